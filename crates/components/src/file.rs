@@ -1,0 +1,146 @@
+use crate::STDIO;
+use crate::lines::{LineError, Lines};
+use anyhow::{Context as _, anyhow};
+use pampero_runtime::{Context, Declarer, Error, Next, Result, Spout, SpoutOutput};
+use pampero_topology::InvalidInput;
+use serde::Deserialize;
+use std::borrow::Cow;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// After a pause, a limited rate catches up by this much at most.
+const MOST_CATCH_UP: Duration = Duration::from_millis(100);
+const SLOWEST_RATE: f64 = 1e-6;
+
+/// The settings of `file`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FileSettings {
+    /// The file, on the worker's host.
+    pub path: PathBuf,
+    /// Lines a second, for all tasks together; 0 for no limit.
+    #[serde(default, deserialize_with = "rate")]
+    rate: f64,
+}
+
+fn rate<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    checked_rate(f64::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
+
+fn checked_rate(rate: f64) -> Result<f64, InvalidInput> {
+    if rate == 0.0 || (SLOWEST_RATE..f64::INFINITY).contains(&rate) {
+        return Ok(rate);
+    }
+    Err(InvalidInput::new(format!("{rate} is not a rate; give lines a second, or 0 for no limit")))
+}
+
+/// The `file` spout: emits each line of a text file as the field `line`, and then ends.
+/// Its tasks take the lines in turn.
+pub struct ReadFile {
+    settings: FileSettings,
+    open: Option<Reading>,
+}
+
+struct Reading {
+    lines: Lines<File>,
+    task_index: u64,
+    task_count: u64,
+    /// Whether the current line is this task's, and has not been emitted.
+    owed: bool,
+    /// The time between this task's lines, and when the next is due.
+    pace: Option<(Duration, Instant)>,
+    warned_of_encoding: bool,
+}
+
+impl ReadFile {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        FileSettings { path: path.into(), rate: 0.0 }.into()
+    }
+
+    /// Emits no more than this many lines a second; 0 for no limit.
+    pub fn rate(mut self, lines_a_second: f64) -> Self {
+        self.settings.rate = lines_a_second;
+        self
+    }
+}
+
+impl From<FileSettings> for ReadFile {
+    fn from(settings: FileSettings) -> Self {
+        Self { settings, open: None }
+    }
+}
+
+fn unreadable(path: &Path, why: impl std::fmt::Display) -> Error {
+    InvalidInput::new(format!("cannot read {}: {why}", path.display())).into()
+}
+
+impl Spout for ReadFile {
+    fn declare(&self, declarer: &mut Declarer) {
+        declarer.fields(["line"]);
+    }
+
+    fn open(&mut self, context: &Context) -> Result<()> {
+        let (path, rate) = (&self.settings.path, checked_rate(self.settings.rate)?);
+        if path == Path::new(STDIO) {
+            return Err(unreadable(path, "give the path of a file"));
+        }
+        let file = File::open(path).map_err(|why| unreadable(path, format!("{why}; check the path")))?;
+        let kind = file.metadata()?.file_type();
+        if kind.is_dir() {
+            return Err(unreadable(path, "it is a folder; give the path of a file"));
+        } else if !kind.is_file() && context.task_count() > 1 {
+            return Err(unreadable(path, "several tasks cannot share a pipe; set the parallelism to 1"));
+        }
+        let interval = (rate > 0.0).then(|| Duration::from_secs_f64(context.task_count() as f64 / rate));
+        self.open = Some(Reading {
+            lines: Lines::new(file).map_err(|why| unreadable(path, why))?,
+            task_index: context.task_index() as u64,
+            task_count: context.task_count() as u64,
+            owed: false,
+            pace: interval.map(|interval| (interval, Instant::now())),
+            warned_of_encoding: false,
+        });
+        Ok(())
+    }
+
+    fn activate(&mut self) -> Result<()> {
+        if let Some(Reading { pace: Some((_, due)), .. }) = &mut self.open {
+            *due = Instant::now().max(*due);
+        }
+        Ok(())
+    }
+
+    fn next(&mut self, out: &mut SpoutOutput) -> Result<Next> {
+        let (path, reading) = (&self.settings.path, self.open.as_mut().context("the file is not open")?);
+        while !reading.owed {
+            match reading.lines.advance() {
+                Ok(true) => {
+                    reading.owed = (reading.lines.number() - 1) % reading.task_count == reading.task_index
+                }
+                Ok(false) => return Ok(Next::Done),
+                Err(LineError::Io(why)) => return Err(anyhow!("cannot read {}: {why}", path.display())),
+                Err(why) => return Err(unreadable(path, why)),
+            }
+        }
+        if let Some((interval, due)) = &mut reading.pace {
+            let now = Instant::now();
+            if *due > now {
+                return Ok(Next::After(*due - now));
+            }
+            *due = now.checked_sub(MOST_CATCH_UP).map_or(*due, |earliest| earliest.max(*due)) + *interval;
+        }
+        let (line, number) = (reading.lines.text(), reading.lines.number());
+        if matches!(line, Cow::Owned(_)) && !std::mem::replace(&mut reading.warned_of_encoding, true) {
+            out.report(anyhow!(
+                "line {number} of {} is not valid UTF-8; here and in later lines the bad bytes become U+FFFD. \
+                 If the file has another encoding, convert it first: `iconv -f WINDOWS-1252 -t UTF-8`",
+                path.display()
+            ));
+        }
+        out.emit([line]).map_err(|why| unreadable(path, format!("line {number}: {why}")))?;
+        reading.owed = false;
+        // Ending the turn sends what was emitted, before a read that may wait.
+        Ok(if reading.lines.has_line_buffered() { Next::More } else { Next::After(Duration::ZERO) })
+    }
+}

@@ -1,0 +1,10 @@
+pub mod bolt;
+pub mod builder;
+pub mod context;
+pub mod declare;
+pub mod spout;
+pub mod tuple;
+
+fn strings<S: Into<String>>(names: impl IntoIterator<Item = S>) -> Vec<String> {
+    names.into_iter().map(Into::into).collect()
+}

@@ -1,0 +1,170 @@
+use crate::exec::journal::Journal;
+use crate::exec::trees::Trees;
+use crate::flow::router::Router;
+use crate::{Context, Declarer, Destination, Error, Result, Unanchored};
+use pampero_topology::{TaskId, Values};
+use std::time::Duration;
+
+/// A source of tuples.
+///
+/// Each task has an instance of its own, called from one thread. An error or panic in any method
+/// is recorded, and the other tasks carry on.
+#[allow(unused_variables)]
+pub trait Spout: 'static {
+    /// Declares streams and fields. Called on an instance that is never opened.
+    fn declare(&self, declarer: &mut Declarer);
+
+    /// Called once before anything else. If it fails, a new instance is tried with back-off.
+    fn open(&mut self, context: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Emits what is ready, usually one tuple, and says when to be called again.
+    ///
+    /// Return instead of waiting for input: tuples leave and acks arrive between calls. It is not
+    /// called while the topology is inactive, too many trees are pending, or a bolt is behind.
+    /// After an error it is called again with back-off.
+    fn next(&mut self, out: &mut SpoutOutput) -> Result<Next>;
+
+    /// The tree of the tuple emitted with `id` is complete.
+    fn ack(&mut self, id: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// The tree of the tuple emitted with `id` has failed.
+    fn fail(&mut self, id: u64, cause: FailCause) -> Result<OnFail> {
+        Ok(OnFail::Replay)
+    }
+
+    /// Called before the first `next`, and again when a deactivated topology resumes.
+    fn activate(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// `next` will not be called for now. Acks and fails still arrive.
+    fn deactivate(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called when the topology has finished or is killed, if `open` succeeded.
+    fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// When a spout wants its next call. A [`Waker`](crate::Waker) cuts any wait short.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Next {
+    /// At once.
+    More,
+    /// Nothing is ready: ask again soon, and less often while that lasts (1 to 20 ms).
+    Idle,
+    /// After this long.
+    After(Duration),
+    /// The input has ended. `next` is called again only after a fail that returned
+    /// [`OnFail::Forget`].
+    Done,
+}
+
+/// Why a tuple tree failed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FailCause {
+    /// A bolt failed one of its tuples.
+    Rejected,
+    TimedOut,
+    /// A worker that it may have passed through was lost.
+    WorkerLost,
+}
+
+/// What becomes of a tuple whose tree failed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnFail {
+    /// The engine emits its copy again, with back-off and the same id.
+    Replay,
+    /// The engine lets go of it. The spout may emit it again itself.
+    Forget,
+}
+
+/// How a spout's tuple is followed. Under `at-most-once` none is, and an id is acked at once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tracking {
+    /// Replayed until its tree completes.
+    Replay,
+    /// The same, and the spout hears of it through [`Spout::ack`] and [`Spout::fail`].
+    Id(u64),
+    /// Not followed.
+    Off,
+}
+
+/// Where a [`Spout`] emits.
+pub struct SpoutOutput {
+    pub(crate) router: Router,
+    /// `None` under `at-most-once`.
+    pub(crate) trees: Option<Trees>,
+    /// Ids that the spout is about to be told are acked.
+    pub(crate) acked_ids: Vec<u64>,
+    pub(crate) journal: Journal,
+}
+
+impl SpoutOutput {
+    /// Emits on the default stream. The engine keeps a copy, and replays it until its tree
+    /// completes.
+    ///
+    /// It is an error if the stream was not declared, or the values do not match its fields or
+    /// pass a limit.
+    #[inline(always)]
+    pub fn emit(&mut self, values: impl Values) -> Result<()> {
+        let stream = self.router.default_stream()?;
+        self.emit_tracked(stream, None, Tracking::Replay, &values)
+    }
+
+    /// Like [`emit`](Self::emit), and the outcome comes to [`Spout::ack`] or [`Spout::fail`].
+    #[inline(always)]
+    pub fn emit_with_id(&mut self, id: u64, values: impl Values) -> Result<()> {
+        let stream = self.router.default_stream()?;
+        self.emit_tracked(stream, None, Tracking::Id(id), &values)
+    }
+
+    /// Emits on a named stream, or to one task of a direct stream.
+    #[inline(always)]
+    pub fn emit_to<'a>(
+        &mut self,
+        to: impl Into<Destination<'a>>,
+        tracking: Tracking,
+        values: impl Values,
+    ) -> Result<()> {
+        let to = to.into();
+        let stream = self.router.stream(to.stream)?;
+        self.emit_tracked(stream, to.task, tracking, &values)
+    }
+
+    /// Records an error for `describe` and the log.
+    pub fn report(&mut self, error: impl Into<Error>) {
+        self.journal.record(&error.into());
+    }
+
+    #[inline]
+    fn emit_tracked(
+        &mut self,
+        stream: usize,
+        task: Option<TaskId>,
+        tracking: Tracking,
+        values: &impl Values,
+    ) -> Result<()> {
+        let id = if let Tracking::Id(id) = tracking { Some(id) } else { None };
+        match &mut self.trees {
+            Some(trees) if tracking != Tracking::Off => {
+                trees.plant(&mut self.router, stream, task, id, values)
+            }
+            _ => {
+                self.router.emit(stream, task, &Unanchored, values)?;
+                self.acked_ids.extend(id);
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,241 @@
+use crate::flow::batch::Anchor;
+use crate::{Error, Result};
+use anyhow::anyhow;
+use pampero_topology::{FromValue, Row, Stream, TaskId, Value, ValueRef, unknown};
+use sealed::Lineage;
+use smallvec::SmallVec;
+use std::cell::Cell;
+use std::fmt;
+
+/// An input to a bolt. It borrows from the batch it came in, so reading it allocates nothing.
+pub struct Tuple<'a> {
+    pub(crate) values: Row<'a>,
+    pub(crate) anchors: &'a [Anchor],
+    /// The XOR of the edge ids of everything emitted from it.
+    pub(crate) children: Cell<u64>,
+    pub(crate) stream: &'a Stream,
+    pub(crate) component: &'a str,
+    pub(crate) task: TaskId,
+}
+
+impl<'a> Tuple<'a> {
+    /// A field, by name or position: `let word: &str = input.get("word")?`.
+    #[inline(always)]
+    pub fn get<T: FromValue<'a>>(&self, field: impl Field) -> Result<T> {
+        let position = field.position(&self.stream.fields);
+        match position.and_then(|position| self.values.get(position)).and_then(T::from_value) {
+            Some(value) => Ok(value),
+            None => Err(unreadable(self.stream, self.values.clone(), position, &field, T::EXPECTED)),
+        }
+    }
+
+    /// Every value in order. Emit this to pass the tuple on unchanged.
+    #[inline]
+    pub fn values(&self) -> Row<'a> {
+        self.values.clone()
+    }
+
+    /// A copy of every value.
+    pub fn to_vec(&self) -> Vec<Value> {
+        self.values().map(Value::from).collect()
+    }
+
+    /// The names of the fields.
+    pub fn fields(&self) -> &'a [String] {
+        &self.stream.fields
+    }
+
+    /// The stream it came on.
+    pub fn stream(&self) -> &'a str {
+        &self.stream.name
+    }
+
+    /// The component that emitted it.
+    pub fn source(&self) -> &'a str {
+        self.component
+    }
+
+    /// The task that emitted it.
+    pub fn source_task(&self) -> TaskId {
+        self.task
+    }
+}
+
+#[cold]
+fn unreadable(
+    stream: &Stream,
+    values: Row<'_>,
+    at: Option<usize>,
+    field: &dyn fmt::Display,
+    expected: &str,
+) -> Error {
+    let Some((name, value)) = at.and_then(|at| Some((stream.fields.get(at)?, values.get(at)?))) else {
+        return anyhow!(unknown("field", &field.to_string(), &stream.fields));
+    };
+    match value {
+        ValueRef::Int(_) | ValueRef::UInt(_) => anyhow!("the field `{name}` is {value}, not {expected}"),
+        _ => anyhow!("the field `{name}` is {}, not {expected}", value.kind()),
+    }
+}
+
+impl fmt::Debug for Tuple<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.fields().iter().zip(self.values())).finish()
+    }
+}
+
+/// An input that a bolt has [kept](crate::BoltOutput::hold) to anchor to and settle later.
+/// Dropping it leaves its trees to time out.
+#[derive(Debug)]
+#[must_use = "ack or fail it, or its tuple times out"]
+pub struct Handle {
+    pub(crate) anchors: SmallVec<[Anchor; 1]>,
+    pub(crate) children: Cell<u64>,
+}
+
+/// Emits a tuple that belongs to no tree: nothing is replayed if it is lost.
+#[derive(Debug, Clone, Copy)]
+pub struct Unanchored;
+
+/// A field's name or position.
+pub trait Field: sealed::Position + fmt::Display {}
+impl<T: sealed::Position + fmt::Display> Field for T {}
+
+/// An input that can be acked or failed: a [`Tuple`] or a [`Handle`].
+pub trait Received: sealed::Parent {}
+impl<T: sealed::Parent> Received for T {}
+
+/// The inputs that an emitted tuple descends from: a reference to a [`Tuple`] or [`Handle`], a
+/// slice, array, `Vec` or pair of them, or [`Unanchored`]. If it fails, all their trees fail.
+pub trait Anchors: sealed::Parents {}
+impl<T: sealed::Parents> Anchors for T {}
+
+pub(crate) mod sealed {
+    use super::{Anchor, Cell};
+
+    /// One parent's trees, and where the edges of its children are summed.
+    #[derive(Clone, Copy)]
+    pub struct Lineage<'a> {
+        pub anchors: &'a [Anchor],
+        pub children: &'a Cell<u64>,
+    }
+
+    pub trait Position {
+        fn position(&self, fields: &[String]) -> Option<usize>;
+    }
+
+    pub trait Parent {
+        /// Whether this is the tuple that the bolt is executing now.
+        const CURRENT: bool;
+        fn lineage(&self) -> Lineage<'_>;
+    }
+
+    pub trait Parents {
+        /// The only parent, where the type shows that there are no others.
+        fn only(&self) -> Option<Lineage<'_>> {
+            None
+        }
+
+        fn each(&self, visit: &mut dyn FnMut(Lineage<'_>));
+    }
+}
+
+use sealed::{Parent, Parents, Position};
+
+impl Position for usize {
+    #[inline(always)]
+    fn position(&self, _fields: &[String]) -> Option<usize> {
+        Some(*self)
+    }
+}
+
+impl Position for &str {
+    #[inline(always)]
+    fn position(&self, fields: &[String]) -> Option<usize> {
+        fields.iter().position(|field| field == self)
+    }
+}
+
+impl Position for &String {
+    #[inline(always)]
+    fn position(&self, fields: &[String]) -> Option<usize> {
+        self.as_str().position(fields)
+    }
+}
+
+impl Parent for Tuple<'_> {
+    const CURRENT: bool = true;
+
+    #[inline(always)]
+    fn lineage(&self) -> Lineage<'_> {
+        Lineage { anchors: self.anchors, children: &self.children }
+    }
+}
+
+impl Parent for Handle {
+    const CURRENT: bool = false;
+
+    #[inline(always)]
+    fn lineage(&self) -> Lineage<'_> {
+        Lineage { anchors: &self.anchors, children: &self.children }
+    }
+}
+
+macro_rules! one_parent {
+    ($($type:ty => |$parent:ident| $lineage:expr),+) => {$(
+        impl Parents for $type {
+            #[inline(always)]
+            fn only(&self) -> Option<Lineage<'_>> {
+                let $parent = self;
+                Some($lineage)
+            }
+
+            fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+                let $parent = self;
+                visit($lineage);
+            }
+        }
+    )+};
+}
+
+one_parent!(Tuple<'_> => |tuple| tuple.lineage(), Handle => |handle| handle.lineage(), Lineage<'_> => |own| *own);
+
+impl Parents for Unanchored {
+    fn each(&self, _visit: &mut dyn FnMut(Lineage<'_>)) {}
+}
+
+impl<T: Parents + ?Sized> Parents for &T {
+    #[inline(always)]
+    fn only(&self) -> Option<Lineage<'_>> {
+        (**self).only()
+    }
+
+    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+        (**self).each(visit);
+    }
+}
+
+impl<T: Parents> Parents for [T] {
+    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+        self.iter().for_each(|parent| parent.each(visit));
+    }
+}
+
+impl<T: Parents, const N: usize> Parents for [T; N] {
+    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+        self.as_slice().each(visit);
+    }
+}
+
+impl<T: Parents> Parents for Vec<T> {
+    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+        self.as_slice().each(visit);
+    }
+}
+
+impl<A: Parents, B: Parents> Parents for (A, B) {
+    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+        self.0.each(visit);
+        self.1.each(visit);
+    }
+}

@@ -1,0 +1,126 @@
+use super::shared::Shared;
+use super::{executor, guard};
+use crate::flow::mailbox::Event;
+use crate::{Network, Result, Topology};
+use anyhow::{Context as _, bail};
+use pampero_topology::status::{Fault, Figures, Progress, Stage, keep_newest};
+use pampero_topology::{Layout, Mode, TaskRange};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+/// Which executors each of a topology's workers runs, and which worker this is.
+#[derive(Debug, Clone)]
+pub struct Placement {
+    pub workers: Vec<Vec<TaskRange>>,
+    pub this_worker: usize,
+}
+
+impl Placement {
+    /// Everything in one worker.
+    pub fn alone(topology: &Topology) -> Self {
+        Self { workers: Layout::of(&topology.graph).deal(1), this_worker: 0 }
+    }
+}
+
+/// One worker's share of a topology, running on threads of its own.
+pub struct Engine {
+    shared: Arc<Shared>,
+    /// Each thread sends its number as it ends.
+    ended: mpsc::Receiver<usize>,
+}
+
+impl Engine {
+    /// Opens the tasks, with the spouts inactive. `changed` is called, from any thread, when
+    /// [`progress`](Self::progress) has news other than figures.
+    pub fn start(
+        topology: Topology,
+        placement: &Placement,
+        changed: impl Fn() + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let shared = Shared::new(topology, placement, Box::new(changed))?;
+        let (end, ended) = mpsc::channel();
+        let engine = Self { shared, ended };
+        engine.shared.metronome.start().context("cannot start a thread")?;
+        for (thread, tasks) in engine.shared.threads.iter().enumerate() {
+            let first = engine.shared.context(tasks[0]);
+            let name = if first.declared().blocking {
+                first.component().to_owned()
+            } else {
+                format!("shared-{thread}")
+            };
+            let end = end.clone();
+            let run = move || {
+                guard::capture_panics_on_this_thread();
+                let ran = guard::guard(|| {
+                    executor::run(&first.shared, thread);
+                    Ok(())
+                });
+                if let Err(bug) = ran {
+                    // Tasks that stop in silence would hang the topology; a dead worker is restarted.
+                    tracing::error!("an executor stopped because of a bug in Pampero: {bug}");
+                    std::process::abort();
+                }
+                end.send(thread).ok();
+            };
+            let threads = engine.shared.threads.len();
+            std::thread::Builder::new().name(name).spawn(run).with_context(|| {
+                format!("cannot start {threads} threads; lower the parallelism or add workers")
+            })?;
+        }
+        Ok(engine)
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        self.shared.post.tell_all(|| Event::Mode(mode));
+    }
+
+    pub fn network(&self) -> Network {
+        Network(self.shared.clone())
+    }
+
+    pub fn progress(&self) -> Progress {
+        let figures = vec![Figures::default(); self.shared.graph().components.len()];
+        let mut progress = Progress { stage: Stage::Finished, figures, ..Progress::default() };
+        for &task in self.shared.threads.iter().flatten() {
+            let published = self.shared.published(task);
+            progress.stage = progress.stage.min(published.stage);
+            progress.figures[self.shared.layout.component_of(task).unwrap_or_default()]
+                .add(&published.figures);
+            progress.errors.extend(published.errors.iter().cloned());
+            let blame = |fault: &Option<Fault>| fault.as_ref().map(|fault| fault.invalid_input);
+            if blame(&published.fault) > blame(&progress.fault) {
+                progress.fault.clone_from(&published.fault);
+            }
+        }
+        keep_newest(&mut progress.errors);
+        progress
+    }
+
+    /// Closes every task, without draining. It is an error if some are still inside a call after
+    /// `patience`.
+    pub fn stop(&self, patience: Duration) -> Result<()> {
+        self.shared.post.tell_all(|| Event::Stop);
+        let deadline = Instant::now() + patience;
+        let mut running = vec![true; self.shared.threads.len()];
+        loop {
+            match self.ended.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(thread) => running[thread] = false,
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(mpsc::RecvTimeoutError::Timeout) => break,
+            }
+        }
+        let stuck = self.shared.threads.iter().zip(running).filter(|(_, running)| *running);
+        let mut names: Vec<String> = stuck
+            .flat_map(|(tasks, _)| tasks)
+            .map(|&task| format!("`{}`", self.shared.context(task).component()))
+            .collect();
+        names.dedup();
+        bail!("{} did not close within {patience:?}: a call has not returned", names.join(", "))
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.shared.post.tell_all(|| Event::Stop);
+    }
+}

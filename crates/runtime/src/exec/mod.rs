@@ -1,0 +1,12 @@
+pub mod bolt;
+pub mod engine;
+pub mod executor;
+pub mod guard;
+pub mod journal;
+pub mod ledger;
+pub mod metronome;
+pub mod pending;
+pub mod retry;
+pub mod shared;
+pub mod spout;
+pub mod trees;

@@ -1,0 +1,121 @@
+use super::journal::Published;
+use super::metronome::Metronome;
+use crate::flow::budget::Budget;
+use crate::flow::link::Link;
+use crate::flow::post::{Address, Post};
+use crate::{Context, Placement, Result, Topology};
+use anyhow::ensure;
+use pampero_topology::{Graph, Layout, TaskId};
+use parking_lot::{Mutex, MutexGuard};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+/// What all the tasks in one worker share.
+pub struct Shared {
+    pub topology: Topology,
+    pub layout: Layout,
+    /// For each component, the components that read it and by which of their inputs, in order.
+    pub readers: Vec<Vec<(usize, usize)>>,
+    /// The tasks of each thread, in order.
+    pub threads: Vec<Vec<TaskId>>,
+    pub post: Post,
+    pub budget: Budget,
+    pub metronome: Metronome,
+    /// Called when a task's stage or fault changes.
+    pub changed: Box<dyn Fn() + Send + Sync>,
+    /// By task id, less one.
+    published: Vec<Mutex<Published>>,
+    randomness: RandomState,
+}
+
+impl Shared {
+    pub fn new(
+        topology: Topology,
+        placement: &Placement,
+        changed: Box<dyn Fn() + Send + Sync>,
+    ) -> Result<Arc<Self>> {
+        let graph = &topology.graph;
+        let layout = Layout::of(graph);
+        let mut placed: Vec<_> = placement.workers.iter().flatten().copied().collect();
+        placed.sort_by_key(|executor| executor.first);
+        ensure!(
+            placed == layout.executors() && placement.this_worker < placement.workers.len(),
+            "the assignment does not match the topology's executors"
+        );
+        let threads = assign_threads(graph, &layout, placement);
+        let mut addresses = vec![Address::Thread(0); graph.tasks() as usize];
+        for (worker, executors) in placement.workers.iter().enumerate() {
+            let tasks = executors.iter().flat_map(|executor| executor.ids());
+            tasks.for_each(|task| addresses[task as usize - 1] = Address::Worker(worker));
+        }
+        for (thread, tasks) in threads.iter().enumerate() {
+            tasks.iter().for_each(|&task| addresses[task as usize - 1] = Address::Thread(thread));
+        }
+        let links =
+            (0..placement.workers.len()).map(|worker| (worker != placement.this_worker).then(Link::default));
+        Ok(Arc::new(Self {
+            readers: readers(graph),
+            published: addresses.iter().map(|_| Mutex::default()).collect(),
+            post: Post::new(addresses, threads.len(), links.collect()),
+            threads,
+            layout,
+            topology,
+            budget: Budget::default(),
+            metronome: Metronome::default(),
+            changed,
+            randomness: RandomState::new(),
+        }))
+    }
+
+    #[inline]
+    pub fn graph(&self) -> &Graph {
+        &self.topology.graph
+    }
+
+    pub fn context(self: &Arc<Self>, task: TaskId) -> Context {
+        let component = self.layout.component_of(task).unwrap_or_default();
+        Context { shared: self.clone(), component, task, woken: Arc::default() }
+    }
+
+    pub fn published(&self, task: TaskId) -> MutexGuard<'_, Published> {
+        self.published[task as usize - 1].lock()
+    }
+
+    /// Different for each task, and in each process.
+    pub fn random_seed(&self, task: TaskId) -> u64 {
+        self.randomness.hash_one(task)
+    }
+}
+
+fn readers(graph: &Graph) -> Vec<Vec<(usize, usize)>> {
+    let mut readers = vec![Vec::new(); graph.components.len()];
+    for (reader, component) in graph.components.iter().enumerate() {
+        for (nth, input) in component.inputs.iter().enumerate() {
+            graph
+                .position(&input.component)
+                .into_iter()
+                .for_each(|source| readers[source].push((reader, nth)));
+        }
+    }
+    readers
+}
+
+/// An executor that may block gets its own thread. Of the others, the nth of every component in
+/// this worker share a thread, so that a pipeline tends to stay on one core.
+fn assign_threads(graph: &Graph, layout: &Layout, placement: &Placement) -> Vec<Vec<TaskId>> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut threads = vec![Vec::new(); cores];
+    let mut seen = vec![0; graph.components.len()];
+    for executor in &placement.workers[placement.this_worker] {
+        let component = layout.component_of(executor.first).unwrap_or_default();
+        if graph.components[component].blocking {
+            threads.push(executor.ids().collect());
+        } else {
+            threads[seen[component] % cores].extend(executor.ids());
+            seen[component] += 1;
+        }
+    }
+    threads.retain(|tasks| !tasks.is_empty());
+    threads.iter_mut().for_each(|tasks| tasks.sort_unstable());
+    threads
+}

@@ -1,0 +1,259 @@
+//! Drives one spout task.
+
+use super::executor::{Task, Wait, stage_of};
+use super::guard::guard;
+use super::journal::{Journal, is_invalid_input};
+use super::ledger::Slot;
+use super::retry::Retry;
+use super::trees::Trees;
+use crate::flow::budget::FULL_BATCH;
+use crate::flow::mailbox::Event;
+use crate::flow::message::{Ack, Mark, Message};
+use crate::flow::router::Router;
+use crate::{Context, FailCause, Next, OnFail, Result, Spout, SpoutOutput};
+use pampero_topology::{Guarantee, Mode, limits};
+use std::time::{Duration, Instant};
+
+/// A turn ends after sending this much, so that bolts on the same thread find it in the cache.
+const TURN_BYTES: usize = FULL_BATCH;
+const IDLE_WAIT: std::ops::Range<Duration> = Duration::from_millis(1)..Duration::from_millis(20);
+
+pub struct SpoutTask {
+    context: Context,
+    spout: Box<dyn Spout>,
+    out: SpoutOutput,
+    mode: Mode,
+    /// Whether the spout has said that its input has ended.
+    done: bool,
+    /// When the spout asked to be called again.
+    resting_until: Option<Instant>,
+    idle_wait: Duration,
+    retry: Retry,
+}
+
+impl SpoutTask {
+    pub fn new(context: &Context, spout: Box<dyn Spout>) -> Self {
+        let journal = Journal::new(context);
+        let trees = (context.guarantee() == Guarantee::AtLeastOnce).then(|| Trees::new(context));
+        Self {
+            context: context.clone(),
+            spout,
+            out: SpoutOutput { router: Router::new(context), trees, acked_ids: Vec::new(), journal },
+            mode: Mode::Inactive,
+            done: false,
+            resting_until: None,
+            idle_wait: IDLE_WAIT.start,
+            retry: Retry::default(),
+        }
+    }
+
+    fn call<T>(&mut self, call: impl FnOnce(&mut dyn Spout) -> Result<T>) -> Option<T> {
+        guard(|| call(&mut *self.spout)).inspect_err(|error| self.out.journal.record(error)).ok()
+    }
+
+    fn set_mode(&mut self, mode: Mode) {
+        match (std::mem::replace(&mut self.mode, mode) == Mode::Active, mode == Mode::Active) {
+            (false, true) => self.call(|spout| spout.activate()),
+            (true, false) => self.call(|spout| spout.deactivate()),
+            _ => None,
+        };
+    }
+
+    fn acks(&mut self, acks: &[Ack]) {
+        let Some(trees) = &mut self.out.trees else { return };
+        let verdict = trees.limit.judge(Instant::now());
+        for ack in acks {
+            let Some((slot, launched)) = trees.ledger.ack(ack.root, ack.edges) else { continue };
+            if let Some(launched) = launched {
+                trees.limit.completed(launched, &verdict);
+            }
+            self.out.journal.figures.acked += 1;
+            self.out.acked_ids.extend(trees.release(slot));
+        }
+        self.deliver_acks();
+    }
+
+    fn deliver_acks(&mut self) {
+        if let Some(trees) = &mut self.out.trees {
+            while let Some(slot) = trees.empty.pop() {
+                self.out.journal.figures.acked += 1;
+                self.out.acked_ids.extend(trees.release(slot));
+            }
+        }
+        for id in self.out.acked_ids.drain(..) {
+            if let Err(error) = guard(|| self.spout.ack(id)) {
+                self.out.journal.record(&error);
+            }
+        }
+    }
+
+    fn fail(&mut self, cause: FailCause, which: impl FnOnce(&mut Trees) -> Vec<Slot>) {
+        let Some(trees) = &mut self.out.trees else { return };
+        let journal = &mut self.out.journal;
+        for slot in which(trees) {
+            journal.figures.failed += 1;
+            journal.figures.timed_out += u64::from(cause == FailCause::TimedOut);
+            let answer = trees.id(slot).map(|id| guard(|| self.spout.fail(id, cause)));
+            if answer.and_then(|answer| answer.inspect_err(|error| journal.record(error)).ok())
+                == Some(OnFail::Forget)
+            {
+                trees.release(slot);
+                // The spout may want to emit it again itself.
+                (self.done, self.resting_until) = (false, None);
+            } else {
+                trees.schedule_replay(slot, cause, Instant::now());
+            }
+        }
+    }
+
+    fn expire(&mut self, now: Instant) {
+        let timeout = self.context.shared.graph().timeout;
+        self.fail(FailCause::TimedOut, |trees| {
+            let expired = trees.ledger.expire(now);
+            if let Some(launched) =
+                timeout.filter(|_| !expired.is_empty()).and_then(|timeout| now.checked_sub(timeout))
+            {
+                trees.limit.cut(launched, now);
+            }
+            expired
+        });
+    }
+
+    fn replay(&mut self, now: Instant) {
+        let SpoutOutput { router, trees: Some(trees), journal, .. } = &mut self.out else { return };
+        while !router.is_blocked()
+            && trees.replay(router, now).inspect_err(|error| journal.record(error)).unwrap_or(true)
+        {}
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        !self.out.router.is_blocked() && self.out.trees.as_ref().is_none_or(Trees::has_room)
+    }
+
+    /// When `next` may be called, if that depends on nothing but time.
+    fn next_call(&self, now: Instant) -> Option<Instant> {
+        (!self.done && self.has_room()).then(|| self.resting_until.max(self.retry.due()).unwrap_or(now))
+    }
+
+    fn produce(&mut self) {
+        let shared = self.context.shared.clone();
+        let slice = shared.metronome.slice();
+        let (sent_before, emitted_before) = (self.out.router.bytes_sent(), self.out.router.emitted);
+        let answer = loop {
+            let answer = guard(|| self.spout.next(&mut self.out));
+            if !matches!(answer, Ok(Next::More)) {
+                break answer;
+            }
+            self.retry.succeeded();
+            let sent = self.out.router.bytes_sent().wrapping_sub(sent_before);
+            if !self.has_room() || slice.is_over() || sent >= TURN_BYTES {
+                break answer;
+            }
+        };
+        if self.out.router.emitted != emitted_before {
+            self.idle_wait = IDLE_WAIT.start;
+        }
+        match answer {
+            Ok(next) => self.follow(next),
+            Err(error) => {
+                self.retry.failed();
+                match is_invalid_input(&error) {
+                    true => self.out.journal.record_fault("go on", &error),
+                    false => self.out.journal.record(&error),
+                }
+            }
+        }
+    }
+
+    fn follow(&mut self, next: Next) {
+        self.retry.succeeded();
+        self.out.journal.clear_fault();
+        self.done = next == Next::Done;
+        let rest = match next {
+            Next::More | Next::Done => None,
+            Next::After(wait) => Some(wait.min(limits::DURATION)),
+            Next::Idle => {
+                let longer = IDLE_WAIT.end.min(self.idle_wait * 2);
+                Some(std::mem::replace(&mut self.idle_wait, longer))
+            }
+        };
+        self.resting_until = rest.map(|rest| Instant::now() + rest);
+    }
+
+    fn mark(&self) -> Mark {
+        let (in_flight, claimed) = self
+            .out
+            .trees
+            .as_ref()
+            .map_or((0, 0), |trees| (trees.ledger.in_flight(), trees.ledger.claimed()));
+        match self.mode {
+            _ if self.done && claimed == 0 => Mark { ended: true, drained: true },
+            // Tuples that wait for a replay are given up.
+            Mode::Draining => Mark { ended: false, drained: in_flight == 0 },
+            _ => Mark { ended: self.done, drained: false },
+        }
+    }
+}
+
+impl Task for SpoutTask {
+    fn receive(&mut self, event: Event) {
+        match event {
+            Event::Letter(Message::Credit { from, position, allowance, .. }) => {
+                self.out.router.credit(from, position, allowance)
+            }
+            Event::Letter(Message::Acks { acks, .. }) => self.acks(&acks),
+            Event::Letter(Message::Fails { roots, .. }) => {
+                self.fail(FailCause::Rejected, |trees| {
+                    roots.iter().filter_map(|&root| trees.ledger.fail(root)).collect()
+                });
+            }
+            Event::Letter(Message::ResetTimeouts { roots, .. }) => {
+                if let Some(trees) = &mut self.out.trees {
+                    let now = Instant::now();
+                    roots.iter().for_each(|&root| trees.ledger.reset_timeout(root, now));
+                }
+            }
+            Event::TreesLost => self.fail(FailCause::WorkerLost, |trees| trees.ledger.fail_all()),
+            Event::LinkLost(loss) => self.out.router.link_lost(loss),
+            Event::Mode(mode) => self.set_mode(mode),
+            Event::Letter(_) | Event::Wake(_) | Event::Stop => {}
+        }
+    }
+
+    fn turn(&mut self, now: Instant) -> Wait {
+        if self.context.take_wake() {
+            self.resting_until = None;
+        }
+        self.expire(now);
+        let active = self.mode == Mode::Active;
+        if active {
+            self.replay(now);
+            if self.next_call(now).is_some_and(|due| due <= now) {
+                self.produce();
+            }
+            self.deliver_acks();
+        }
+        let mark = self.mark();
+        self.out.router.flush(mark);
+
+        let blocked = self.out.router.is_blocked();
+        let mut wait = Wait { until: self.next_call(now).filter(|_| active), for_credit: blocked };
+        if let Some(trees) = &mut self.out.trees {
+            trees.ledger.stamp(Instant::now());
+            self.out.journal.figures.pending = trees.ledger.claimed() as u64;
+            wait.at_most_until(trees.ledger.next_sweep());
+            wait.at_most_until(trees.next_replay().filter(|_| active && !blocked));
+        }
+        self.out.journal.figures.emitted = self.out.router.emitted;
+        self.out.journal.publish(stage_of(mark));
+        wait
+    }
+
+    fn close(mut self: Box<Self>) {
+        self.set_mode(Mode::Inactive);
+        self.call(|spout| spout.close());
+        let Self { spout, mut out, .. } = *self;
+        out.journal.discard(spout);
+    }
+}

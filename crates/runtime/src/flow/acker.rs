@@ -1,0 +1,74 @@
+use super::batch::{Anchor, root_and_edge};
+use super::message::{Ack, Letter, Message};
+use crate::api::tuple::sealed::Lineage;
+use crate::exec::ledger::spout_of;
+use crate::exec::shared::Shared;
+use pampero_topology::TaskId;
+use std::sync::Arc;
+
+/// Keeps one message well under what a link accepts.
+const MOST_PER_MESSAGE: usize = 8192;
+
+/// Gathers a bolt task's acks and fails, and sends them in batches to the spouts' tasks.
+pub struct Acker {
+    shared: Arc<Shared>,
+    /// Neighbouring tuples often share a tree, and then their acks fold into one. Root 0 is none.
+    latest: Ack,
+    acks: Vec<Ack>,
+    fails: Vec<u64>,
+}
+
+impl Acker {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, latest: Ack { root: 0, edges: 0 }, acks: Vec::new(), fails: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn ack(&mut self, input: Lineage<'_>) {
+        for anchor in input.anchors {
+            let (root, edge) = root_and_edge(anchor);
+            if root != self.latest.root {
+                self.begin(root);
+            }
+            self.latest.edges ^= edge ^ input.children.get();
+        }
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, root: u64) {
+        let done = std::mem::replace(&mut self.latest, Ack { root, edges: 0 });
+        if done.root != 0 {
+            self.acks.push(done);
+        }
+    }
+
+    pub fn fail(&mut self, anchors: &[Anchor]) {
+        self.fails.extend(anchors.iter().map(|anchor| root_and_edge(anchor).0));
+    }
+
+    /// Goes at once, since the bolt is probably in the middle of a long call.
+    pub fn reset_timeout(&self, anchors: &[Anchor]) {
+        let mut roots = anchors.iter().map(|anchor| root_and_edge(anchor).0).collect();
+        send(&self.shared, &mut roots, |root| *root, |to, roots| Message::ResetTimeouts { to, roots });
+    }
+
+    pub fn flush(&mut self) {
+        self.begin(0);
+        send(&self.shared, &mut self.fails, |root| *root, |to, roots| Message::Fails { to, roots });
+        send(&self.shared, &mut self.acks, |ack| ack.root, |to, acks| Message::Acks { to, acks });
+    }
+}
+
+fn send<T: Copy>(
+    shared: &Shared,
+    items: &mut Vec<T>,
+    root: impl Fn(&T) -> u64,
+    wrap: impl Fn(TaskId, Vec<T>) -> Letter,
+) {
+    let spout = |item: &T| spout_of(root(item));
+    items.sort_by_key(spout);
+    for run in items.chunk_by(|a, b| spout(a) == spout(b)).flat_map(|run| run.chunks(MOST_PER_MESSAGE)) {
+        shared.post.send(wrap(spout(&run[0]), run.to_vec()));
+    }
+    items.clear();
+}

@@ -1,0 +1,80 @@
+//! A worker's memory for tuples in flight.
+
+use super::batch::Batch;
+use parking_lot::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// A batch leaves when it has reached this size, or a quarter of its channel's allowance.
+pub const FULL_BATCH: usize = 32 << 10;
+/// What a batch costs beyond its bytes, so that credit bounds the number of batches too.
+pub const BATCH_OVERHEAD: usize = 64;
+/// What a channel may carry before its receiver has said anything. It is small because the
+/// receiver may take seconds for a tuple, and it is not drawn from the budget.
+pub const FIRST_ALLOWANCE: usize = 256;
+pub const MOST_ALLOWANCE: usize = 512 << 10;
+
+const WORKER_BUDGET: usize = 24 << 20;
+const POOLED_CAPACITY: usize = FULL_BATCH + 1024;
+const MOST_POOLED: usize = 128;
+
+/// The allowances that a worker's receivers have granted, and the buffers waiting for reuse.
+#[derive(Default)]
+pub struct Budget {
+    granted: AtomicUsize,
+    pool: Mutex<Vec<Vec<u8>>>,
+}
+
+impl Budget {
+    /// Changes a channel's allowance from `held` towards `wanted`, and returns the new one. No
+    /// channel gets more than half of what is free, so busy channels converge on equal shares.
+    pub fn regrant(&self, held: usize, wanted: usize) -> usize {
+        let drawn = |allowance: usize| allowance.saturating_sub(FIRST_ALLOWANCE);
+        let mut allowance = held;
+        self.granted
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |granted| {
+                let others = granted - drawn(held);
+                allowance = wanted.min(FIRST_ALLOWANCE + (WORKER_BUDGET - others) / 2);
+                Some(others + drawn(allowance))
+            })
+            .ok();
+        allowance
+    }
+
+    /// An empty batch, for a channel whose last one had this many bytes.
+    pub fn batch(&self, last_len: usize) -> Batch {
+        if last_len < FULL_BATCH / 8 {
+            return Batch::in_buffer(Vec::with_capacity(last_len.max(64)));
+        }
+        Batch::in_buffer(self.pool.lock().pop().unwrap_or_else(|| Vec::with_capacity(POOLED_CAPACITY)))
+    }
+
+    pub fn recycle(&self, buffer: Vec<u8>) {
+        if buffer.capacity() == POOLED_CAPACITY {
+            let mut pool = self.pool.lock();
+            if pool.len() < MOST_POOLED {
+                pool.push(buffer);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_hungry_channels_share_the_budget_evenly_and_give_it_back() {
+        let budget = Budget::default();
+        let mut allowances = vec![FIRST_ALLOWANCE; 200];
+        for _ in 0..2000 {
+            allowances
+                .iter_mut()
+                .for_each(|held| *held = budget.regrant(*held, MOST_ALLOWANCE.min(*held * 4)));
+            assert!(allowances.iter().sum::<usize>() <= WORKER_BUDGET + 200 * FIRST_ALLOWANCE);
+        }
+        let fair = WORKER_BUDGET / 200;
+        assert!(allowances.iter().all(|held| (fair / 2..fair * 2).contains(held)), "{allowances:?}");
+        allowances.iter().for_each(|held| assert_eq!(budget.regrant(*held, 1), 1));
+        assert_eq!(budget.granted.into_inner(), 0);
+    }
+}

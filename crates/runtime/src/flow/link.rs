@@ -1,0 +1,139 @@
+//! The engine's side of its connections to other workers. A transport does the I/O.
+
+use super::batch::Batch;
+use super::mailbox::Event;
+use super::message::{Letter, Message};
+use crate::exec::shared::Shared;
+use pampero_topology::Malformed;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+/// Credit bounds the tuples that wait for a link, but replays can go on producing acks. Past this
+/// many messages those are dropped, and their trees time out.
+const MOST_WAITING: usize = 16_384;
+
+/// What is waiting to go to one other worker, whether or not it is connected.
+#[derive(Default)]
+pub struct Link(Mutex<Outgoing>);
+
+#[derive(Default)]
+struct Outgoing {
+    letters: VecDeque<Letter>,
+    waker: Option<Waker>,
+    connections: u64,
+    /// The connection that is allowed to take letters.
+    current: Option<u64>,
+}
+
+impl Link {
+    pub fn push(&self, letter: Letter) {
+        let mut outgoing = self.0.lock();
+        if letter.sender().is_none() && outgoing.current.is_none() && outgoing.letters.len() >= MOST_WAITING {
+            return;
+        }
+        outgoing.letters.push_back(letter);
+        if let Some(waker) = outgoing.waker.take() {
+            drop(outgoing);
+            waker.wake();
+        }
+    }
+}
+
+/// An engine's links.
+#[derive(Clone)]
+pub struct Network(pub(crate) Arc<Shared>);
+
+impl Network {
+    /// Attaches a stream to the link to `worker`. Any stream that was there counts as broken.
+    /// `None` if the topology has no such other worker.
+    pub fn connect(&self, worker: usize) -> Option<Connection> {
+        let link = self.0.post.links.get(worker)?.as_ref()?;
+        let earlier = link.0.lock().current;
+        if let Some(number) = earlier {
+            Connection { shared: self.0.clone(), worker, number }.close();
+        }
+        let mut outgoing = link.0.lock();
+        outgoing.connections += 1;
+        outgoing.current = Some(outgoing.connections);
+        Some(Connection { shared: self.0.clone(), worker, number: outgoing.connections })
+    }
+}
+
+/// One stream to a peer. It never resumes: closing or dropping it counts as losing that worker.
+pub struct Connection {
+    shared: Arc<Shared>,
+    worker: usize,
+    number: u64,
+}
+
+impl Connection {
+    fn outgoing(&self) -> Option<parking_lot::MutexGuard<'_, Outgoing>> {
+        let outgoing = self.shared.post.links[self.worker].as_ref()?.0.lock();
+        (outgoing.current == Some(self.number)).then_some(outgoing)
+    }
+
+    /// The next messages to send, up to about `bytes` of them, or `None` once it is closed.
+    pub fn poll_outgoing(&self, context: &Context<'_>, bytes: usize) -> Poll<Option<Vec<Message>>> {
+        let Some(mut outgoing) = self.outgoing() else { return Poll::Ready(None) };
+        let (mut messages, mut taken) = (Vec::new(), 0);
+        while taken < bytes
+            && let Some(letter) = outgoing.letters.pop_front()
+        {
+            taken += 32
+                + match &letter {
+                    Message::Tuples { batch, .. } => batch.len(),
+                    Message::Acks { acks, .. } => size_of_val(acks.as_slice()),
+                    Message::Fails { roots, .. } | Message::ResetTimeouts { roots, .. } => {
+                        size_of_val(roots.as_slice())
+                    }
+                    _ => 0,
+                };
+            let Ok(message) = letter.convert(|batch| Ok::<_, Infallible>(batch.into_buffer()));
+            messages.push(message);
+        }
+        if messages.is_empty() {
+            outgoing.waker = Some(context.waker().clone());
+            return Poll::Pending;
+        }
+        Poll::Ready(Some(messages))
+    }
+
+    /// Checks a message from the peer, and hands it to its task without waiting.
+    pub fn deliver(&self, message: Message) -> Result<(), Malformed> {
+        let Shared { post, layout, .. } = &*self.shared;
+        if self.outgoing().is_none() {
+            return Err(Malformed("the stream has been replaced"));
+        }
+        let Some(to) = message.recipient() else {
+            post.tell_all(|| Event::TreesLost);
+            return Ok(());
+        };
+        let from = message.sender();
+        if !post.is_local(to) || from.is_some_and(|from| post.worker_of(from) != Some(self.worker)) {
+            return Err(Malformed("a message names a task that is placed elsewhere"));
+        }
+        let sender = from.and_then(|from| layout.component_of(from));
+        let streams = sender.map_or(&[][..], |sender| &self.shared.graph().components[sender].streams);
+        post.tell(to, Event::Letter(message.convert(|bytes| Batch::from_outside(bytes, streams))?));
+        Ok(())
+    }
+
+    pub fn close(&self) {
+        let Some(mut outgoing) = self.outgoing() else { return };
+        outgoing.current = None;
+        outgoing.letters.clear();
+        let waker = outgoing.waker.take();
+        drop(outgoing);
+        waker.into_iter().for_each(Waker::wake);
+        self.shared.post.link_lost(self.worker);
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,11 @@
+pub mod acker;
+pub mod batch;
+pub mod budget;
+pub mod channel;
+pub mod grouping;
+pub mod inbox;
+pub mod link;
+pub mod mailbox;
+pub mod message;
+pub mod post;
+pub mod router;

@@ -1,0 +1,86 @@
+use super::link::Link;
+use super::mailbox::{Event, LinkLoss, Mailbox};
+use super::message::Letter;
+use pampero_topology::TaskId;
+use parking_lot::Mutex;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Address {
+    Thread(usize),
+    Worker(usize),
+}
+
+/// Carries a message to any task: to its thread's mailbox, or to the link to its worker.
+pub struct Post {
+    /// By task id, less one.
+    addresses: Vec<Address>,
+    pub mailboxes: Vec<Mailbox>,
+    /// By worker; `None` for this one.
+    pub links: Vec<Option<Link>>,
+    link_losses: Mutex<u64>,
+}
+
+impl Post {
+    pub fn new(addresses: Vec<Address>, threads: usize, links: Vec<Option<Link>>) -> Self {
+        let mailboxes = (0..threads).map(|_| Mailbox::default()).collect();
+        Self { addresses, mailboxes, links, link_losses: Mutex::new(0) }
+    }
+
+    fn address(&self, task: TaskId) -> Option<Address> {
+        self.addresses.get((task as usize).checked_sub(1)?).copied()
+    }
+
+    fn mailbox(&self, task: TaskId) -> Option<&Mailbox> {
+        match self.address(task)? {
+            Address::Thread(thread) => self.mailboxes.get(thread),
+            Address::Worker(_) => None,
+        }
+    }
+
+    pub fn is_local(&self, task: TaskId) -> bool {
+        self.mailbox(task).is_some()
+    }
+
+    /// The other worker that runs `task`, if it is not local.
+    pub fn worker_of(&self, task: TaskId) -> Option<usize> {
+        match self.address(task)? {
+            Address::Worker(worker) => Some(worker),
+            Address::Thread(_) => None,
+        }
+    }
+
+    pub fn send(&self, letter: Letter) {
+        let Some(to) = letter.recipient() else { return };
+        match self.worker_of(to).and_then(|worker| self.links[worker].as_ref()) {
+            Some(link) => link.push(letter),
+            None => self.tell(to, Event::Letter(letter)),
+        }
+    }
+
+    pub fn tell(&self, task: TaskId, event: Event) {
+        if let Some(mailbox) = self.mailbox(task) {
+            mailbox.push(event);
+        }
+    }
+
+    pub fn tell_all(&self, event: impl Fn() -> Event) {
+        self.mailboxes.iter().for_each(|mailbox| mailbox.push(event()));
+    }
+
+    pub fn await_credit(&self, task: TaskId, last_link_loss: u64) -> Vec<Event> {
+        self.mailbox(task)
+            .map_or_else(|| vec![Event::Stop], |mailbox| mailbox.await_credit(task, last_link_loss))
+    }
+
+    /// Restarts the channels to `worker`, then fails the trees here and on every other worker.
+    /// In that order, no replay is written to a channel that is about to be restarted.
+    pub fn link_lost(&self, worker: usize) {
+        let mut losses = self.link_losses.lock();
+        *losses += 1;
+        let loss = LinkLoss { worker, serial: *losses };
+        self.tell_all(|| Event::LinkLost(loss));
+        self.tell_all(|| Event::TreesLost);
+        let others = self.links.iter().enumerate().filter(|(other, _)| *other != worker);
+        others.filter_map(|(_, link)| link.as_ref()).for_each(|link| link.push(Letter::PeerLost));
+    }
+}

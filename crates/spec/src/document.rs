@@ -1,0 +1,244 @@
+//! Reads the tree into a topology builder, and traces the builder's complaints back to nodes.
+
+use crate::builtins::{BOLTS, Builtins, SPOUTS, StandIn};
+use crate::inputs::{self, Subscription};
+use crate::report::Mistakes;
+use crate::settings::{self, refuse_unknown_keys};
+use crate::tree::{Content, Entry, Node, NodeId};
+use pampero_runtime::{Topology, TopologyBuilder};
+use pampero_topology::{Kind, Overrides, Params, Place, Problem, choices};
+use serde::de::DeserializeOwned;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const KEYS: [&str; 8] =
+    ["name", "workers", "guarantee", "timeout", "max_pending", "params", "spouts", "bolts"];
+
+pub struct Loaded {
+    pub topology: Topology,
+    /// What its spouts read, on whichever host they run.
+    pub files_read: Vec<PathBuf>,
+}
+
+/// Where a component came from.
+struct Source<'a> {
+    entry: &'a Entry,
+    settings: Option<&'a Node>,
+    inputs: Vec<Subscription<'a>>,
+    /// Whether a mistake in it has been reported, so that others may only follow from that one.
+    broken: bool,
+}
+
+struct Reader<'a> {
+    root: &'a Node,
+    overrides: &'a Overrides,
+    mistakes: &'a Mistakes,
+    builtins: Builtins<'a>,
+    sources: Vec<Source<'a>>,
+}
+
+pub fn read(root: &Node, params: &Params, overrides: &Overrides, mistakes: &Mistakes) -> Option<Loaded> {
+    if root.entries().is_empty() {
+        mistakes.at(
+            root.id,
+            format!("expected a topology, with `name`, `spouts` and `bolts`; found {}", root.describe()),
+        );
+        return None;
+    }
+    let meant = refuse_unknown_keys(root, &KEYS, mistakes);
+    let builtins = Builtins { params, mistakes, files_read: Vec::new(), files_written: Vec::new() };
+    let mut reader = Reader { root, overrides, mistakes, builtins, sources: Vec::new() };
+    if root.get("name").is_none() && overrides.name.is_none() && !meant.contains(&"name") {
+        mistakes.at(root.id, "the topology has no `name`; add one");
+    }
+    let mut builder = reader.settings();
+    let mut whole = !meant.contains(&"spouts");
+    for (section, kind) in [("spouts", Kind::Spout), ("bolts", Kind::Bolt)] {
+        let Some(node) = root.get(section) else { continue };
+        whole &= reader.is_map(node, &format!("a map of names to {section}"));
+        node.entries().iter().for_each(|entry| reader.component(&mut builder, entry, kind));
+    }
+    reader.refuse_feedback();
+    match builder.build() {
+        Ok(topology) => return Some(Loaded { topology, files_read: reader.builtins.files_read }),
+        // With a whole section unread, every name in it would be reported as unknown.
+        Err(problems) if whole => problems.0.into_iter().for_each(|problem| reader.report(problem)),
+        Err(_) => {}
+    }
+    None
+}
+
+impl<'a> Reader<'a> {
+    fn value<T: DeserializeOwned>(&self, parent: &Node, key: &str) -> Option<T> {
+        settings::read(parent.get(key)?, self.mistakes)
+    }
+
+    fn is_map(&self, node: &Node, expected: &str) -> bool {
+        if matches!(node.content, Content::Scalar(_) | Content::List(_)) {
+            self.mistakes.at(node.id, format!("expected {expected}, found {}", node.describe()));
+        }
+        matches!(node.content, Content::Map(_) | Content::Null)
+    }
+
+    fn settings(&self) -> TopologyBuilder {
+        let root = self.root;
+        let mut builder =
+            TopologyBuilder::new(self.value(root, "name").unwrap_or_else(|| "unnamed".to_owned()));
+        if let Some(workers) = self.value(root, "workers") {
+            builder.workers(workers);
+        }
+        if let Some(guarantee) = self.value(root, "guarantee") {
+            builder.guarantee(guarantee);
+        }
+        if let Some(Timeout(timeout)) = self.value(root, "timeout") {
+            builder.timeout(timeout);
+        }
+        if let Some(trees) = self.value(root, "max_pending") {
+            builder.max_pending(trees);
+        }
+        builder.override_with(self.overrides);
+        builder
+    }
+
+    fn component(&mut self, builder: &mut TopologyBuilder, entry: &'a Entry, kind: Kind) {
+        let (name, node) = (entry.key.as_str(), &entry.value);
+        let (builtin, misread) = self.builtin(entry, kind);
+        let executors = self.value(node, "parallelism").unwrap_or(1);
+        let tasks = self.value(node, "tasks").unwrap_or(executors);
+        let inputs = node
+            .get("from")
+            .filter(|_| kind == Kind::Bolt)
+            .map_or(Vec::new(), |from| inputs::read(from, self.mistakes));
+        let built;
+        if kind == Kind::Spout {
+            let add = builtin.and_then(|builtin| self.builtins.spout(&builtin.key, &builtin.value));
+            built = add.is_some();
+            let setup =
+                if let Some(add) = add { add(builder, name) } else { builder.spout(name, || StandIn) };
+            setup.parallelism(executors).tasks(tasks);
+        } else {
+            let add = builtin.and_then(|builtin| self.builtins.bolt(&builtin.key, &builtin.value));
+            built = add.is_some();
+            let setup = if let Some(add) = add { add(builder, name) } else { builder.bolt(name, || StandIn) };
+            inputs.iter().fold(setup.parallelism(executors).tasks(tasks), |setup, input| {
+                setup.input((input.component, input.stream), input.grouping.clone())
+            });
+        }
+        self.sources.push(Source {
+            entry,
+            settings: builtin.map(|builtin| &builtin.value),
+            inputs,
+            broken: misread || !built,
+        });
+    }
+
+    /// The key that says what the component is, and whether any of its keys is wrong.
+    fn builtin(&self, entry: &'a Entry, kind: Kind) -> (Option<&'a Entry>, bool) {
+        let (name, node) = (&entry.key, &entry.value);
+        let (own, common, others, section): (&[&str], &[&str], &[&str], _) = match kind {
+            Kind::Spout => (&SPOUTS, &["parallelism", "tasks"], &BOLTS, "bolts"),
+            Kind::Bolt => (&BOLTS, &["from", "parallelism", "tasks"], &SPOUTS, "spouts"),
+        };
+        if !self.is_map(node, &format!("the settings of the {kind} `{name}`")) {
+            return (None, true);
+        }
+        let among = |keys: &[&str]| {
+            node.entries().iter().filter(|it| keys.contains(&it.key.as_str())).collect::<Vec<_>>()
+        };
+        if let Some(misplaced) = among(others).first() {
+            self.mistakes.at(
+                misplaced.key_id,
+                format!("`{}` is not a {kind}; move `{name}` under `{section}`", misplaced.key),
+            );
+            return (None, true);
+        }
+        let known = [own, common].concat();
+        refuse_unknown_keys(node, &known, self.mistakes);
+        let misread = among(&known).len() < node.entries().len();
+        match among(own).as_slice() {
+            [only] => return (Some(only), misread),
+            [] if misread => {}
+            [] => self
+                .mistakes
+                .at(entry.key_id, format!("`{name}` does not say what it does; add {}", choices(own))),
+            [first, second, ..] => {
+                let message =
+                    format!("`{name}` is both `{}` and `{}`; make it two components", first.key, second.key);
+                self.mistakes.at(second.key_id, message);
+            }
+        }
+        (None, true)
+    }
+
+    fn refuse_feedback(&self) {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let read: Vec<PathBuf> =
+            self.builtins.files_read.iter().filter(|path| path.is_file()).map(|path| real(path)).collect();
+        for (path, node) in self.builtins.files_written.iter().filter(|(path, _)| read.contains(&real(path)))
+        {
+            self.mistakes.at(
+                *node,
+                format!(
+                    "{} is also an input, and would grow for ever; write to another file",
+                    path.display()
+                ),
+            );
+        }
+    }
+
+    fn report(&self, Problem { place, message }: Problem) {
+        let is_broken =
+            |name: &str| self.sources.iter().any(|source| source.broken && source.entry.key == name);
+        let follows_from_another = match place {
+            Place::Stream(at, nth) => is_broken(self.sources[at].inputs[nth].component),
+            Place::Inputs(at) => self.sources[at].broken,
+            _ => false,
+        };
+        match self.node_of(&place) {
+            _ if follows_from_another => {}
+            Some(node) => self.mistakes.at(node, message),
+            None => self.mistakes.anywhere(message),
+        }
+    }
+
+    fn node_of(&self, place: &Place) -> Option<NodeId> {
+        let setting =
+            |key: &str, overridden: bool| self.root.get(key).filter(|_| !overridden).map(|node| node.id);
+        let name = |at: usize| self.sources[at].entry.key_id;
+        let key = |at: usize, key: &str| self.sources[at].entry.value.get(key).map(|node| node.id);
+        let input = |at: usize, nth: usize| &self.sources[at].inputs[nth];
+        match *place {
+            Place::Topology => None,
+            Place::Name => setting("name", self.overrides.name.is_some()),
+            Place::Workers => setting("workers", self.overrides.workers.is_some()),
+            Place::Timeout => setting("timeout", false),
+            Place::MaxPending => setting("max_pending", false),
+            Place::Component(at) | Place::Inputs(at) | Place::Tick(at) => Some(name(at)),
+            Place::Executors(at) => key(at, "parallelism"),
+            Place::Tasks(at) => key(at, "tasks").or(key(at, "parallelism")),
+            Place::Reads(at, ref field) => self.sources[at].settings?.find(field),
+            Place::Source(at, nth) | Place::Stream(at, nth) => Some(input(at, nth).source_id),
+            Place::Grouping(at, nth) => Some(input(at, nth).grouping_node.id),
+            Place::KeyField(at, nth, ref field) => input(at, nth).grouping_node.find(field),
+        }
+    }
+}
+
+/// A duration with its unit, or `off`.
+#[derive(serde::Deserialize)]
+#[serde(try_from = "String")]
+struct Timeout(Option<Duration>);
+
+impl TryFrom<String> for Timeout {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match (text.as_str(), humantime::parse_duration(&text)) {
+            ("off", _) => Ok(Self(None)),
+            (_, Ok(timeout)) => Ok(Self(Some(timeout))),
+            _ => {
+                Err(format!("expected a time with its unit, such as `30s` or `2m`, or `off`; found `{text}`"))
+            }
+        }
+    }
+}

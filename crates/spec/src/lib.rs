@@ -1,0 +1,35 @@
+//! Topologies written in YAML.
+//!
+//! The text becomes a tree of numbered nodes (`tree`), parameters fill its values (`params`), and
+//! the tree is read into a topology builder (`document`). Each stage carries on after a mistake,
+//! so that all of them are reported at once, with line and column (`report`).
+
+mod builtins;
+mod document;
+mod inputs;
+mod params;
+mod report;
+mod settings;
+mod text;
+mod tree;
+
+pub use document::Loaded;
+pub use text::read_text;
+
+use pampero_topology::{InvalidInput, Overrides, Params};
+use report::Mistakes;
+
+/// Reads and checks a topology. `origin` names the text in messages.
+pub fn load(
+    text: &str,
+    origin: &str,
+    params: &Params,
+    overrides: &Overrides,
+) -> Result<Loaded, InvalidInput> {
+    let mistakes = Mistakes::default();
+    let loaded = tree::parse(text, &mistakes).and_then(|mut root| {
+        params::fill(&mut root, params, &mistakes);
+        document::read(&root, params, overrides, &mistakes)
+    });
+    loaded.filter(|_| mistakes.is_empty()).ok_or_else(|| InvalidInput::new(mistakes.render(text, origin)))
+}

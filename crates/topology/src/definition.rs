@@ -1,0 +1,132 @@
+//! What a client uploads, and what every worker builds its tasks from.
+
+use crate::{Graph, InvalidInput, Params};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+const FORMAT: u32 = 1;
+
+/// A topology's graph and the way to its code. Stored as JSON beside a `format` number.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Definition {
+    pub graph: Graph,
+    pub program: Program,
+    pub params: Params,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Program {
+    /// Run by the supervisor's own `pampero worker`.
+    Yaml { text: String },
+    /// An uploaded executable, which is its own worker.
+    Binary { upload: UploadId, platform: Platform },
+    /// Rust code in the supervisor's own executable, as under `run --workers`.
+    Embedded,
+}
+
+#[derive(Serialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl Definition {
+    pub fn to_bytes(&self) -> Result<Vec<u8>, InvalidInput> {
+        serde_json::to_vec(&Versioned { format: FORMAT, content: self })
+            .map_err(|why| InvalidInput::new(format!("cannot store the topology's definition: {why}")))
+    }
+
+    /// Reads a definition and validates its graph.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, InvalidInput> {
+        #[derive(Deserialize)]
+        struct Format {
+            format: u32,
+        }
+        let unreadable = |why| InvalidInput::new(format!("not a topology definition: {why}"));
+        let Format { format } = serde_json::from_slice(bytes).map_err(unreadable)?;
+        if format != FORMAT {
+            return Err(InvalidInput::new(format!(
+                "the topology's definition has format {format} and this Pampero reads format {FORMAT}; \
+                 use the same release for the topology, the client and the cluster"
+            )));
+        }
+        let definition: Self = serde_json::from_slice(bytes).map_err(unreadable)?;
+        definition.graph.validate().map_err(InvalidInput::new)?;
+        Ok(definition)
+    }
+
+    /// The uploaded executable, if it has one.
+    pub fn binary(&self) -> Option<&UploadId> {
+        match &self.program {
+            Program::Binary { upload, .. } => Some(upload),
+            _ => None,
+        }
+    }
+}
+
+/// The BLAKE3 hash of an upload, in hexadecimal. It is always safe as a file name.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct UploadId(String);
+
+impl TryFrom<String> for UploadId {
+    type Error = InvalidInput;
+
+    fn try_from(text: String) -> Result<Self, InvalidInput> {
+        if text.len() == 64 && text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f')) {
+            Ok(Self(text))
+        } else {
+            Err(InvalidInput::new("an upload's id is 64 hexadecimal digits"))
+        }
+    }
+}
+
+impl From<[u8; 32]> for UploadId {
+    fn from(hash: [u8; 32]) -> Self {
+        Self(hash.iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+}
+
+impl fmt::Display for UploadId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// What an executable was built for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Platform {
+    pub os: String,
+    pub arch: String,
+}
+
+impl Platform {
+    pub fn current() -> Self {
+        Self { os: std::env::consts::OS.to_owned(), arch: std::env::consts::ARCH.to_owned() }
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.os, self.arch)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_format_is_refused_by_number() {
+        let error = Definition::from_bytes(br#"{"format":2,"shape":"new"}"#).unwrap_err();
+        assert!(error.to_string().contains("has format 2"), "{error}");
+    }
+
+    #[test]
+    fn an_upload_id_cannot_name_another_folder() {
+        assert!(UploadId::try_from(format!("../{}", "a".repeat(61))).is_err());
+        assert_eq!(UploadId::try_from("ab".repeat(32)).unwrap(), UploadId::from([0xab; 32]));
+    }
+}

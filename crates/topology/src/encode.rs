@@ -1,0 +1,407 @@
+//! Writes values flat: a tag byte, then the payload, little-endian.
+//!
+//! | Tag | Payload |
+//! |---|---|
+//! | null, false, true | none |
+//! | int, uint, float | 8 bytes |
+//! | string, bytes, list, map | a `u32` size in bytes, then the content |
+//! | `0x80 + n` | a string of `n` < 128 bytes |
+//!
+//! A list holds values; a map holds a string and a value in turn. A value has one encoding only,
+//! because fields grouping hashes it.
+
+use crate::keys::{hash_encoded, hash_text};
+use crate::{Row, Value, ValueRef};
+use sealed::{EncodeRow, EncodeValue};
+
+pub(crate) mod tag {
+    pub const NULL: u8 = 0;
+    pub const FALSE: u8 = 1;
+    pub const TRUE: u8 = 2;
+    pub const INT: u8 = 3;
+    pub const UINT: u8 = 4;
+    pub const FLOAT: u8 = 5;
+    pub const STR: u8 = 6;
+    pub const BYTES: u8 = 7;
+    pub const LIST: u8 = 8;
+    pub const MAP: u8 = 9;
+    pub const SHORT_STR: u8 = 0x80;
+}
+
+const SIZED_HEADER: usize = 5;
+
+/// One field of a tuple: a number, `bool`, string, [`Bytes`], [`Value`], [`ValueRef`], or an
+/// `Option` or `Vec` of those.
+pub trait ToValue: EncodeValue {}
+impl<T: EncodeValue + ?Sized> ToValue for T {}
+
+/// The fields of a tuple: `("the", 3)`, `[word]`, a `Vec<Value>`, or another tuple's [`Row`].
+pub trait Values: EncodeRow {}
+impl<T: EncodeRow + ?Sized> Values for T {}
+
+/// Marks a slice as a bytes value: `out.emit([Bytes(&payload)])`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Bytes<'a>(pub &'a [u8]);
+
+/// Readers skip the UTF-8 check, so only this crate may say how a value is written.
+mod sealed {
+    pub trait EncodeValue {
+        fn encoded_len(&self) -> usize;
+        fn encode(&self, out: &mut Vec<u8>);
+
+        #[inline]
+        fn nests_within(&self, _levels: usize) -> bool {
+            true
+        }
+
+        fn key_hash(&self, seed: u64) -> u64 {
+            let mut encoded = Vec::with_capacity(self.encoded_len());
+            self.encode(&mut encoded);
+            super::hash_encoded(&encoded, seed)
+        }
+    }
+
+    pub trait EncodeRow {
+        fn arity(&self) -> usize;
+        fn row_len(&self) -> usize;
+        fn row_nests_within(&self, levels: usize) -> bool;
+        fn encode_row(&self, out: &mut Vec<u8>);
+        fn field_hash(&self, field: usize, seed: u64) -> u64;
+    }
+}
+
+#[inline(always)]
+fn fixed(tag: u8, payload: [u8; 8]) -> [u8; 9] {
+    let mut encoded = [tag; 9];
+    encoded[1..].copy_from_slice(&payload);
+    encoded
+}
+
+#[inline(always)]
+fn unsigned(number: u64) -> [u8; 9] {
+    fixed(if i64::try_from(number).is_ok() { tag::INT } else { tag::UINT }, number.to_le_bytes())
+}
+
+/// Zero and NaN have several bit patterns each, which would send equal keys to different tasks.
+#[inline(always)]
+fn float_key(number: f64) -> f64 {
+    if number.is_nan() { f64::NAN } else { number + 0.0 }
+}
+
+fn write_sized(out: &mut Vec<u8>, tag: u8, content: impl FnOnce(&mut Vec<u8>)) {
+    out.extend_from_slice(&[tag, 0, 0, 0, 0]);
+    let start = out.len();
+    content(out);
+    let size = (out.len() - start) as u32;
+    out[start - 4..start].copy_from_slice(&size.to_le_bytes());
+}
+
+macro_rules! encode_fixed {
+    ($($type:ty),* => |$value:ident| $encoded:expr $(, key $key:expr)?) => {
+        encode_fixed!(@each [$($type),*] $value, $encoded, encode_fixed!(@or $($key,)? $encoded));
+    };
+    (@or $first:expr $(, $rest:expr)?) => { $first };
+    (@each [$($type:ty),*] $value:ident, $encoded:expr, $key:expr) => {$(
+        impl EncodeValue for $type {
+            #[inline(always)]
+            fn encoded_len(&self) -> usize {
+                let $value = *self;
+                $encoded.len()
+            }
+
+            #[inline(always)]
+            fn encode(&self, out: &mut Vec<u8>) {
+                let $value = *self;
+                out.extend_from_slice(&$encoded);
+            }
+
+            #[inline(always)]
+            fn key_hash(&self, seed: u64) -> u64 {
+                let $value = *self;
+                hash_encoded(&$key, seed)
+            }
+        }
+    )*};
+}
+
+encode_fixed!(i8, i16, i32, i64, u8, u16, u32 => |n| fixed(tag::INT, i64::from(n).to_le_bytes()));
+encode_fixed!(u64 => |n| unsigned(n));
+encode_fixed!(usize => |n| unsigned(n as u64));
+encode_fixed!(bool => |flag| [if flag { tag::TRUE } else { tag::FALSE }]);
+encode_fixed!(f32, f64 => |n| fixed(tag::FLOAT, f64::from(n).to_le_bytes()),
+    key fixed(tag::FLOAT, float_key(n.into()).to_le_bytes()));
+
+#[derive(Clone, Copy)]
+struct Null;
+encode_fixed!(Null => |_null| [tag::NULL]);
+
+impl EncodeValue for str {
+    #[inline(always)]
+    fn encoded_len(&self) -> usize {
+        self.len() + if self.len() < usize::from(tag::SHORT_STR) { 1 } else { SIZED_HEADER }
+    }
+
+    #[inline(always)]
+    fn encode(&self, out: &mut Vec<u8>) {
+        if self.len() < usize::from(tag::SHORT_STR) {
+            out.push(tag::SHORT_STR | self.len() as u8);
+            out.extend_from_slice(self.as_bytes());
+        } else {
+            write_sized(out, tag::STR, |out| out.extend_from_slice(self.as_bytes()));
+        }
+    }
+
+    #[inline(always)]
+    fn key_hash(&self, seed: u64) -> u64 {
+        hash_text(self, seed)
+    }
+}
+
+/// Content that is already laid out, behind a tag and its size.
+struct Tagged<'a>(u8, &'a [u8]);
+
+impl EncodeValue for Tagged<'_> {
+    fn encoded_len(&self) -> usize {
+        SIZED_HEADER + self.1.len()
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        write_sized(out, self.0, |out| out.extend_from_slice(self.1));
+    }
+
+    fn nests_within(&self, levels: usize) -> bool {
+        self.0 == tag::BYTES || (levels > 0 && Row::check_nested(self.1, levels - 1).is_ok())
+    }
+}
+
+impl<T: EncodeValue> EncodeValue for [T] {
+    fn encoded_len(&self) -> usize {
+        SIZED_HEADER + self.row_len()
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        write_sized(out, tag::LIST, |out| self.encode_row(out));
+    }
+
+    fn nests_within(&self, levels: usize) -> bool {
+        levels > 0 && self.row_nests_within(levels - 1)
+    }
+}
+
+struct Map<'a>(&'a [(String, Value)]);
+
+impl EncodeValue for Map<'_> {
+    fn encoded_len(&self) -> usize {
+        SIZED_HEADER + self.0.iter().map(EncodeRow::row_len).sum::<usize>()
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        write_sized(out, tag::MAP, |out| self.0.iter().for_each(|entry| entry.encode_row(out)));
+    }
+
+    fn nests_within(&self, levels: usize) -> bool {
+        levels > 0 && self.0.iter().all(|(_, value)| value.nests_within(levels - 1))
+    }
+}
+
+/// Implements each method by handing it to the value that a match arm names.
+macro_rules! encode_as {
+    ([$($generics:tt)*] $type:ty { $($pattern:pat => $inner:expr),+ $(,)? }) => {
+        impl<$($generics)*> EncodeValue for $type {
+            #[inline(always)]
+            fn encoded_len(&self) -> usize {
+                match self { $($pattern => $inner.encoded_len()),+ }
+            }
+
+            #[inline(always)]
+            fn encode(&self, out: &mut Vec<u8>) {
+                match self { $($pattern => $inner.encode(out)),+ }
+            }
+
+            #[inline(always)]
+            fn nests_within(&self, levels: usize) -> bool {
+                match self { $($pattern => $inner.nests_within(levels)),+ }
+            }
+
+            #[inline(always)]
+            fn key_hash(&self, seed: u64) -> u64 {
+                match self { $($pattern => $inner.key_hash(seed)),+ }
+            }
+        }
+    };
+}
+
+encode_as!([T: EncodeValue + ?Sized] &T { inner => (**inner) });
+encode_as!([] String { text => text.as_str() });
+encode_as!([] std::borrow::Cow<'_, str> { text => (**text) });
+encode_as!([] Bytes<'_> { Bytes(bytes) => Tagged(tag::BYTES, bytes) });
+encode_as!([T: EncodeValue] Vec<T> { items => items.as_slice() });
+encode_as!([T: EncodeValue] Option<T> { Some(value) => value, None => Null });
+encode_as!([] Value {
+    Value::Null => Null,
+    Value::Bool(flag) => flag,
+    Value::Int(number) => number,
+    Value::UInt(number) => number,
+    Value::Float(number) => number,
+    Value::Str(text) => text,
+    Value::Bytes(bytes) => Bytes(bytes),
+    Value::List(items) => items,
+    Value::Map(entries) => Map(entries),
+});
+encode_as!([] ValueRef<'_> {
+    ValueRef::Null => Null,
+    ValueRef::Bool(flag) => flag,
+    ValueRef::Int(number) => number,
+    ValueRef::UInt(number) => number,
+    ValueRef::Float(number) => number,
+    ValueRef::Str(text) => text,
+    ValueRef::Bytes(bytes) => Bytes(bytes),
+    ValueRef::List(items) => Tagged(tag::LIST, items.encoded()),
+    ValueRef::Map(entries) => Tagged(tag::MAP, entries.0.encoded()),
+});
+
+impl<T: EncodeValue> EncodeRow for [T] {
+    #[inline(always)]
+    fn arity(&self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn row_len(&self) -> usize {
+        self.iter().map(T::encoded_len).sum()
+    }
+
+    #[inline(always)]
+    fn row_nests_within(&self, levels: usize) -> bool {
+        self.iter().all(|value| value.nests_within(levels))
+    }
+
+    #[inline(always)]
+    fn encode_row(&self, out: &mut Vec<u8>) {
+        for value in self {
+            value.encode(out);
+        }
+    }
+
+    #[inline(always)]
+    fn field_hash(&self, field: usize, seed: u64) -> u64 {
+        self.get(field).map_or(seed, |value| value.key_hash(seed))
+    }
+}
+
+impl EncodeRow for Row<'_> {
+    #[inline]
+    fn arity(&self) -> usize {
+        self.clone().count()
+    }
+
+    #[inline]
+    fn row_len(&self) -> usize {
+        self.encoded().len()
+    }
+
+    /// A row was checked when it was written or received.
+    #[inline]
+    fn row_nests_within(&self, _levels: usize) -> bool {
+        true
+    }
+
+    #[inline]
+    fn encode_row(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.encoded());
+    }
+
+    #[inline]
+    fn field_hash(&self, field: usize, seed: u64) -> u64 {
+        self.get(field).map_or(seed, |value| value.key_hash(seed))
+    }
+}
+
+macro_rules! encode_row_as {
+    ([$($generics:tt)*] $type:ty, |$row:ident| $inner:expr) => {
+        impl<$($generics)*> EncodeRow for $type {
+            #[inline(always)]
+            fn arity(&self) -> usize {
+                let $row = self;
+                $inner.arity()
+            }
+
+            #[inline(always)]
+            fn row_len(&self) -> usize {
+                let $row = self;
+                $inner.row_len()
+            }
+
+            #[inline(always)]
+            fn row_nests_within(&self, levels: usize) -> bool {
+                let $row = self;
+                $inner.row_nests_within(levels)
+            }
+
+            #[inline(always)]
+            fn encode_row(&self, out: &mut Vec<u8>) {
+                let $row = self;
+                $inner.encode_row(out)
+            }
+
+            #[inline(always)]
+            fn field_hash(&self, field: usize, seed: u64) -> u64 {
+                let $row = self;
+                $inner.field_hash(field, seed)
+            }
+        }
+    };
+}
+
+encode_row_as!([V: EncodeRow + ?Sized] &V, |row| (**row));
+encode_row_as!([T: EncodeValue] Vec<T>, |row| row.as_slice());
+encode_row_as!([T: EncodeValue, const N: usize] [T; N], |row| row.as_slice());
+
+macro_rules! encode_tuples {
+    ($(($($type:ident $index:tt),+))+) => {$(
+        impl<$($type: EncodeValue),+> EncodeRow for ($($type,)+) {
+            #[inline(always)]
+            fn arity(&self) -> usize {
+                [$($index),+].len()
+            }
+
+            #[inline(always)]
+            fn row_len(&self) -> usize {
+                0 $(+ self.$index.encoded_len())+
+            }
+
+            #[inline(always)]
+            fn row_nests_within(&self, levels: usize) -> bool {
+                $(self.$index.nests_within(levels))&&+
+            }
+
+            #[inline(always)]
+            fn encode_row(&self, out: &mut Vec<u8>) {
+                $(self.$index.encode(out);)+
+            }
+
+            #[inline(always)]
+            fn field_hash(&self, field: usize, seed: u64) -> u64 {
+                match field {
+                    $($index => self.$index.key_hash(seed),)+
+                    _ => seed,
+                }
+            }
+        }
+    )+};
+}
+
+encode_tuples! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10, L 11)
+}

@@ -1,0 +1,28 @@
+//! What a topology is, with no I/O: values and their encoding, the graph of components, its
+//! validation, and the layout of its tasks.
+
+mod convert;
+mod decode;
+mod definition;
+mod encode;
+mod graph;
+mod keys;
+mod layout;
+pub mod limits;
+mod mistake;
+mod params;
+pub mod status;
+mod validate;
+mod value;
+
+pub use convert::FromValue;
+pub use decode::{Entries, Malformed, Row, ValueRef};
+pub use definition::{Definition, Platform, Program, UploadId};
+pub use encode::{Bytes, ToValue, Values};
+pub use graph::{Component, DEFAULT_STREAM, Graph, Grouping, Guarantee, Input, Kind, Mode, Stream};
+pub use keys::key_owner;
+pub use layout::{Layout, TaskId, TaskRange};
+pub use mistake::{InvalidInput, choices, closest, unknown};
+pub use params::{Overrides, Params};
+pub use validate::{Place, Problem, Problems, check_name};
+pub use value::Value;

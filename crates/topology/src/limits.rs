@@ -1,0 +1,28 @@
+//! The documented limits. Each is refused with a message that names it.
+
+/// The values of one tuple, and one line of input.
+pub const TUPLE_BYTES: usize = 16 << 20;
+/// [`TUPLE_BYTES`] with room for tags and lengths, so that the longest line fits in a tuple.
+pub const ENCODED_TUPLE_BYTES: usize = TUPLE_BYTES + 1024;
+/// Lists and maps inside one another.
+pub const NESTING: usize = 64;
+/// A topology file, before and after its aliases are expanded.
+pub const TOPOLOGY_FILE_BYTES: usize = 4 << 20;
+/// One upload.
+pub const UPLOAD_BYTES: u64 = 1 << 30;
+/// Tasks in a topology.
+pub const TASKS: u32 = 100_000;
+/// Components in a topology.
+pub const COMPONENTS: usize = 2_000;
+/// Streams that one component declares.
+pub const STREAMS: usize = 1_024;
+/// Pairs of a sending and a receiving task, for each worker.
+pub const CHANNELS_PER_WORKER: u64 = 4_000_000;
+/// Tuple trees pending in one spout task.
+pub const PENDING: u32 = 1_000_000;
+/// Groups that keys hash onto, and so the most tasks that a fields grouping can use.
+pub const KEY_GROUPS: u32 = 1 << 15;
+/// Characters in the name of a topology, component or stream.
+pub const NAME_CHARS: usize = 100;
+/// Any timeout, period or wait, so that adding it to a clock cannot overflow.
+pub const DURATION: std::time::Duration = std::time::Duration::from_secs(366 * 24 * 3600);

@@ -1,0 +1,213 @@
+//! How a running topology is doing, from one worker's account up to what `describe` shows.
+//! The serialised form is the `--json` output, and part of a finished topology's stored record.
+
+use crate::{Graph, Guarantee, Kind, TaskId, TaskRange};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// Errors kept for a worker, and for a topology.
+const ERRORS_KEPT: usize = 20;
+
+/// Milliseconds since 1970 on this host's clock.
+pub fn unix_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}
+
+/// Exact counts for a task or a component, since its worker started.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Figures {
+    /// Tuples emitted, replays included.
+    pub emitted: u64,
+    /// Tuples given to a bolt.
+    pub executed: u64,
+    /// A spout's completed trees, or the inputs a bolt acked.
+    pub acked: u64,
+    /// A spout's failed trees, or the inputs a bolt failed.
+    pub failed: u64,
+    /// The part of `failed` that timed out.
+    pub timed_out: u64,
+    /// A spout's trees that are in flight or waiting to be replayed.
+    pub pending: u64,
+    /// Errors and panics.
+    pub errors: u64,
+}
+
+impl Figures {
+    #[doc(hidden)]
+    pub fn add(&mut self, other: &Self) {
+        self.emitted = self.emitted.saturating_add(other.emitted);
+        self.executed = self.executed.saturating_add(other.executed);
+        self.acked = self.acked.saturating_add(other.acked);
+        self.failed = self.failed.saturating_add(other.failed);
+        self.timed_out = self.timed_out.saturating_add(other.timed_out);
+        self.pending = self.pending.saturating_add(other.pending);
+        self.errors = self.errors.saturating_add(other.errors);
+    }
+}
+
+/// An error that a task met and carried on from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecordedError {
+    pub component: String,
+    pub task: TaskId,
+    pub message: String,
+    pub count: u64,
+    /// When it last happened.
+    pub at_ms: u64,
+}
+
+/// What keeps a worker or one of its tasks from running. It is tried again with back-off.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub message: String,
+    /// Whether the cause is the user's input.
+    pub invalid_input: bool,
+    /// The last lines that a dead worker logged.
+    pub log_tail: String,
+}
+
+/// How far a task has come. A group of tasks is as far as its least advanced one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    #[default]
+    Opening,
+    Running,
+    /// The topology is being stopped, and nothing is in flight.
+    Drained,
+    /// The input has ended, and all of it is processed.
+    Finished,
+}
+
+/// One worker's account of its tasks.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub stage: Stage,
+    /// For each component, in the graph's order.
+    pub figures: Vec<Figures>,
+    pub errors: Vec<RecordedError>,
+    pub fault: Option<Fault>,
+}
+
+/// Keeps the newest errors, oldest first.
+pub fn keep_newest(errors: &mut Vec<RecordedError>) {
+    errors.sort_by_key(|error| error.at_ms);
+    errors.drain(..errors.len().saturating_sub(ERRORS_KEPT));
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Starting,
+    Active,
+    Inactive,
+    /// A worker has a [`Fault`].
+    Failing,
+    Finished,
+    Killed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum WorkerState {
+    /// Its supervisor has not reported it.
+    Unknown,
+    Starting,
+    Running,
+    /// It died or could not be started, and will be tried again.
+    Waiting,
+    Stopping,
+    Stopped,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkerStatus {
+    pub index: u32,
+    pub supervisor: String,
+    pub host: String,
+    pub port: u16,
+    pub pid: Option<u32>,
+    pub state: WorkerState,
+    pub restarts: u32,
+    pub executors: Vec<TaskRange>,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ComponentStatus {
+    pub name: String,
+    pub kind: Kind,
+    pub executors: u32,
+    pub tasks: u32,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+impl ComponentStatus {
+    /// The graph's components with nothing counted yet.
+    pub fn all_of(graph: &Graph) -> Vec<Self> {
+        let blank = |component: &crate::Component| Self {
+            name: component.name.clone(),
+            kind: component.kind,
+            executors: component.executors,
+            tasks: component.tasks,
+            figures: Figures::default(),
+        };
+        graph.components.iter().map(blank).collect()
+    }
+
+    /// Adds one worker's figures.
+    pub fn add(components: &mut [Self], progress: &Progress) {
+        for (component, figures) in components.iter_mut().zip(&progress.figures) {
+            component.figures.add(figures);
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TopologyStatus {
+    pub name: String,
+    /// Tells this submission from others of the same name.
+    pub id: String,
+    pub status: Status,
+    /// Whether all its workers have been running at the same time.
+    pub started: bool,
+    pub guarantee: Guarantee,
+    pub submitted_ms: u64,
+    /// From submission until now, or until it finished.
+    pub uptime_ms: u64,
+    pub workers: Vec<WorkerStatus>,
+    pub components: Vec<ComponentStatus>,
+    pub errors: Vec<RecordedError>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct ClusterStatus {
+    pub leader: String,
+    pub version: String,
+    pub supervisors: Vec<SupervisorStatus>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct SupervisorStatus {
+    pub id: String,
+    pub host: String,
+    pub slots: Vec<u16>,
+    pub used_slots: Vec<u16>,
+    /// Whether it is reporting to nimbus.
+    pub connected: bool,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for WorkerState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
