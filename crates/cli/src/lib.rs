@@ -1,1 +1,177 @@
+//! The `pampero` command: its flags, and which crate each subcommand calls.
 
+mod config;
+mod daemons;
+mod executable;
+mod inspect;
+mod topologies;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use daemons::{DevArgs, NimbusArgs, SupervisorArgs};
+use inspect::{Format, LogsArgs};
+use pampero_client::Client;
+use pampero_client::terminal::{note, say};
+use pampero_local::process::{self, Logging};
+use pampero_local::{RunArgs, TopologyArgs, parse_duration};
+use pampero_worker::WorkerArgs;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+use topologies::SubmitArgs;
+
+const DEFAULT_NIMBUS: &str = "127.0.0.1:6627";
+
+/// A distributed stream processor with Apache Storm's model
+#[derive(Parser)]
+#[command(name = "pampero", version)]
+struct Arguments {
+    /// Where nimbus listens; give every nimbus if there are several
+    #[arg(long, global = true, env = "PAMPERO_NIMBUS", value_name = "ADDR[,ADDR]", value_delimiter = ',')]
+    #[arg(default_value = DEFAULT_NIMBUS, value_parser = parse_nimbus, hide = true)]
+    nimbus: Vec<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Find every mistake in a topology, without running it
+    Check {
+        /// A YAML file, or the executable of a Rust topology
+        file: PathBuf,
+        #[command(flatten)]
+        topology: TopologyArgs,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Run a topology on this machine: in one process, or with --workers in that many
+    Run {
+        /// A YAML file, or the executable of a Rust topology
+        file: PathBuf,
+        #[command(flatten)]
+        run: RunArgs,
+    },
+    /// Run a whole cluster on this machine
+    Dev(DevArgs),
+    /// Run the daemon that admits and schedules topologies
+    Nimbus(NimbusArgs),
+    /// Run the daemon that starts this host's workers
+    Supervisor(SupervisorArgs),
+    #[command(flatten)]
+    Client(ClientCommand),
+    #[command(hide = true)]
+    Worker(WorkerArgs),
+}
+
+#[derive(Subcommand)]
+enum ClientCommand {
+    /// Send a topology to a cluster
+    Submit(SubmitArgs),
+    /// List a cluster's topologies
+    List(Format),
+    /// Show a topology's status, workers, figures and errors
+    Describe {
+        name: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show a cluster's nimbus, supervisors and slots
+    Cluster(Format),
+    /// Show the logs and output of a topology's workers
+    Logs(LogsArgs),
+    /// Let a topology's spouts emit
+    Activate { name: String },
+    /// Stop a topology's spouts; what is in flight carries on
+    Deactivate { name: String },
+    /// Drain a topology, stop its workers and forget it
+    Kill {
+        name: String,
+        /// The longest to wait for tuples in flight [default: the topology's timeout]
+        #[arg(short, long, value_name = "SECS", value_parser = parse_duration)]
+        wait: Option<Duration>,
+    },
+}
+
+/// `role` is the subcommand that the executable stands for, if it has one.
+pub fn main(role: Option<&str>) -> ExitCode {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    // A supervisor starts its own executable as a worker, whatever that is called.
+    let is_own = |word: &OsString| ["worker", "--version", "-V"].iter().any(|own| word == own);
+    if let Some(role) = role.filter(|_| !words.get(1).is_some_and(is_own)) {
+        words.splice(..words.len().min(1), ["pampero".into(), role.into()]);
+    }
+    let parsed = config::with_defaults_from_file(command_line(), &words)
+        .and_then(|command| Arguments::from_arg_matches(&command.try_get_matches_from(&words)?));
+    let Arguments { nimbus, command } = parsed.unwrap_or_else(|error| error.exit());
+    let is_daemon = matches!(command, Command::Dev(_) | Command::Nimbus(_) | Command::Supervisor(_));
+    process::main(if is_daemon { Logging::Daemon } else { Logging::Command }, dispatch(command, nimbus))
+}
+
+/// `--nimbus` is taken anywhere on the line, and shown in the help of the commands that use it.
+fn command_line() -> clap::Command {
+    let command = Arguments::command();
+    let shown =
+        command.get_arguments().find(|arg| arg.get_id() == "nimbus").map(|arg| arg.clone().hide(false));
+    command.mut_subcommands(|subcommand| match ClientCommand::has_subcommand(subcommand.get_name()) {
+        true => subcommand.args(shown.clone()),
+        false => subcommand,
+    })
+}
+
+async fn dispatch(command: Command, nimbus: Vec<String>) -> Result<()> {
+    match command {
+        Command::Check { file, topology, format } => topologies::check(&file, &topology, format).await,
+        Command::Run { file, run } => topologies::run(&file, &run).await,
+        Command::Dev(args) => daemons::dev(args).await,
+        Command::Nimbus(args) => daemons::nimbus(args).await,
+        Command::Supervisor(args) => daemons::supervisor(args).await,
+        Command::Client(command) => ask(Client::new(nimbus), command).await,
+        Command::Worker(args) => pampero_worker::run(args, topologies::rebuild).await,
+    }
+}
+
+async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
+    match command {
+        ClientCommand::Submit(args) => topologies::submit(client, args).await,
+        ClientCommand::List(format) => format.show(&client.list().await?, |list| inspect::list(list)),
+        ClientCommand::Describe { name, format } => {
+            format.show(&client.describe(&name).await?, inspect::describe)
+        }
+        ClientCommand::Cluster(format) => format.show(&client.cluster().await?, inspect::cluster),
+        ClientCommand::Logs(args) => inspect::logs(client, args).await,
+        ClientCommand::Activate { name } => {
+            Ok(say(format!("activated `{}`", client.set_active(&name, true).await?.name))?)
+        }
+        ClientCommand::Deactivate { name } => {
+            Ok(say(format!("deactivated `{}`", client.set_active(&name, false).await?.name))?)
+        }
+        ClientCommand::Kill { name, wait } => {
+            let mut killing = std::pin::pin!(client.kill(&name, wait));
+            let killed = match tokio::time::timeout(Duration::from_secs(3), &mut killing).await {
+                Ok(killed) => killed,
+                Err(_) => {
+                    note(format_args!(
+                        "waiting for `{name}` to drain and stop; `pampero kill {name} -w 0` does not wait for tuples"
+                    ));
+                    killing.await
+                }
+            };
+            Ok(say(format!("killed `{}`", killed?.name))?)
+        }
+    }
+}
+
+/// `HOST[:PORT]`, with or without `http://`.
+fn parse_nimbus(text: &str) -> Result<String, String> {
+    let address = text.trim().trim_start_matches("http://").trim_end_matches('/');
+    match address.rsplit_once(':') {
+        _ if address.is_empty() || address.contains(['/', ' ']) => {
+            Err(format!("expected HOST:PORT, such as {DEFAULT_NIMBUS}"))
+        }
+        Some((_, port)) if port.parse::<u16>().is_ok() => Ok(address.to_owned()),
+        Some((_, port)) if !port.ends_with(']') => Err(format!("`{port}` is not a port")),
+        _ => Ok(format!("{address}:6627")),
+    }
+}

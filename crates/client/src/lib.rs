@@ -1,1 +1,8 @@
+//! A client of nimbus, and what a terminal shows of its answers.
 
+mod calls;
+mod follow;
+pub mod terminal;
+
+pub use calls::{Client, NoSuchTopology, Submission};
+pub use follow::{Ending, Follower, LogCursor, Show};

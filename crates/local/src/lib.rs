@@ -1,1 +1,11 @@
+//! Runs a topology, or a whole cluster, on this machine, and holds what every Pampero executable
+//! has in common: its flags, logging, signals and exit status.
 
+mod args;
+mod cluster;
+pub mod process;
+mod run;
+
+pub use args::{DEFINITION_COMMAND, RunArgs, TopologyArgs, parse_duration};
+pub use cluster::LocalCluster;
+pub use run::run;

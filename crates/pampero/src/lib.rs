@@ -1,1 +1,66 @@
+//! A distributed stream processor with Apache Storm's model.
+//!
+//! A *topology* is a graph of [spouts](Spout), which emit tuples, and [bolts](BasicBolt), which
+//! take them in and emit more. Wire them up with a [`TopologyBuilder`] and hand it to [`main`]. The
+//! executable then runs by itself, or on a cluster with `pampero submit`.
+//!
+//! ```no_run
+//! use pampero::components::{Count, Format, ReadFile, WriteFile};
+//! use pampero::{BasicBolt, BasicOutput, Declarer, Params, Result, TopologyBuilder, Tuple};
+//!
+//! struct Words;
+//!
+//! impl BasicBolt for Words {
+//!     fn declare(&self, declarer: &mut Declarer) {
+//!         declarer.reads(["line"]).fields(["word"]).never_blocks();
+//!     }
+//!
+//!     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
+//!         let line: &str = input.get("line")?;
+//!         line.split_whitespace().try_for_each(|word| out.emit([word]))
+//!     }
+//! }
+//!
+//! fn topology(params: &Params) -> Result<TopologyBuilder> {
+//!     let input = params.absolute(params.require::<String>("input")?);
+//!     let mut topology = TopologyBuilder::new("word-count");
+//!     topology.spout("lines", move || ReadFile::new(&input));
+//!     topology.bolt("words", || Words).parallelism(2).shuffle("lines");
+//!     topology.bolt("counts", || Count::by(["word"])).parallelism(2).fields("words", ["word"]);
+//!     topology.bolt("out", || WriteFile::new("-", Format::Jsonl)).global("counts");
+//!     Ok(topology)
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     pampero::main(topology)
+//! }
+//! ```
 
+mod entry;
+
+pub use anyhow::{anyhow, bail, ensure};
+pub use entry::main;
+pub use pampero_runtime::{
+    Anchors, BasicBolt, BasicOutput, Bolt, BoltOutput, BoltSetup, Context, Declarer, Destination, Error,
+    FailCause, Field, Handle, Next, OnFail, Received, Result, Spout, SpoutOutput, SpoutSetup, StreamRef,
+    Topology, TopologyBuilder, Tracking, Tuple, Unanchored, Waker,
+};
+pub use pampero_topology::{
+    Bytes, DEFAULT_STREAM, Entries, FromValue, Guarantee, InvalidInput, Params, Problems, Row, TaskId,
+    ToValue, Value, ValueRef, Values, values,
+};
+
+/// The built-in spouts and bolts.
+pub mod components {
+    pub use pampero_components::{Count, Format, Level, Log, Pass, ReadFile, Split, WriteFile};
+}
+
+/// Tests for one bolt or a whole topology, with no cluster.
+pub mod testing {
+    pub use pampero_runtime::testing::{BoltTest, Emitted, InputId, Outcome, TestRun, TopologyTest};
+    pub use pampero_topology::status::{Figures, RecordedError};
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct GuideExamples;

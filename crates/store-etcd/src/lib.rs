@@ -1,1 +1,196 @@
+//! The cluster's [`Store`] in etcd 3.4 or later.
+//!
+//! etcd-client has no failover: a dead endpoint stays in its balancer and fails its share of
+//! calls. So each endpoint has a client of its own, and a failure moves on to the next.
 
+use etcd_client::{
+    Client, Compare, CompareOp, ConnectOptions, Error, EventType, GetOptions, KeyValue, PutOptions, Txn,
+    TxnOp, WatchOptions, WatchResponse,
+};
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
+use pampero_proto::net;
+use pampero_store::{Condition, Entry, Lease, Revision, Store, StoreError, Update, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(3);
+/// etcd drops a client that pings more often than every 5 s, or without a stream.
+const PING_INTERVAL: Duration = Duration::from_secs(10);
+/// Some etcd releases can lose watch events, so a watch ends after this and is listed anew.
+const WATCH_LIFE: Duration = Duration::from_secs(60);
+const PAGE_KEYS: i64 = 32;
+
+pub struct EtcdStore {
+    members: Vec<(String, Client)>,
+    current: AtomicUsize,
+}
+
+impl EtcdStore {
+    /// Checks the URLs. Nothing is dialled until the first call.
+    pub async fn new(urls: &[String]) -> Result<Self, String> {
+        let options = ConnectOptions::new()
+            .with_connect_timeout(CALL_TIMEOUT)
+            .with_keep_alive(PING_INTERVAL, CALL_TIMEOUT)
+            .with_keep_alive_while_idle(false)
+            .with_require_leader(true);
+        let mut members = Vec::new();
+        for url in urls {
+            let refuse = |why: &dyn std::fmt::Display| {
+                format!("`{url}` is not an etcd URL such as http://127.0.0.1:2379: {why}")
+            };
+            if url.split_once("://").is_some_and(|(scheme, _)| scheme != "http") {
+                return Err(refuse(&"only http is supported"));
+            }
+            members.push((
+                url.clone(),
+                Client::connect([url], Some(options.clone())).await.map_err(|why| refuse(&why))?,
+            ));
+        }
+        Ok(Self { members, current: AtomicUsize::new(0) })
+    }
+
+    /// Tries up to `attempts` members, beginning with the one that last worked.
+    async fn call<T, F>(&self, attempts: usize, call: impl Fn(Client) -> F) -> Result<T, StoreError>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut failures = Vec::new();
+        let first = self.current.load(Ordering::Relaxed);
+        for (at, (url, client)) in self.members.iter().enumerate().cycle().skip(first).take(attempts) {
+            let why = match tokio::time::timeout(CALL_TIMEOUT, call(client.clone())).await {
+                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Err(error)) => explain(&error),
+                Err(_) => format!("no answer in {CALL_TIMEOUT:?}"),
+            };
+            failures.push(format!("{url} ({why})"));
+            self.current
+                .compare_exchange(at, (at + 1) % self.members.len(), Ordering::Relaxed, Ordering::Relaxed)
+                .ok();
+        }
+        let advice = "check that etcd is running and healthy there, or correct --etcd";
+        Err(StoreError::Unavailable(format!("cannot use etcd at {}; {advice}", failures.join(" or "))))
+    }
+
+    /// For calls that are safe to repeat.
+    async fn call_any<T, F>(&self, call: impl Fn(Client) -> F) -> Result<T, StoreError>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        self.call(self.members.len(), call).await
+    }
+}
+
+fn explain(error: &Error) -> String {
+    match error {
+        Error::GRpcStatus(status) => net::explain(status),
+        other => other.to_string(),
+    }
+}
+
+fn key(pair: &KeyValue) -> String {
+    String::from_utf8_lossy(pair.key()).into_owned()
+}
+
+/// Reads in pages, all at the first page's revision.
+async fn snapshot(client: &Client, prefix: &str) -> Result<(Revision, Vec<Entry>), Error> {
+    let mut kv = client.kv_client().max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+    let (mut from, mut end) = (prefix.as_bytes().to_vec(), prefix.as_bytes().to_vec());
+    // UTF-8 has no byte 0xff, so this cannot overflow.
+    end.last_mut().into_iter().for_each(|last| *last += 1);
+    let (mut revision, mut entries) = (0, Vec::new());
+    loop {
+        let options = GetOptions::new().with_range(end.clone()).with_limit(PAGE_KEYS).with_revision(revision);
+        let page = kv.get(from, Some(options)).await?;
+        if revision == 0 {
+            revision = page.header().map_or(0, |header| header.revision());
+        }
+        entries.extend(page.kvs().iter().map(|pair| Entry { key: key(pair), value: pair.value().to_vec() }));
+        match page.kvs().last().filter(|_| page.more()) {
+            Some(last) => from = [last.key(), &[0]].concat(),
+            None => return Ok((revision, entries)),
+        }
+    }
+}
+
+fn changes(response: Result<WatchResponse, Error>) -> Result<Update, StoreError> {
+    let response =
+        response.map_err(|why| StoreError::Unavailable(format!("an etcd watch broke: {}", explain(&why))))?;
+    if response.canceled() {
+        return Err(StoreError::Unavailable(format!("etcd cancelled a watch {}", response.cancel_reason())));
+    }
+    let change = |event: &etcd_client::Event| {
+        event
+            .kv()
+            .map(|pair| (key(pair), (event.event_type() == EventType::Put).then(|| pair.value().to_vec())))
+    };
+    Ok(Update::Changes(response.events().iter().filter_map(change).collect()))
+}
+
+#[async_trait::async_trait]
+impl Store for EtcdStore {
+    async fn list(&self, prefix: &str) -> Result<Vec<Entry>, StoreError> {
+        Ok(self.call_any(|client| async move { snapshot(&client, prefix).await }).await?.1)
+    }
+
+    async fn watch(
+        &self,
+        prefix: &str,
+    ) -> Result<BoxStream<'static, Result<Update, StoreError>>, StoreError> {
+        let start = |client: Client| async move {
+            let (revision, entries) = snapshot(&client, prefix).await?;
+            let options = WatchOptions::new().with_prefix().with_start_revision(revision + 1);
+            let mut watches = client.watch_client().max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+            Ok((entries, watches.watch(prefix, Some(options)).await?))
+        };
+        let (entries, watch) = self.call_any(start).await?;
+        let responses =
+            stream::unfold(watch, async |mut watch| Some((watch.message().await.transpose()?, watch)));
+        let changes = responses.map(changes).take_until(tokio::time::sleep(WATCH_LIFE));
+        Ok(stream::iter([Ok(Update::Snapshot(entries))]).chain(changes).boxed())
+    }
+
+    async fn commit(
+        &self,
+        condition: Option<Condition>,
+        writes: Vec<Write>,
+    ) -> Result<Option<Revision>, StoreError> {
+        let compare = |Condition { key, created }| Compare::create_revision(key, CompareOp::Equal, created);
+        let operation = |write| match write {
+            Write::Put { key, value, lease } => {
+                TxnOp::put(key, value, lease.map(|lease| PutOptions::new().with_lease(lease.0)))
+            }
+            Write::Delete { key } => TxnOp::delete(key, None),
+        };
+        let txn = Txn::new()
+            .when(Vec::from_iter(condition.map(compare)))
+            .and_then(Vec::from_iter(writes.into_iter().map(operation)));
+        // A write that fails may have been applied, so only the caller can tell whether to repeat it.
+        let txn = &txn;
+        let response = self.call(1, |mut client| async move { client.txn(txn.clone()).await }).await?;
+        Ok(response.header().filter(|_| response.succeeded()).map(|header| header.revision()))
+    }
+
+    async fn grant(&self, time_to_live: Duration) -> Result<Lease, StoreError> {
+        let seconds = time_to_live.as_secs() as i64;
+        Ok(Lease(
+            self.call_any(|mut client| async move { client.lease_grant(seconds, None).await }).await?.id(),
+        ))
+    }
+
+    async fn renew(&self, lease: Lease) -> Result<bool, StoreError> {
+        // Opening a keep-alive stream renews once and reads the reply.
+        let renew = |mut client: Client| async move {
+            match client.lease_keep_alive(lease.0).await {
+                Ok(_) => Ok(true),
+                Err(Error::LeaseKeepAliveError(why)) if why.contains("not found") => Ok(false),
+                Err(other) => Err(other),
+            }
+        };
+        self.call_any(renew).await
+    }
+
+    async fn revoke(&self, lease: Lease) -> Result<(), StoreError> {
+        self.call(1, |mut client| async move { client.lease_revoke(lease.0).await }).await.map(drop)
+    }
+}

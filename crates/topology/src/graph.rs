@@ -4,6 +4,8 @@ use std::{fmt, str::FromStr, time::Duration};
 /// The stream that a component emits on unless it names another.
 pub const DEFAULT_STREAM: &str = "default";
 
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
 /// The shape of a topology, without its code.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Graph {
@@ -52,9 +54,7 @@ pub struct Component {
     pub tick: Option<Duration>,
     /// Whether its executors need threads of their own.
     pub blocking: bool,
-    /// Whether it keeps results in memory, which die with its worker.
-    pub stateful: bool,
-    /// Fields whose equal values must meet in one task.
+    /// Set if it keeps results in memory: the fields whose equal values must meet in one task.
     pub keyed_by: Option<Vec<String>>,
 }
 
@@ -98,6 +98,11 @@ pub enum Grouping {
 impl Graph {
     pub fn position(&self, component: &str) -> Option<usize> {
         self.components.iter().position(|candidate| candidate.name == component)
+    }
+
+    /// How long a stop waits for tuples in flight, unless told otherwise.
+    pub fn drain_time(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
     pub fn executors(&self) -> u32 {

@@ -19,7 +19,9 @@ pub use convert::FromValue;
 pub use decode::{Entries, Malformed, Row, ValueRef};
 pub use definition::{Definition, Platform, Program, UploadId};
 pub use encode::{Bytes, ToValue, Values};
-pub use graph::{Component, DEFAULT_STREAM, Graph, Grouping, Guarantee, Input, Kind, Mode, Stream};
+pub use graph::{
+    Component, DEFAULT_STREAM, DEFAULT_TIMEOUT, Graph, Grouping, Guarantee, Input, Kind, Mode, Stream,
+};
 pub use keys::key_owner;
 pub use layout::{Layout, TaskId, TaskRange};
 pub use mistake::{InvalidInput, choices, closest, unknown};

@@ -17,7 +17,6 @@ pub fn unix_ms() -> u64 {
 /// Exact counts for a task or a component, since its worker started.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Figures {
     /// Tuples emitted, replays included.
     pub emitted: u64,

@@ -72,7 +72,7 @@ impl Graph {
         let mut warnings = Vec::new();
         for component in &self.components {
             let name = &component.name;
-            if component.stateful && self.guarantee == Guarantee::AtLeastOnce {
+            if component.keyed_by.is_some() && self.guarantee == Guarantee::AtLeastOnce {
                 warnings.push(format!(
                     "`{name}` keeps its state in memory: it is lost if its worker dies, and a replayed \
                      tuple is applied again"

@@ -2,13 +2,11 @@ use super::strings;
 use crate::exec::bolt::DriveBolt;
 use crate::{Bolt, Declarer, Spout};
 use pampero_topology::{
-    Component, DEFAULT_STREAM, Graph, Grouping, Guarantee, Input, Kind, Overrides, Place, Problem, Problems,
-    Row, Stream, TaskId,
+    Component, DEFAULT_STREAM, DEFAULT_TIMEOUT, Graph, Grouping, Guarantee, Input, Kind, Overrides, Place,
+    Problem, Problems, Row, Stream, TaskId,
 };
 use std::sync::Arc;
 use std::time::Duration;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Make<T> = Arc<dyn Fn() -> Box<T> + Send + Sync>;
 pub(crate) type Chooser = dyn FnMut(Row<'_>, &[TaskId], &mut Vec<TaskId>);
@@ -234,7 +232,6 @@ impl Part {
             reads: self.declared.reads.clone(),
             tick: self.tick,
             blocking: !self.declared.never_blocks,
-            stateful: self.declared.stateful,
             keyed_by: self.declared.keyed_by.clone(),
         }
     }

@@ -8,7 +8,6 @@ pub struct Declarer {
     pub(crate) reads: Vec<String>,
     pub(crate) forwards_input: bool,
     pub(crate) never_blocks: bool,
-    pub(crate) stateful: bool,
     pub(crate) keyed_by: Option<Vec<String>>,
 }
 
@@ -57,7 +56,6 @@ impl Declarer {
     /// if there are none. `check` then warns of a grouping that would split a key over tasks, and
     /// that the state dies with its worker.
     pub fn keeps_state_by<S: Into<String>>(&mut self, fields: impl IntoIterator<Item = S>) -> &mut Self {
-        self.stateful = true;
         self.keyed_by = Some(strings(fields));
         self
     }

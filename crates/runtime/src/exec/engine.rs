@@ -8,6 +8,9 @@ use pampero_topology::{Layout, Mode, TaskRange};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+/// How long `close` hooks may take. A supervisor waits a little longer before it kills.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
+
 /// Which executors each of a topology's workers runs, and which worker this is.
 #[derive(Debug, Clone)]
 pub struct Placement {
@@ -97,10 +100,10 @@ impl Engine {
     }
 
     /// Closes every task, without draining. It is an error if some are still inside a call after
-    /// `patience`.
-    pub fn stop(&self, patience: Duration) -> Result<()> {
+    /// ten seconds.
+    pub fn stop(&self) -> Result<()> {
         self.shared.post.tell_all(|| Event::Stop);
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + CLOSE_PATIENCE;
         let mut running = vec![true; self.shared.threads.len()];
         loop {
             match self.ended.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
@@ -115,7 +118,7 @@ impl Engine {
             .map(|&task| format!("`{}`", self.shared.context(task).component()))
             .collect();
         names.dedup();
-        bail!("{} did not close within {patience:?}: a call has not returned", names.join(", "))
+        bail!("{} did not close within {CLOSE_PATIENCE:?}: a call has not returned", names.join(", "))
     }
 }
 

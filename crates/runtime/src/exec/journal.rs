@@ -37,15 +37,21 @@ impl Journal {
 
     #[cold]
     pub fn record(&mut self, error: &Error) {
-        let (component, task, message) = (self.context.component(), self.context.task, message(error));
-        self.figures.errors += 1;
-        let count = self.figures.errors;
-        if count <= ERRORS_ALWAYS_LOGGED
+        let (component, task, errors) =
+            (self.context.component(), self.context.task, self.figures.errors + 1);
+        let message = message(error);
+        if errors <= ERRORS_ALWAYS_LOGGED
             || self.last_logged.is_none_or(|at| at.elapsed() >= Duration::from_secs(1))
         {
             self.last_logged = Some(Instant::now());
-            tracing::warn!(component, task, errors = count, "{message}");
+            tracing::warn!(component, task, errors, "{message}");
         }
+        self.keep(message);
+    }
+
+    fn keep(&mut self, message: String) {
+        let (component, task) = (self.context.component(), self.context.task);
+        self.figures.errors += 1;
         let errors = &mut self.context.shared.published(task).errors;
         let earlier =
             errors.iter().position(|earlier| earlier.message == message).and_then(|at| errors.remove(at));
@@ -62,9 +68,10 @@ impl Journal {
         });
     }
 
-    /// Records an error that keeps the task from going on.
+    /// Records an error that keeps the task from going on. Whoever runs the engine logs it, or
+    /// gives up because of it.
     pub fn record_fault(&mut self, doing: &str, error: &Error) {
-        self.record(error);
+        self.keep(message(error));
         let message = format!("`{}` cannot {doing}: {}", self.context.component(), message(error));
         self.set_fault(Some(Fault {
             message,

@@ -101,11 +101,12 @@ impl Connection {
         Poll::Ready(Some(messages))
     }
 
-    /// Checks a message from the peer, and hands it to its task without waiting.
+    /// Checks a message from the peer, and hands it to its task without waiting. What comes on a
+    /// closed connection is dropped.
     pub fn deliver(&self, message: Message) -> Result<(), Malformed> {
         let Shared { post, layout, .. } = &*self.shared;
         if self.outgoing().is_none() {
-            return Err(Malformed("the stream has been replaced"));
+            return Ok(());
         }
         let Some(to) = message.recipient() else {
             post.tell_all(|| Event::TreesLost);
@@ -121,14 +122,16 @@ impl Connection {
         Ok(())
     }
 
-    pub fn close(&self) {
-        let Some(mut outgoing) = self.outgoing() else { return };
+    /// False if it was closed or replaced already.
+    pub fn close(&self) -> bool {
+        let Some(mut outgoing) = self.outgoing() else { return false };
         outgoing.current = None;
         outgoing.letters.clear();
         let waker = outgoing.waker.take();
         drop(outgoing);
         waker.into_iter().for_each(Waker::wake);
         self.shared.post.link_lost(self.worker);
+        true
     }
 }
 

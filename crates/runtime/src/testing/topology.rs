@@ -60,7 +60,7 @@ impl TopologyTest {
         let engine = Engine::start(topology, &placement, move || news.try_send(()).unwrap_or_default())?;
         engine.set_mode(Mode::Active);
         let outcome = finish(&engine, &changes, self.deadline);
-        let stopped = engine.stop(Duration::from_secs(10));
+        let stopped = engine.stop();
         outcome.and(stopped)?;
         let captures = self.captures.into_iter();
         let captures =

@@ -1,0 +1,5 @@
+//! `pampero supervisor`, for service managers.
+
+fn main() -> std::process::ExitCode {
+    pampero_cli::main(Some("supervisor"))
+}

@@ -1,0 +1,196 @@
+//! `nimbus`, `supervisor` and `dev`.
+
+use crate::DEFAULT_NIMBUS;
+use anyhow::{Context, Result};
+use pampero_client::Client;
+use pampero_client::terminal::say;
+use pampero_local::process::Interrupts;
+use pampero_local::{LocalCluster, parse_duration};
+use pampero_proto::net;
+use pampero_store::{ClusterState, MemoryStore};
+use pampero_store_etcd::EtcdStore;
+use pampero_topology::InvalidInput;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::TcpListener;
+
+const MOST_SLOTS: usize = 1000;
+
+#[derive(clap::Args)]
+struct Common {
+    /// The cluster's key prefix, so that several can share an etcd
+    #[arg(long, env = "PAMPERO_ETCD_PREFIX", value_name = "PREFIX", default_value = "/pampero")]
+    etcd_prefix: String,
+    /// How long to wait for etcd at start; later outages are waited out
+    #[arg(long, env = "PAMPERO_ETCD_WAIT", value_name = "TIME", default_value = "15s", value_parser = parse_duration)]
+    etcd_wait: Duration,
+    /// A YAML file with these flags as its keys; flags and the environment beat it
+    #[arg(long, env = "PAMPERO_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct NimbusArgs {
+    /// The members of the etcd cluster
+    #[arg(long, env = "PAMPERO_ETCD", value_name = "URL[,URL]", value_delimiter = ',', required = true)]
+    etcd: Vec<String>,
+    /// Where to serve clients and supervisors. Anyone who can reach it can run code on the cluster
+    #[arg(long, env = "PAMPERO_LISTEN", value_name = "ADDR", default_value = DEFAULT_NIMBUS)]
+    listen: String,
+    /// The name or address at which supervisors reach this host [default: that of --listen]
+    #[arg(long, env = "PAMPERO_ADVERTISE", value_name = "HOST", value_parser = parse_host)]
+    advertise: Option<String>,
+    /// The folder for uploads
+    #[arg(long, env = "PAMPERO_DIR")]
+    dir: PathBuf,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+pub struct SupervisorArgs {
+    /// The members of the etcd cluster
+    #[arg(long, env = "PAMPERO_ETCD", value_name = "URL[,URL]", value_delimiter = ',', required = true)]
+    etcd: Vec<String>,
+    /// One port for each worker this host may run, such as 6700-6703 or 6700,6710
+    #[arg(long, env = "PAMPERO_SLOTS", value_name = "PORTS", default_value = "6700-6703", value_parser = parse_slots)]
+    slots: BTreeSet<u16>,
+    /// The name or address at which other workers reach this host; its workers listen on it
+    #[arg(long, env = "PAMPERO_ADVERTISE", value_name = "HOST", default_value = "127.0.0.1", value_parser = parse_host)]
+    advertise: String,
+    /// The folder for cached uploads and workers' logs
+    #[arg(long, env = "PAMPERO_DIR")]
+    dir: PathBuf,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+pub struct DevArgs {
+    /// How many supervisors to run
+    #[arg(long, env = "PAMPERO_SUPERVISORS", value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..=100))]
+    supervisors: u16,
+    /// Keep the cluster's state in etcd instead of in memory
+    #[arg(long, env = "PAMPERO_ETCD", value_name = "URL[,URL]", value_delimiter = ',')]
+    etcd: Vec<String>,
+    /// Where nimbus serves clients; port 0 takes a free one
+    #[arg(long, env = "PAMPERO_LISTEN", value_name = "ADDR", default_value = DEFAULT_NIMBUS)]
+    listen: String,
+    /// The folder for uploads and logs [default: a temporary one]
+    #[arg(long, env = "PAMPERO_DIR")]
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    common: Common,
+}
+
+fn parse_host(text: &str) -> Result<String, String> {
+    let host = text.trim_start_matches('[').trim_end_matches(']');
+    match host.parse::<std::net::IpAddr>() {
+        Ok(address) if address.is_unspecified() => {
+            Err("other hosts cannot dial that; give this host's own name or address".to_owned())
+        }
+        Err(_) if host.is_empty() || host.contains([':', '/', ' ']) => {
+            Err("expected a host's name or address, with no port".to_owned())
+        }
+        _ => Ok(host.to_owned()),
+    }
+}
+
+fn parse_slots(text: &str) -> Result<BTreeSet<u16>, String> {
+    let mut slots = BTreeSet::new();
+    for range in text.split(',') {
+        let port = |text: &str| text.trim().parse().ok().filter(|&port: &u16| port > 0);
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let ports = port(first).zip(port(last)).filter(|(first, last)| first <= last);
+        slots.extend(
+            ports.map(|(first, last)| first..=last).ok_or("expected ports such as 6700-6703 or 6700,6710")?,
+        );
+    }
+    if slots.len() > MOST_SLOTS {
+        Err(format!("a supervisor has {MOST_SLOTS} slots at most"))
+    } else {
+        Ok(slots)
+    }
+}
+
+impl Common {
+    async fn open(&self, etcd: &[String]) -> Result<ClusterState> {
+        let store = EtcdStore::new(etcd).await.map_err(InvalidInput::new)?;
+        Ok(ClusterState::open(Arc::new(store), &self.etcd_prefix, self.etcd_wait).await?)
+    }
+}
+
+async fn listen(address: &str) -> Result<TcpListener> {
+    let listener =
+        net::listen(address).await.map_err(|why| InvalidInput::new(format!("{why} (see --listen)")))?;
+    if !listener.local_addr()?.ip().is_loopback() {
+        tracing::warn!(
+            "there is no authentication: anyone who can reach {address} can run code on the cluster"
+        );
+    }
+    Ok(listener)
+}
+
+pub async fn nimbus(args: NimbusArgs) -> Result<()> {
+    let listener = listen(&args.listen).await?;
+    let bound = listener.local_addr()?;
+    let host = args.advertise.unwrap_or_else(|| match bound.ip() {
+        any if any.is_unspecified() => rustix::system::uname().nodename().to_string_lossy().into_owned(),
+        address => address.to_string(),
+    });
+    let state = args.common.open(&args.etcd).await?;
+    tracing::info!(listen = %bound, "nimbus started");
+    let config =
+        pampero_nimbus::Config { listener, advertise: net::address(&host, bound.port()), dir: args.dir };
+    pampero_nimbus::run(state, config, Interrupts::listen()?.next()).await
+}
+
+pub async fn supervisor(args: SupervisorArgs) -> Result<()> {
+    let state = args.common.open(&args.etcd).await?;
+    let config = pampero_supervisor::Config {
+        host: args.advertise,
+        slots: args.slots.into_iter().collect(),
+        dir: args.dir,
+        attached: false,
+    };
+    pampero_supervisor::run(state, config, Interrupts::listen()?.next()).await
+}
+
+pub async fn dev(args: DevArgs) -> Result<()> {
+    const SLOTS_EACH: usize = 4;
+    let listener = listen(&args.listen).await?;
+    let address = listener.local_addr()?.to_string();
+    let state = match args.etcd.as_slice() {
+        [] => ClusterState::open(Arc::new(MemoryStore::default()), "", Duration::ZERO).await?,
+        etcd => args.common.open(etcd).await?,
+    };
+    let mut interrupts = Interrupts::listen()?;
+    let scratch = tempfile::Builder::new()
+        .prefix("pampero-dev-")
+        .tempdir()
+        .context("cannot make a temporary folder")?;
+    let (supervisors, dir) =
+        (usize::from(args.supervisors), args.dir.unwrap_or_else(|| scratch.path().to_owned()));
+    let announce = async {
+        let mut client = Client::new(vec![address.clone()]);
+        while client.cluster().await?.supervisors.iter().filter(|supervisor| supervisor.connected).count()
+            < supervisors
+        {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        say(format_args!("PAMPERO_NIMBUS={address}"))?;
+        tracing::info!("the cluster is ready: submit to it from another terminal, and stop it with Ctrl-C");
+        std::future::pending().await
+    };
+    let until_interrupted = async {
+        tokio::select! {
+            failed = announce => failed,
+            () = interrupts.next() => Ok(()),
+        }
+    };
+    LocalCluster { state, listener, supervisors, slots_each: SLOTS_EACH, dir }
+        .run_while(until_interrupted)
+        .await
+}

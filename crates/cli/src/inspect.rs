@@ -1,0 +1,176 @@
+//! What `list`, `describe`, `cluster` and `logs` print.
+
+use anyhow::Result;
+use pampero_client::terminal::{self, duration, note, number, plural, say, table};
+use pampero_client::{Client, LogCursor};
+use pampero_proto::v1::LogKind;
+use pampero_topology::status::{ClusterStatus, SupervisorStatus, TopologyStatus, WorkerStatus};
+use pampero_topology::{InvalidInput, Kind};
+use serde_json::json;
+use std::time::{Duration, UNIX_EPOCH};
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Format {
+    pub fn show<T: serde::Serialize>(self, result: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        Ok(say(if self.json { serde_json::to_string_pretty(result)? } else { text(result) })?)
+    }
+}
+
+pub fn list(topologies: &[TopologyStatus]) -> String {
+    let row = |topology: &TopologyStatus| {
+        let spouts = || topology.components.iter().filter(|component| component.kind == Kind::Spout);
+        vec![
+            topology.name.clone(),
+            topology.status.to_string(),
+            duration(topology.uptime_ms),
+            topology.workers.len().to_string(),
+            number(spouts().map(|spout| spout.figures.emitted).sum()),
+            number(spouts().map(|spout| spout.figures.acked).sum()),
+            number(spouts().map(|spout| spout.figures.failed).sum()),
+        ]
+    };
+    table(
+        &["NAME", "STATUS", "UPTIME", "WORKERS", "EMITTED", "ACKED", "FAILED"],
+        2,
+        topologies.iter().map(row),
+    )
+}
+
+fn time(ms: u64) -> String {
+    // The formatter fails beyond the year 9999.
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(ms.min(253_402_300_799_000)))
+        .to_string()
+}
+
+pub fn describe(topology: &TopologyStatus) -> String {
+    let TopologyStatus { name, id, status, guarantee, .. } = topology;
+    let (submitted, uptime) = (time(topology.submitted_ms), duration(topology.uptime_ms));
+    let row = |worker: &WorkerStatus| {
+        vec![
+            worker.index.to_string(),
+            format!("{}:{}", worker.host, worker.port),
+            worker.supervisor.clone(),
+            worker.state.to_string(),
+            worker.pid.map_or("-".to_owned(), |pid| pid.to_string()),
+            worker.restarts.to_string(),
+            worker.executors.len().to_string(),
+        ]
+    };
+    let mut sections = vec![
+        format!(
+            "Name:       {name} ({id})\nStatus:     {status}\nGuarantee:  {guarantee}\nSubmitted:  {submitted}\nUptime:     {uptime}"
+        ),
+        terminal::figures(&topology.components),
+        table(
+            &["WORKER", "ADDRESS", "SUPERVISOR", "STATE", "PID", "RESTARTS", "EXECUTORS"],
+            4,
+            topology.workers.iter().map(row),
+        ),
+    ];
+    sections.extend(
+        topology
+            .workers
+            .iter()
+            .filter_map(|worker| Some(terminal::fault(worker, worker.fault.as_ref()?, true))),
+    );
+    if !topology.errors.is_empty() {
+        let lines = topology.errors.iter().map(|error| {
+            let times =
+                if error.count > 1 { format!(", {} times", number(error.count)) } else { String::new() };
+            format!(
+                "\n  {} `{}` (task {}{times}): {}",
+                time(error.at_ms),
+                error.component,
+                error.task,
+                error.message
+            )
+        });
+        sections.push(format!("Latest errors:{}", lines.collect::<String>()));
+    }
+    sections.join("\n\n")
+}
+
+pub fn cluster(cluster: &ClusterStatus) -> String {
+    let ClusterStatus { leader, version, supervisors } = cluster;
+    let free = |supervisor: &SupervisorStatus| {
+        supervisor.slots.iter().filter(|slot| !supervisor.used_slots.contains(slot)).count()
+    };
+    let row = |supervisor: &SupervisorStatus| {
+        let state = if supervisor.connected { "connected" } else { "not reporting" };
+        vec![
+            supervisor.id.clone(),
+            supervisor.host.clone(),
+            state.to_owned(),
+            supervisor.slots.len().to_string(),
+            free(supervisor).to_string(),
+        ]
+    };
+    let free_slots =
+        plural(supervisors.iter().filter(|supervisor| supervisor.connected).map(free).sum(), "free slot");
+    let table = table(&["SUPERVISOR", "HOST", "STATE", "SLOTS", "FREE"], 3, supervisors.iter().map(row));
+    format!(
+        "Nimbus {version} leads at {leader}, with {} and {free_slots}.\n\n{table}",
+        plural(supervisors.len(), "supervisor")
+    )
+}
+
+#[derive(clap::Args)]
+pub struct LogsArgs {
+    name: String,
+    /// Only this worker, numbered from 0 as in `describe`
+    #[arg(long, value_name = "N")]
+    worker: Option<u32>,
+    /// Only the last N lines of each log, up to 1 MiB
+    #[arg(short = 'n', long, value_name = "N")]
+    lines: Option<u32>,
+    /// Print a JSON object for each line
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn logs(mut client: Client, args: LogsArgs) -> Result<()> {
+    let topology = client.describe(&args.name).await?;
+    let workers: Vec<_> = topology
+        .workers
+        .iter()
+        .filter(|worker| args.worker.is_none_or(|index| index == worker.index))
+        .collect();
+    if let (Some(index), []) = (args.worker, workers.as_slice()) {
+        return Err(InvalidInput::new(format!(
+            "`{}` has no worker {index}; `pampero describe` lists them",
+            args.name
+        ))
+        .into());
+    }
+    let mut outcome = Ok(());
+    for worker in workers {
+        for (kind, stream) in [(LogKind::Log, "log"), (LogKind::Output, "output")] {
+            let mut heading =
+                Some(format!("==> worker {} on {}:{}, {stream} <==", worker.index, worker.host, worker.port));
+            let mut print = |bytes: Vec<u8>| {
+                heading.take_if(|_| !args.json && !bytes.is_empty()).map_or(Ok(()), say)?;
+                String::from_utf8_lossy(&bytes).lines().try_for_each(|line| match args.json {
+                    true => say(json!({"worker": worker.index, "stream": stream, "line": line})),
+                    false => say(line),
+                })
+            };
+            let mut cursor = LogCursor::new(&topology.id, worker, kind, args.lines);
+            match cursor.read_to_the_end(&mut client, &mut print).await {
+                Ok(()) => {}
+                // One host that is down should not hide the logs of the others.
+                Err(error) => {
+                    note(format_args!("warning: {error:#}"));
+                    outcome = Err(anyhow::anyhow!("some logs could not be read"));
+                    break;
+                }
+            }
+        }
+    }
+    outcome
+}

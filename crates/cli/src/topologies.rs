@@ -1,0 +1,112 @@
+//! The commands that take a topology's file: `check`, `run` and `submit`.
+
+use crate::executable::Executable;
+use crate::inspect::Format;
+use anyhow::{Result, bail};
+use pampero_client::terminal::{note, plural, say, summary};
+use pampero_client::{Client, Ending, Follower, Show, Submission};
+use pampero_local::{RunArgs, TopologyArgs};
+use pampero_runtime::Topology;
+use pampero_spec::Loaded;
+use pampero_topology::{Definition, Overrides, Program};
+use serde_json::json;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct SubmitArgs {
+    /// A YAML file, or the executable of a Rust topology
+    file: PathBuf,
+    #[command(flatten)]
+    topology: TopologyArgs,
+    /// Stay until the topology has finished, and show its errors and what it writes to `-`
+    #[arg(long)]
+    wait: bool,
+    /// Start the workers, but not the spouts until `pampero activate`
+    #[arg(long)]
+    inactive: bool,
+}
+
+fn load_yaml(file: &Path, args: &TopologyArgs) -> Result<(Loaded, Definition)> {
+    let (text, params) = (pampero_spec::read_text(file)?, args.params()?);
+    let loaded = pampero_spec::load(&text, &file.display().to_string(), &params, &args.overrides())?;
+    let definition =
+        Definition { graph: loaded.topology.graph().clone(), program: Program::Yaml { text }, params };
+    Ok((loaded, definition))
+}
+
+/// In a worker: the topology that was submitted.
+pub fn rebuild(definition: &Definition) -> Result<Topology> {
+    let Program::Yaml { text } = &definition.program else {
+        bail!("the topology is in Rust, and its executable was not uploaded")
+    };
+    Ok(pampero_spec::load(
+        text,
+        &definition.graph.name,
+        &definition.params,
+        &Overrides::of(&definition.graph),
+    )?
+    .topology)
+}
+
+/// Also returns the files that the topology is known to read.
+async fn prepare(file: &Path, args: &TopologyArgs) -> Result<(Submission, Vec<PathBuf>)> {
+    let (definition, binary, files_read) = match Executable::at(file)? {
+        Some(executable) => (executable.definition(args).await?, Some(executable.path), Vec::new()),
+        None => load_yaml(file, args).map(|(loaded, definition)| (definition, None, loaded.files_read))?,
+    };
+    Ok((Submission { definition, binary, inactive: false }, files_read))
+}
+
+/// The workers' hosts may have files that this machine lacks, so a missing one is no error yet.
+fn warn(submission: &Submission, files_read: &[PathBuf]) -> Vec<String> {
+    let mut warnings = submission.definition.graph.warnings();
+    let missing = files_read.iter().filter(|path| !path.exists());
+    warnings.extend(
+        missing.map(|path| {
+            format!("{} is not on this machine; it has to be on the worker's host", path.display())
+        }),
+    );
+    warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    warnings
+}
+
+pub async fn check(file: &Path, args: &TopologyArgs, format: Format) -> Result<()> {
+    let (submission, files_read) = prepare(file, args).await?;
+    let (warnings, graph) = (warn(&submission, &files_read), &submission.definition.graph);
+    let counts = [
+        (graph.components.len(), "component"),
+        (graph.executors() as usize, "executor"),
+        (graph.tasks() as usize, "task"),
+        (graph.workers.min(graph.executors()) as usize, "worker"),
+    ];
+    let mut report = json!({"name": graph.name, "guarantee": graph.guarantee, "warnings": warnings});
+    counts.iter().for_each(|(count, things)| report[format!("{things}s")] = json!(count));
+    let counts = counts.map(|(count, things)| plural(count, things)).join(", ");
+    format.show(&report, |_| format!("`{}` is valid: {counts}, {}", graph.name, graph.guarantee))
+}
+
+pub async fn run(file: &Path, args: &RunArgs) -> Result<()> {
+    if let Some(executable) = Executable::at(file)? {
+        return Err(executable.run(args));
+    }
+    let (loaded, definition) = load_yaml(file, &args.topology)?;
+    pampero_local::run(loaded.topology, definition.program, definition.params, args).await
+}
+
+pub async fn submit(mut client: Client, args: SubmitArgs) -> Result<()> {
+    let (submission, files_read) = prepare(&args.file, &args.topology).await?;
+    warn(&submission, &files_read);
+    let submitted = client.submit(&Submission { inactive: args.inactive, ..submission }).await?;
+    let name = submitted.name.clone();
+    let receipt = format!("submitted `{name}` to {}", plural(submitted.workers.len(), "worker"));
+    if !args.wait {
+        return Ok(say(receipt)?);
+    }
+    note(receipt);
+    match Follower::new(client, submitted, Show::Errors).until_it_ends().await? {
+        Ending::Finished(last) => summary(&name, "finished", last.uptime_ms, &last.components),
+        Ending::Gone => bail!("`{name}` was killed or replaced before it was seen to finish"),
+        Ending::Unheard => note(format_args!("standard output has closed; `{name}` carries on")),
+    }
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! Printing that cannot panic on a closed pipe, and the tables that several commands show.
+
+use comfy_table::{CellAlignment, Table, presets};
+use pampero_topology::Kind;
+use pampero_topology::status::{ComponentStatus, Fault, WorkerStatus};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
+
+/// A result, on standard output. That its reader has gone is no error.
+pub fn say(text: impl Display) -> io::Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(why) if why.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+/// A remark, on standard error.
+pub fn note(text: impl Display) {
+    writeln!(io::stderr(), "{text}").ok();
+}
+
+/// Plain columns. Those from `numbers_from` on are aligned to the right.
+pub fn table(header: &[&str], numbers_from: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (at, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if at >= numbers_from {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// "78,413".
+pub fn number(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", number(count / 1000), count % 1000),
+    }
+}
+
+/// "1 worker", "2 workers".
+pub fn plural(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "0.42s", "3m 5s".
+pub fn duration(ms: u64) -> String {
+    match ms {
+        ..10_000 => format!("{:.2}s", ms as f64 / 1000.0),
+        _ => humantime::format_duration(Duration::from_secs(ms / 1000)).to_string(),
+    }
+}
+
+pub fn figures(components: &[ComponentStatus]) -> String {
+    let row = |ComponentStatus { name, kind, executors, tasks, figures }: &ComponentStatus| {
+        let only_for = |wanted, count| if *kind == wanted { number(count) } else { "-".to_owned() };
+        let (executed, pending) =
+            (only_for(Kind::Bolt, figures.executed), only_for(Kind::Spout, figures.pending));
+        let [emitted, acked, failed, errors] =
+            [figures.emitted, figures.acked, figures.failed, figures.errors].map(number);
+        vec![
+            name.clone(),
+            kind.to_string(),
+            executors.to_string(),
+            tasks.to_string(),
+            executed,
+            emitted,
+            acked,
+            failed,
+            pending,
+            errors,
+        ]
+    };
+    let header = [
+        "COMPONENT",
+        "KIND",
+        "EXECUTORS",
+        "TASKS",
+        "EXECUTED",
+        "EMITTED",
+        "ACKED",
+        "FAILED",
+        "PENDING",
+        "ERRORS",
+    ];
+    table(&header, 2, components.iter().map(row))
+}
+
+/// Closes a run, on standard error.
+pub fn summary(name: &str, ended: &str, after_ms: u64, components: &[ComponentStatus]) {
+    note(format_args!("`{name}` {ended} after {}\n{}", duration(after_ms), figures(components)));
+}
+
+pub fn fault(worker: &WorkerStatus, fault: &Fault, with_log: bool) -> String {
+    let WorkerStatus { index, host, port, supervisor, .. } = worker;
+    let mut text = format!("worker {index} on {host}:{port} (supervisor {supervisor}): {}", fault.message);
+    if with_log && !fault.log_tail.is_empty() {
+        text += "; its last log lines:";
+        text.extend(fault.log_tail.lines().flat_map(|line| ["\n  | ", line]));
+    }
+    text
+}

@@ -1,0 +1,70 @@
+use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
+use pampero_store::ClusterState;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+
+/// A nimbus and its supervisors inside this process. The workers are real processes, on loopback.
+pub struct LocalCluster {
+    pub state: ClusterState,
+    pub listener: TcpListener,
+    pub supervisors: usize,
+    pub slots_each: usize,
+    pub dir: PathBuf,
+}
+
+impl LocalCluster {
+    /// Runs the cluster for as long as `work` takes, and then stops every worker.
+    pub async fn run_while<T>(self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let Self { state, listener, supervisors, slots_each, dir } = self;
+        let (mut held, mut configs) = (Vec::new(), Vec::new());
+        for number in 1..=supervisors {
+            let slots = (0..slots_each)
+                .map(|_| reserve_port(&mut held))
+                .collect::<std::io::Result<_>>()
+                .context("cannot find free ports")?;
+            let dir = dir.join(format!("supervisor-{number}"));
+            configs.push(pampero_supervisor::Config {
+                host: Ipv4Addr::LOCALHOST.to_string(),
+                slots,
+                dir,
+                attached: true,
+            });
+        }
+        let config = pampero_nimbus::Config {
+            advertise: listener.local_addr()?.to_string(),
+            listener,
+            dir: dir.join("nimbus"),
+        };
+
+        let stop = CancellationToken::new();
+        let supervisors = configs
+            .into_iter()
+            .map(|config| pampero_supervisor::run(state.clone(), config, stop.cancelled()));
+        let daemons = async {
+            tokio::try_join!(
+                pampero_nimbus::run(state.clone(), config, stop.cancelled()),
+                try_join_all(supervisors)
+            )
+        };
+        let work = async {
+            let outcome = work.await;
+            stop.cancel();
+            Ok(outcome)
+        };
+        tokio::try_join!(daemons, work)?.1
+    }
+}
+
+/// On Linux a socket that is bound but not listening keeps its port from being handed out, while a
+/// worker can still listen on it. Elsewhere the port has to be let go.
+fn reserve_port(held: &mut Vec<TcpSocket>) -> std::io::Result<u16> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
+    let port = socket.local_addr()?.port();
+    held.extend(cfg!(target_os = "linux").then_some(socket));
+    Ok(port)
+}

@@ -1,0 +1,162 @@
+//! `pampero run`, and what a Rust topology does when it is run by itself.
+
+use crate::process::Interrupts;
+use crate::{LocalCluster, RunArgs};
+use anyhow::{Context, Result, anyhow};
+use futures_util::future::OptionFuture;
+use pampero_client::terminal::{note, summary};
+use pampero_client::{Client, Ending, Follower, Show, Submission};
+use pampero_runtime::{Engine, Placement, Topology};
+use pampero_store::{ClusterState, MemoryStore};
+use pampero_topology::status::{ComponentStatus, Stage};
+use pampero_topology::{Definition, Graph, InvalidInput, Mode, Params, Program};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::net::TcpListener;
+use tokio::sync::Notify;
+use tokio::time::sleep;
+
+/// Runs until the input ends, `--for` is over, or the user interrupts. `program` is how a worker
+/// process finds the topology's code.
+pub async fn run(topology: Topology, program: Program, params: Params, args: &RunArgs) -> Result<()> {
+    let mut interrupts = Interrupts::listen()?;
+    match args.topology.workers {
+        None => in_process(topology, args.duration, &mut interrupts).await,
+        Some(_) => {
+            with_workers(
+                Definition { graph: topology.graph().clone(), program, params },
+                args.duration,
+                &mut interrupts,
+            )
+            .await
+        }
+    }
+}
+
+async fn told_to_stop(duration: Option<Duration>, interrupts: &mut Interrupts) {
+    tokio::select! {
+        Some(()) = OptionFuture::from(duration.map(sleep)) => {}
+        () = interrupts.next() => note("draining; interrupt again to stop at once"),
+    }
+}
+
+async fn in_process(
+    topology: Topology,
+    duration: Option<Duration>,
+    interrupts: &mut Interrupts,
+) -> Result<()> {
+    let (graph, placement, began) = (topology.graph().clone(), Placement::alone(&topology), Instant::now());
+    let changed = Arc::new(Notify::new());
+    let notify = changed.clone();
+    let engine = Engine::start(topology, &placement, move || notify.notify_one())?;
+    let outcome = drive(&engine, &changed, &graph, duration, interrupts).await;
+    let stopped = engine.stop();
+    if outcome.is_err() && nobody_reads_stdout() {
+        return stopped;
+    }
+    let ended = outcome?;
+    let mut components = ComponentStatus::all_of(&graph);
+    ComponentStatus::add(&mut components, &engine.progress());
+    summary(&graph.name, ended, began.elapsed().as_millis() as u64, &components);
+    stopped
+}
+
+/// Returns how it ended, for the summary.
+async fn drive(
+    engine: &Engine,
+    changed: &Notify,
+    graph: &Graph,
+    duration: Option<Duration>,
+    interrupts: &mut Interrupts,
+) -> Result<&'static str> {
+    let to_the_end = async {
+        reach(engine, changed, Stage::Running).await?;
+        engine.set_mode(Mode::Active);
+        reach(engine, changed, Stage::Finished).await
+    };
+    tokio::select! {
+        finished = to_the_end => return finished.map(|()| "finished"),
+        () = told_to_stop(duration, interrupts) => engine.set_mode(Mode::Draining),
+    }
+    tokio::select! {
+        drained = reach(engine, changed, Stage::Drained) => drained.map(|()| "stopped"),
+        () = sleep(graph.drain_time()) => Ok("stopped with tuples in flight"),
+        () = interrupts.next() => Ok("stopped with tuples in flight"),
+    }
+}
+
+/// It is an error if a task cannot start, or is stuck on the user's input.
+async fn reach(engine: &Engine, changed: &Notify, stage: Stage) -> Result<()> {
+    let mut logged = None;
+    loop {
+        let progress = engine.progress();
+        match &progress.fault {
+            Some(fault) if fault.invalid_input => return Err(InvalidInput::new(&fault.message).into()),
+            Some(fault) if stage == Stage::Running || nobody_reads_stdout() => {
+                return Err(anyhow!(fault.message.clone()));
+            }
+            Some(fault) if progress.fault != logged => tracing::warn!("{}; trying again", fault.message),
+            _ if progress.stage >= stage => return Ok(()),
+            _ => {}
+        }
+        logged = progress.fault;
+        changed.notified().await;
+    }
+}
+
+/// As under `| head`.
+fn nobody_reads_stdout() -> bool {
+    let stdout = std::io::stdout();
+    let mut watched = [PollFd::new(&stdout, PollFlags::OUT)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
+async fn with_workers(
+    mut definition: Definition,
+    duration: Option<Duration>,
+    interrupts: &mut Interrupts,
+) -> Result<()> {
+    let dir = tempfile::Builder::new()
+        .prefix("pampero-run-")
+        .tempdir()
+        .context("cannot make a temporary folder")?;
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let mut client = Client::new(vec![listener.local_addr()?.to_string()]);
+    let state = ClusterState::open(Arc::new(MemoryStore::default()), "", Duration::ZERO).await?;
+    definition.graph.workers = definition.graph.workers.min(definition.graph.executors());
+    let cluster = LocalCluster {
+        state,
+        listener,
+        supervisors: 1,
+        slots_each: definition.graph.workers as usize,
+        dir: dir.path().to_owned(),
+    };
+    let work = async {
+        let submitted = client.submit(&Submission { definition, binary: None, inactive: false }).await?;
+        let name = submitted.name.clone();
+        let mut following =
+            std::pin::pin!(Follower::new(client.clone(), submitted, Show::Logs).until_it_ends());
+        tokio::select! {
+            ending = &mut following => {
+                if let Ending::Finished(last) = ending? {
+                    summary(&name, "finished", last.uptime_ms, &last.components);
+                }
+                return Ok(());
+            }
+            () = told_to_stop(duration, interrupts) => {}
+        }
+        let mut impatient = client.clone();
+        let kill = async {
+            tokio::select! {
+                last = client.kill(&name, None) => last,
+                () = interrupts.next() => impatient.kill(&name, Some(Duration::ZERO)).await,
+            }
+        };
+        let (last, _) = tokio::try_join!(kill, following)?;
+        summary(&name, "stopped", last.uptime_ms, &last.components);
+        Ok(())
+    };
+    cluster.run_while(work).await
+}

@@ -1,0 +1,129 @@
+//! The service that supervisors call.
+
+use crate::Nimbus;
+use crate::cluster::{Event, Report};
+use crate::term::Term;
+use crate::uploads::upload_id;
+use futures_util::stream::{BoxStream, StreamExt};
+use pampero_proto::v1::from_supervisor::Message;
+use pampero_proto::v1::{self, log_answer, supervision_server};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{mpsc, oneshot};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+const QUESTIONS_WAITING: usize = 64;
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+
+type Question = (v1::LogRequest, oneshot::Sender<Option<log_answer::Result>>);
+
+/// The way to each connected supervisor.
+#[derive(Default)]
+pub struct Lines(Mutex<HashMap<String, mpsc::Sender<Question>>>);
+
+impl Lines {
+    pub async fn read_log(&self, request: v1::LogRequest) -> Result<v1::LogPart, Status> {
+        let silent = Status::aborted(format!("the supervisor {} is not answering", request.supervisor));
+        let line = self.0.lock().get(&request.supervisor).cloned();
+        let ask = async {
+            let (reply, answer) = oneshot::channel();
+            line?.send((request, reply)).await.ok()?;
+            answer.await.ok()?
+        };
+        match tokio::time::timeout(ANSWER_TIMEOUT, ask).await.ok().flatten().ok_or(silent)? {
+            log_answer::Result::Part(part) => Ok(part),
+            log_answer::Result::Error(why) => Err(Status::aborted(why)),
+        }
+    }
+}
+
+fn reported(report: v1::SupervisorReport) -> Event {
+    let plain = |wire: v1::WorkerReport| Report {
+        state: wire.state().into(),
+        topology_id: wire.topology_id,
+        index: wire.index as usize,
+        epoch: wire.epoch,
+        pid: wire.pid,
+        restarts: wire.restarts,
+        progress: wire.progress.unwrap_or_default().into(),
+        fault: wire.fault.map(Into::into),
+    };
+    Event::Reported {
+        supervisor: report.supervisor,
+        workers: report.workers.into_iter().map(plain).collect(),
+    }
+}
+
+/// Serves one supervisor's stream until it or the term ends.
+async fn attend(
+    term: Arc<Term>,
+    mut incoming: Streaming<v1::FromSupervisor>,
+    outgoing: mpsc::Sender<v1::LogQuestion>,
+) {
+    let Ok(Some(v1::FromSupervisor { message: Some(Message::Report(first)) })) = incoming.message().await
+    else {
+        return;
+    };
+    let supervisor = first.supervisor.clone();
+    let (line, mut questions) = mpsc::channel(QUESTIONS_WAITING);
+    let this_line = line.downgrade();
+    term.lines.0.lock().insert(supervisor.clone(), line);
+    term.observe(reported(first));
+    tracing::info!(supervisor, "supervisor connected");
+
+    let (mut asked, mut next_id) = (HashMap::<u64, oneshot::Sender<_>>::new(), 0);
+    loop {
+        tokio::select! {
+            message = incoming.message() => match message.ok().flatten().and_then(|it| it.message) {
+                Some(Message::Report(report)) => term.observe(reported(report)),
+                Some(Message::Answer(answer)) => drop(asked.remove(&answer.id).map(|reply| reply.send(answer.result))),
+                None => break,
+            },
+            question = questions.recv() => {
+                // The line closes when a newer stream from the same supervisor takes its place.
+                let Some((request, reply)) = question else { return };
+                asked.retain(|_, reply| !reply.is_closed());
+                next_id += 1;
+                if outgoing.try_send(v1::LogQuestion { id: next_id, request: Some(request) }).is_ok() {
+                    asked.insert(next_id, reply);
+                }
+            }
+            () = term.ended.cancelled() => return,
+        }
+    }
+    let mut lines = term.lines.0.lock();
+    if lines
+        .get(&supervisor)
+        .zip(this_line.upgrade())
+        .is_some_and(|(current, this)| current.same_channel(&this))
+    {
+        lines.remove(&supervisor);
+        tracing::info!(supervisor, "supervisor disconnected");
+        term.observe(Event::Disconnected { supervisor });
+    }
+}
+
+#[tonic::async_trait]
+impl supervision_server::Supervision for Nimbus {
+    type AttendStream = BoxStream<'static, Result<v1::LogQuestion, Status>>;
+    type DownloadStream = BoxStream<'static, Result<v1::Chunk, Status>>;
+
+    async fn attend(
+        &self,
+        request: Request<Streaming<v1::FromSupervisor>>,
+    ) -> Result<Response<Self::AttendStream>, Status> {
+        let (outgoing, questions) = mpsc::channel(QUESTIONS_WAITING);
+        tokio::spawn(attend(self.term()?, request.into_inner(), outgoing));
+        Ok(Response::new(ReceiverStream::new(questions).map(Ok).boxed()))
+    }
+
+    async fn download(
+        &self,
+        request: Request<v1::UploadRef>,
+    ) -> Result<Response<Self::DownloadStream>, Status> {
+        self.depot.send(&upload_id(request.into_inner().id)?).await.map(Response::new)
+    }
+}

@@ -1,0 +1,92 @@
+use futures_util::stream::{self, BoxStream, StreamExt};
+use pampero_proto::net;
+use pampero_proto::v1::Chunk;
+use pampero_store::Uploads;
+use pampero_topology::{Definition, UploadId};
+use parking_lot::Mutex;
+use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use tokio::fs::File;
+use tokio::io::AsyncReadExt;
+use tonic::{Status, Streaming};
+
+/// How long an upload waits for its submit.
+const CLAIM_WITHIN: Duration = Duration::from_secs(600);
+/// Room for the largest topology file as JSON, with its graph.
+const MOST_DEFINITION_BYTES: u64 = 64 << 20;
+
+/// Nimbus's uploads, and which of them have to stay although no topology uses them yet.
+pub struct Depot {
+    uploads: Uploads,
+    /// One entry for each time an upload was received, since two clients may send the same one.
+    unclaimed: Mutex<Vec<(UploadId, Instant)>>,
+}
+
+fn refuse(why: io::Error) -> Status {
+    match why.kind() {
+        io::ErrorKind::FileTooLarge => Status::invalid_argument(why.to_string()),
+        _ => Status::internal(format!("nimbus {why}")),
+    }
+}
+
+impl Depot {
+    pub fn open(folder: PathBuf) -> io::Result<Self> {
+        Ok(Self { uploads: Uploads::open(folder)?, unclaimed: Mutex::default() })
+    }
+
+    pub async fn receive(&self, mut chunks: Streaming<Chunk>) -> Result<UploadId, Status> {
+        let mut upload = self.uploads.begin().map_err(refuse)?;
+        while let Some(chunk) = chunks.message().await? {
+            upload = upload.append(chunk.data).await.map_err(refuse)?;
+        }
+        let sealed = upload.seal().await.map_err(refuse)?;
+        let id = sealed.id.clone();
+        self.unclaimed.lock().push((id.clone(), Instant::now()));
+        sealed.keep().await.map_err(refuse)?;
+        Ok(id)
+    }
+
+    pub async fn file(&self, id: &UploadId) -> Result<File, Status> {
+        File::open(self.uploads.path(id)).await.map_err(|why| {
+            Status::failed_precondition(format!(
+                "this nimbus does not have the upload {id} ({why}); submit the topology again"
+            ))
+        })
+    }
+
+    pub async fn send(&self, id: &UploadId) -> Result<BoxStream<'static, Result<Chunk, Status>>, Status> {
+        let chunks = stream::try_unfold(self.file(id).await?, async |mut file| {
+            let mut data = Vec::with_capacity(net::CHUNK_BYTES);
+            let read = file.read_buf(&mut data).await?;
+            Ok((read > 0).then_some((Chunk { data }, file)))
+        });
+        Ok(chunks.boxed())
+    }
+
+    /// Reads and validates a definition. What it describes is never run here.
+    pub async fn definition(&self, id: &UploadId) -> Result<Definition, Status> {
+        let mut bytes = Vec::new();
+        self.file(id).await?.take(MOST_DEFINITION_BYTES).read_to_end(&mut bytes).await?;
+        Definition::from_bytes(&bytes).map_err(|why| Status::invalid_argument(why.to_string()))
+    }
+
+    /// A submit has been answered, so its upload is now in use or not wanted.
+    pub fn claim(&self, id: &UploadId) {
+        let mut unclaimed = self.unclaimed.lock();
+        if let Some(at) = unclaimed.iter().position(|(waiting, _)| waiting == id) {
+            unclaimed.remove(at);
+        }
+    }
+
+    pub fn sweep(&self, in_use: &HashSet<UploadId>) {
+        let mut unclaimed = self.unclaimed.lock();
+        unclaimed.retain(|(_, received)| received.elapsed() < CLAIM_WITHIN);
+        self.uploads.sweep(|id| in_use.contains(id) || unclaimed.iter().any(|(waiting, _)| waiting == id));
+    }
+}
+
+pub fn upload_id(text: String) -> Result<UploadId, Status> {
+    UploadId::try_from(text).map_err(|why| Status::invalid_argument(why.to_string()))
+}

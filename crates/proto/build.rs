@@ -1,0 +1,10 @@
+//! Compiles the protos with protox, so that building needs no `protoc`.
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let root = "../../proto";
+    println!("cargo::rerun-if-changed={root}");
+    let files =
+        ["status", "nimbus", "supervision", "control", "link"].map(|name| format!("pampero/v1/{name}.proto"));
+    tonic_prost_build::configure().compile_fds(protox::compile(files, [root])?)?;
+    Ok(())
+}

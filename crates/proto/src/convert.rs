@@ -1,0 +1,176 @@
+//! Between the generated types and the plain ones that the rest of the code uses.
+
+use crate::v1;
+use pampero_topology::status::{
+    ClusterStatus, ComponentStatus, Fault, Figures, Progress, RecordedError, Stage, Status, SupervisorStatus,
+    TopologyStatus, WorkerState, WorkerStatus,
+};
+use pampero_topology::{Kind, Mode, TaskRange};
+
+/// Both ways, for enums whose variants have the same names.
+macro_rules! same_variants {
+    ($($name:ident { $($variant:ident),+ })+) => {$(
+        impl From<$name> for v1::$name {
+            fn from(plain: $name) -> Self {
+                match plain { $($name::$variant => Self::$variant),+ }
+            }
+        }
+
+        impl From<v1::$name> for $name {
+            fn from(wire: v1::$name) -> Self {
+                match wire { $(v1::$name::$variant => Self::$variant),+ }
+            }
+        }
+    )+};
+}
+
+same_variants! {
+    Kind { Spout, Bolt }
+    Mode { Active, Inactive, Draining }
+    Stage { Opening, Running, Drained, Finished }
+    Status { Starting, Active, Inactive, Failing, Finished, Killed }
+    WorkerState { Unknown, Starting, Running, Waiting, Stopping, Stopped }
+}
+
+/// Both ways, for structs whose fields have the same names and types.
+macro_rules! same_fields {
+    ($($name:ident { $($field:ident),+ })+) => {$(
+        impl From<$name> for v1::$name {
+            fn from(plain: $name) -> Self {
+                Self { $($field: plain.$field),+ }
+            }
+        }
+
+        impl From<v1::$name> for $name {
+            fn from(wire: v1::$name) -> Self {
+                Self { $($field: wire.$field),+ }
+            }
+        }
+    )+};
+}
+
+same_fields! {
+    TaskRange { first, last }
+    Figures { emitted, executed, acked, failed, timed_out, pending, errors }
+    RecordedError { component, task, message, count, at_ms }
+    Fault { message, invalid_input, log_tail }
+}
+
+fn each<A: Into<B>, B>(items: Vec<A>) -> Vec<B> {
+    items.into_iter().map(Into::into).collect()
+}
+
+fn port(wire: u32) -> u16 {
+    u16::try_from(wire).unwrap_or_default()
+}
+
+impl From<Progress> for v1::Progress {
+    fn from(Progress { stage, figures, errors, fault }: Progress) -> Self {
+        let stage = v1::Stage::from(stage).into();
+        Self { stage, figures: each(figures), errors: each(errors), fault: fault.map(Into::into) }
+    }
+}
+
+impl From<v1::Progress> for Progress {
+    fn from(wire: v1::Progress) -> Self {
+        let stage = wire.stage().into();
+        Self {
+            stage,
+            figures: each(wire.figures),
+            errors: each(wire.errors),
+            fault: wire.fault.map(Into::into),
+        }
+    }
+}
+
+impl From<WorkerStatus> for v1::WorkerStatus {
+    fn from(plain: WorkerStatus) -> Self {
+        let WorkerStatus { index, supervisor, host, port, pid, state, restarts, executors, fault } = plain;
+        let (port, state) = (port.into(), v1::WorkerState::from(state).into());
+        Self {
+            index,
+            supervisor,
+            host,
+            port,
+            pid,
+            state,
+            restarts,
+            executors: each(executors),
+            fault: fault.map(Into::into),
+        }
+    }
+}
+
+impl From<v1::WorkerStatus> for WorkerStatus {
+    fn from(wire: v1::WorkerStatus) -> Self {
+        let (port, state) = (port(wire.port), wire.state().into());
+        let v1::WorkerStatus { index, supervisor, host, pid, restarts, executors, fault, .. } = wire;
+        Self {
+            index,
+            supervisor,
+            host,
+            port,
+            pid,
+            state,
+            restarts,
+            executors: each(executors),
+            fault: fault.map(Into::into),
+        }
+    }
+}
+
+impl From<ComponentStatus> for v1::ComponentStatus {
+    fn from(ComponentStatus { name, kind, executors, tasks, figures }: ComponentStatus) -> Self {
+        Self { name, kind: v1::Kind::from(kind).into(), executors, tasks, figures: Some(figures.into()) }
+    }
+}
+
+impl From<v1::ComponentStatus> for ComponentStatus {
+    fn from(wire: v1::ComponentStatus) -> Self {
+        let (kind, figures) = (wire.kind().into(), wire.figures.unwrap_or_default().into());
+        Self { name: wire.name, kind, executors: wire.executors, tasks: wire.tasks, figures }
+    }
+}
+
+impl From<TopologyStatus> for v1::TopologyStatus {
+    fn from(plain: TopologyStatus) -> Self {
+        let (status, guarantee) = (v1::Status::from(plain.status).into(), plain.guarantee.to_string());
+        let (workers, components, errors) = (each(plain.workers), each(plain.components), each(plain.errors));
+        let TopologyStatus { name, id, started, submitted_ms, uptime_ms, .. } = plain;
+        Self { name, id, status, started, guarantee, submitted_ms, uptime_ms, workers, components, errors }
+    }
+}
+
+impl From<v1::TopologyStatus> for TopologyStatus {
+    fn from(wire: v1::TopologyStatus) -> Self {
+        let (status, guarantee) = (wire.status().into(), wire.guarantee.parse().unwrap_or_default());
+        let (workers, components, errors) = (each(wire.workers), each(wire.components), each(wire.errors));
+        let v1::TopologyStatus { name, id, started, submitted_ms, uptime_ms, .. } = wire;
+        Self { name, id, status, started, guarantee, submitted_ms, uptime_ms, workers, components, errors }
+    }
+}
+
+impl From<SupervisorStatus> for v1::SupervisorStatus {
+    fn from(SupervisorStatus { id, host, slots, used_slots, connected }: SupervisorStatus) -> Self {
+        Self { id, host, slots: each(slots), used_slots: each(used_slots), connected }
+    }
+}
+
+impl From<v1::SupervisorStatus> for SupervisorStatus {
+    fn from(v1::SupervisorStatus { id, host, slots, used_slots, connected }: v1::SupervisorStatus) -> Self {
+        let ports = |wire: Vec<u32>| wire.into_iter().map(port).collect();
+        Self { id, host, slots: ports(slots), used_slots: ports(used_slots), connected }
+    }
+}
+
+impl From<ClusterStatus> for v1::ClusterStatus {
+    fn from(ClusterStatus { leader, version, supervisors }: ClusterStatus) -> Self {
+        Self { leader, version, supervisors: each(supervisors) }
+    }
+}
+
+impl From<v1::ClusterStatus> for ClusterStatus {
+    fn from(v1::ClusterStatus { leader, version, supervisors }: v1::ClusterStatus) -> Self {
+        Self { leader, version, supervisors: each(supervisors) }
+    }
+}

@@ -1,0 +1,119 @@
+//! The supervisor's `--dir`.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `supervisor/id` | its name in the cluster; locked while it runs |
+//! | `supervisor/control.sock` | the socket that workers dial |
+//! | `supervisor/slot-PORT.json` | the process in that slot, for the next supervisor |
+//! | `cache/` | uploads, by hash |
+//! | `workers/TOPOLOGY_ID/` | the workers' current folder, logs and output |
+
+use crate::process::Identity;
+use crate::slot::WorkerKey;
+use anyhow::{Context, Result};
+use pampero_topology::InvalidInput;
+use serde::{Deserialize, Serialize};
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+const SLOT_FORMAT: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SlotRecord {
+    format: u32,
+    pub key: WorkerKey,
+    pub process: Identity,
+}
+
+pub struct Folder {
+    pub id: String,
+    root: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    pub fn open(dir: &Path) -> Result<Self> {
+        let unusable =
+            |why: io::Error| InvalidInput::new(format!("cannot use {} as --dir: {why}", dir.display()));
+        let root = std::path::absolute(dir).map_err(unusable)?;
+        // Whoever can reach the socket can pose as a worker.
+        fs::create_dir_all(&root)
+            .and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(root.join("supervisor")))
+            .map_err(unusable)?;
+        let mut lock = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(root.join("supervisor/id"))
+            .map_err(unusable)?;
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(InvalidInput::new(format!(
+                "another supervisor is using {}; give each its own --dir",
+                dir.display()
+            ))
+            .into());
+        }
+        let mut id = String::new();
+        lock.read_to_string(&mut id).map_err(unusable)?;
+        if id.trim().is_empty() {
+            id = new_id();
+            lock.write_all(id.as_bytes()).and_then(|()| lock.sync_all()).map_err(unusable)?;
+        }
+        Ok(Self { id: id.trim().to_owned(), root, _lock: lock })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.root.join("supervisor/control.sock")
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        self.root.join("cache")
+    }
+
+    pub fn workers(&self) -> PathBuf {
+        self.root.join("workers")
+    }
+
+    fn slot_path(&self, port: u16) -> PathBuf {
+        self.root.join(format!("supervisor/slot-{port}.json"))
+    }
+
+    /// The ports that the last supervisor had processes in.
+    pub fn recorded_ports(&self) -> Vec<u16> {
+        let port = |entry: fs::DirEntry| {
+            entry.file_name().to_str()?.strip_prefix("slot-")?.strip_suffix(".json")?.parse().ok()
+        };
+        fs::read_dir(self.root.join("supervisor")).into_iter().flatten().flatten().filter_map(port).collect()
+    }
+
+    /// A worker whose record is unreadable is disowned when it dials, and stops.
+    pub fn read_slot(&self, port: u16) -> Option<SlotRecord> {
+        let record: SlotRecord = serde_json::from_slice(&fs::read(self.slot_path(port)).ok()?).ok()?;
+        (record.format == SLOT_FORMAT).then_some(record)
+    }
+
+    /// Not synced: the processes it names do not outlive the host.
+    pub fn write_slot(&self, port: u16, key: WorkerKey, process: Identity) -> Result<()> {
+        let path = self.slot_path(port);
+        let record = serde_json::to_vec(&SlotRecord { format: SLOT_FORMAT, key, process })?;
+        fs::write(&path, record).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn clear_slot(&self, port: u16) {
+        fs::remove_file(self.slot_path(port)).ok();
+    }
+}
+
+fn new_id() -> String {
+    let system = rustix::system::uname();
+    let host: String = system
+        .nodename()
+        .to_string_lossy()
+        .chars()
+        .take_while(|&c| c.is_ascii_alphanumeric() || c == '-')
+        .take(24)
+        .collect();
+    format!("{host}-{:08x}", fastrand::u32(..))
+}

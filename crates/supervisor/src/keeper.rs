@@ -1,0 +1,200 @@
+//! Carries out one slot's decisions, and tells it what happens.
+
+use crate::host::Host;
+use crate::launch::launch;
+use crate::process::Process;
+use crate::slot::{Action, Event, Slot, WorkerKey};
+use anyhow::Result;
+use futures_util::future::{BoxFuture, FutureExt, OptionFuture};
+use pampero_proto::v1::{self, Heartbeat, WorkerReport};
+use pampero_topology::InvalidInput;
+use pampero_topology::status::Fault;
+use rustix::process::Signal;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Instant;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub struct Keeper {
+    host: Arc<Host>,
+    port: u16,
+    slot: Slot,
+    heartbeats: watch::Receiver<Heartbeat>,
+    launching: Option<BoxFuture<'static, Result<(Process, u64)>>>,
+    process: Option<Process>,
+    /// Where the process's part of the log begins.
+    log_start: u64,
+    progress: Option<v1::Progress>,
+}
+
+impl Keeper {
+    /// Adopts the port's worker, if the last supervisor left one.
+    pub fn new(host: Arc<Host>, port: u16, heartbeats: watch::Receiver<Heartbeat>) -> Self {
+        let left = host
+            .folder
+            .read_slot(port)
+            .and_then(|record| Some((Process::adopt(&record.process)?, record.key)));
+        let (process, slot) = match left {
+            Some((process, key)) => {
+                tracing::info!(port, pid = process.id(), topology = key.topology_id, "adopted a worker");
+                (Some(process), Slot::adopting(Instant::now(), key))
+            }
+            None => {
+                host.folder.clear_slot(port);
+                (None, Slot::default())
+            }
+        };
+        let keeper =
+            Self { host, port, slot, heartbeats, launching: None, process, log_start: 0, progress: None };
+        keeper.publish();
+        keeper
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn is_offered(&self) -> bool {
+        self.host.config.slots.contains(&self.port)
+    }
+
+    pub fn has_process(&self) -> bool {
+        self.process.is_some()
+    }
+
+    /// Returns when `stopping` is cancelled and the slot is empty.
+    pub async fn run(mut self, stopping: &CancellationToken) {
+        let mut assignments = self.host.assignments.clone();
+        assignments.mark_changed();
+        let mut stopped = false;
+        while !stopped || self.slot.tenant().is_some() {
+            let deadline = self.slot.deadline().map(|due| tokio::time::sleep_until(due.into()));
+            let event = tokio::select! {
+                biased;
+                () = stopping.cancelled(), if !stopped => {
+                    stopped = true;
+                    Some(Event::Wanted(None))
+                }
+                Ok(()) = assignments.changed(), if !stopped => self.host.wanted(self.port).map(Event::Wanted),
+                Some(launched) = OptionFuture::from(self.launching.as_mut()) => Some(self.launched(launched)),
+                Some(status) = OptionFuture::from(self.process.as_mut().map(Process::wait)) => Some(self.exited(status)),
+                Ok(()) = self.heartbeats.changed() => self.heard(),
+                Some(()) = OptionFuture::from(deadline) => Some(Event::Deadline),
+            };
+            for action in event.map(|event| self.slot.step(Instant::now(), event)).unwrap_or_default() {
+                self.act(action);
+            }
+            self.publish();
+        }
+    }
+
+    fn key(&self) -> Option<&WorkerKey> {
+        self.slot.tenant().map(|tenant| &tenant.key)
+    }
+
+    fn act(&mut self, action: Action) {
+        let (host, port) = (self.host.clone(), self.port);
+        match (action, &self.process) {
+            (Action::Launch(key), _) => {
+                self.launching = Some(async move { launch(&host, port, &key).await }.boxed())
+            }
+            (Action::AbandonLaunch, _) => self.launching = None,
+            (Action::Terminate, Some(process)) => process.signal(Signal::TERM),
+            (Action::Kill, Some(process)) => {
+                tracing::warn!(port, pid = process.id(), "killing a worker that does not answer");
+                process.signal(Signal::KILL);
+            }
+            (Action::Terminate | Action::Kill, None) => {}
+        }
+    }
+
+    fn launched(&mut self, launched: Result<(Process, u64)>) -> Event {
+        self.launching = None;
+        let (port, topology) = (self.port, self.key().map(|key| key.topology_id.clone()));
+        let (process, log_start) = match launched {
+            Ok(launched) => launched,
+            Err(why) => {
+                tracing::warn!(port, topology, "cannot start a worker: {why:#}");
+                return Event::Gone(Fault {
+                    message: format!("{why:#}"),
+                    invalid_input: why.is::<InvalidInput>(),
+                    log_tail: String::new(),
+                });
+            }
+        };
+        tracing::info!(port, pid = process.id(), topology, "started a worker");
+        if let Some((key, identity)) = self.key().cloned().zip(process.identity())
+            && let Err(why) = self.host.folder.write_slot(port, key, identity)
+        {
+            tracing::warn!(
+                port,
+                "the next supervisor will restart this worker instead of adopting it: {why:#}"
+            );
+        }
+        (self.process, self.log_start) = (Some(process), log_start);
+        Event::Launched
+    }
+
+    fn exited(&mut self, status: Option<ExitStatus>) -> Event {
+        let (port, pid) = (self.port, self.process.take().map(|process| process.id()));
+        self.progress = None;
+        self.host.folder.clear_slot(port);
+        let mut message =
+            status.map_or("the worker died".to_owned(), |status| format!("the worker died ({status})"));
+        if self
+            .slot
+            .tenant()
+            .is_some_and(|tenant| tenant.state() == pampero_topology::status::WorkerState::Stopping)
+        {
+            tracing::info!(port, pid, "a worker has stopped");
+        } else {
+            tracing::warn!(port, pid, "{message}");
+        }
+        let log_tail = self
+            .key()
+            .map(|key| self.host.logs.tail(&key.topology_id, key.index, self.log_start))
+            .unwrap_or_default();
+        if log_tail.contains("version `GLIBC_") {
+            message += "; it was built against a newer libc than this host has";
+        }
+        Event::Gone(Fault {
+            message,
+            invalid_input: status.and_then(|status| status.code()) == Some(2),
+            log_tail,
+        })
+    }
+
+    fn heard(&mut self) -> Option<Event> {
+        let Heartbeat { pid, progress, .. } = self.heartbeats.borrow_and_update().clone();
+        let progress =
+            progress.filter(|_| self.process.as_ref().is_some_and(|process| process.id() == pid))?;
+        let opened = progress.stage() != v1::Stage::Opening;
+        self.progress = Some(progress);
+        Some(Event::Heard { opened })
+    }
+
+    fn publish(&self) {
+        let report = self.slot.tenant().map(|tenant| WorkerReport {
+            topology_id: tenant.key.topology_id.clone(),
+            index: tenant.key.index as u32,
+            epoch: tenant.key.epoch,
+            state: v1::WorkerState::from(tenant.state()).into(),
+            pid: self.process.as_ref().map(Process::id),
+            restarts: tenant.restarts,
+            progress: self.progress.clone(),
+            fault: tenant.fault.clone().map(Into::into),
+        });
+        let headline = |report: &Option<WorkerReport>| {
+            let report = report.as_ref()?;
+            Some((
+                report.state,
+                report.progress.as_ref().map(|progress| (progress.stage, progress.fault.is_some())),
+            ))
+        };
+        let latest = headline(&report);
+        if headline(&self.host.ports[&self.port].report.send_replace(report)) != latest {
+            self.host.news.notify_one();
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! A worker's process: this supervisor's child, or one that the last supervisor left.
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde::{Deserialize, Serialize};
+use std::process::ExitStatus;
+use tokio::process::Child;
+
+/// Tells a process from a later one with the same id.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pid: u32,
+    /// The boot and the moment at which it started.
+    birth: String,
+}
+
+/// The leader of a process group. Whatever it starts dies with it.
+pub struct Process {
+    pid: Pid,
+    handle: Handle,
+}
+
+enum Handle {
+    Child(Child),
+    Adopted(os::Adopted),
+}
+
+fn pid(id: u32) -> Option<Pid> {
+    Pid::from_raw(id.try_into().ok()?)
+}
+
+impl Process {
+    pub fn child(child: Child) -> Option<Self> {
+        Some(Self { pid: pid(child.id()?)?, handle: Handle::Child(child) })
+    }
+
+    /// `None` if the process is gone.
+    pub fn adopt(identity: &Identity) -> Option<Self> {
+        let pid = pid(identity.pid)?;
+        // Checking after opening shows that the handle is to the right process.
+        let process = Self { pid, handle: Handle::Adopted(os::Adopted::open(pid)?) };
+        (process.identity().as_ref() == Some(identity)).then_some(process)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.pid.as_raw_pid().unsigned_abs()
+    }
+
+    /// `None` where processes cannot be adopted.
+    pub fn identity(&self) -> Option<Identity> {
+        Some(Identity { pid: self.id(), birth: os::birth(self.pid)? })
+    }
+
+    /// A failure means that it has ended, which [`wait`](Self::wait) will tell.
+    pub fn signal(&self, signal: Signal) {
+        match &self.handle {
+            Handle::Child(_) => drop(kill_process(self.pid, signal)),
+            Handle::Adopted(adopted) => adopted.signal(signal),
+        }
+    }
+
+    /// The status is known for a child only.
+    pub async fn wait(&mut self) -> Option<ExitStatus> {
+        let status = match &mut self.handle {
+            Handle::Child(child) => child.wait().await.ok(),
+            Handle::Adopted(adopted) => {
+                adopted.wait().await;
+                None
+            }
+        };
+        kill_process_group(self.pid, Signal::KILL).ok();
+        status
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod os {
+    use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+    use std::fs::read_to_string;
+    use std::os::fd::OwnedFd;
+    use tokio::io::Interest;
+    use tokio::io::unix::AsyncFd;
+
+    pub struct Adopted(AsyncFd<OwnedFd>);
+
+    impl Adopted {
+        #[allow(unsafe_code)]
+        pub fn open(pid: Pid) -> Option<Self> {
+            let handle = pidfd_open(pid, PidfdFlags::empty()).ok()?;
+            // SAFETY: the `AsyncFd` owns the descriptor, and it is never swapped or closed apart.
+            unsafe { AsyncFd::register_with_interest(handle, Interest::READABLE) }.ok().map(Self)
+        }
+
+        pub fn signal(&self, signal: Signal) {
+            pidfd_send_signal(&self.0, signal).ok();
+        }
+
+        pub async fn wait(&self) {
+            self.0.readable().await.ok();
+        }
+    }
+
+    pub fn birth(pid: Pid) -> Option<String> {
+        let stat = read_to_string(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
+        // The start time is field 22. Field 2, the name, may hold spaces and brackets.
+        let started = stat.rsplit_once(')')?.1.split_whitespace().nth(19)?;
+        Some(format!("{}/{started}", read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim()))
+    }
+}
+
+/// Elsewhere a worker that outlives its supervisor is disowned by the next one, and stops.
+#[cfg(not(target_os = "linux"))]
+mod os {
+    use rustix::process::{Pid, Signal};
+
+    pub enum Adopted {}
+
+    impl Adopted {
+        pub fn open(_: Pid) -> Option<Self> {
+            None
+        }
+
+        pub fn signal(&self, _: Signal) {}
+
+        pub async fn wait(&self) {}
+    }
+
+    pub fn birth(_: Pid) -> Option<String> {
+        None
+    }
+}

@@ -1,0 +1,49 @@
+//! Between the engine's messages and the link's frames.
+
+use pampero_proto::v1::envelope::Content;
+use pampero_proto::v1::{self, Envelope};
+use pampero_runtime::{Ack, Mark, Message};
+use pampero_topology::Malformed;
+
+pub fn wrap(message: Message) -> Envelope {
+    let (from, to, content) = match message {
+        Message::Tuples { from, to, position, batch } => {
+            (from, to, Content::Tuples(v1::Tuples { batch, position }))
+        }
+        Message::Mark { from, to, mark: Mark { ended, drained } } => {
+            (from, to, Content::Mark(v1::Mark { ended, drained }))
+        }
+        Message::Credit { from, to, position, allowance } => {
+            (from, to, Content::Credit(v1::Credit { position, allowance }))
+        }
+        Message::Acks { to, acks } => {
+            let roots_and_edges = acks.into_iter().flat_map(|ack| [ack.root, ack.edges]).collect();
+            (0, to, Content::Acks(v1::Acks { roots_and_edges }))
+        }
+        Message::Fails { to, roots } => (0, to, Content::Fails(v1::Roots { roots })),
+        Message::ResetTimeouts { to, roots } => (0, to, Content::ResetTimeouts(v1::Roots { roots })),
+        Message::PeerLost => (0, 0, Content::PeerLost(v1::PeerLost {})),
+    };
+    Envelope { from, to, content: Some(content) }
+}
+
+pub fn unwrap(Envelope { from, to, content }: Envelope) -> Result<Message, Malformed> {
+    Ok(match content.ok_or(Malformed("an envelope is empty"))? {
+        Content::Tuples(v1::Tuples { batch, position }) => Message::Tuples { from, to, position, batch },
+        Content::Mark(v1::Mark { ended, drained }) => {
+            Message::Mark { from, to, mark: Mark { ended, drained } }
+        }
+        Content::Credit(v1::Credit { position, allowance }) => {
+            Message::Credit { from, to, position, allowance }
+        }
+        Content::Acks(acks) => match acks.roots_and_edges.as_chunks() {
+            (pairs, []) => {
+                Message::Acks { to, acks: pairs.iter().map(|&[root, edges]| Ack { root, edges }).collect() }
+            }
+            _ => return Err(Malformed("acks are not in pairs")),
+        },
+        Content::Fails(v1::Roots { roots }) => Message::Fails { to, roots },
+        Content::ResetTimeouts(v1::Roots { roots }) => Message::ResetTimeouts { to, roots },
+        Content::PeerLost(_) => Message::PeerLost,
+    })
+}
