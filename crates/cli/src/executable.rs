@@ -29,7 +29,10 @@ fn platform(start: &[u8]) -> Option<Platform> {
                 183 => "aarch64",
                 243 => "riscv64",
                 _ => {
-                    return Some(Platform { os: "linux".to_owned(), arch: "another architecture".to_owned() });
+                    return Some(Platform {
+                        os: "linux".to_owned(),
+                        arch: "another architecture".to_owned(),
+                    });
                 }
             },
         ),

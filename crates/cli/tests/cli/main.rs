@@ -1,0 +1,10 @@
+//! The executables, as a user runs them: real processes, and a real etcd.
+#![allow(clippy::unwrap_used)]
+
+mod bad_input;
+mod cluster;
+mod local;
+mod restarts;
+mod rig;
+mod store;
+mod text;
