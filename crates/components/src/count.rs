@@ -40,7 +40,7 @@ impl Count {
 
     fn increment(&mut self, key: impl Values) -> i64 {
         self.key.clear();
-        key.encode_row(&mut self.key);
+        key.append_to(&mut self.key, []);
         let count = match self.counts.get_mut(self.key.as_slice()) {
             Some(count) => count,
             None => self.counts.entry(self.key.as_slice().into()).or_default(),

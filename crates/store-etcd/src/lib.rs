@@ -147,7 +147,8 @@ impl Store for EtcdStore {
         let responses =
             stream::unfold(watch, async |mut watch| Some((watch.message().await.transpose()?, watch)));
         // The first response only confirms the watch.
-        let is_news = |update: &Result<Update, _>| std::future::ready(*update != Ok(Update::Changes(Vec::new())));
+        let is_news =
+            |update: &Result<Update, _>| std::future::ready(*update != Ok(Update::Changes(Vec::new())));
         let changes = responses.map(changes).filter(is_news).take_until(tokio::time::sleep(WATCH_LIFE));
         Ok(stream::iter([Ok(Update::Snapshot(entries))]).chain(changes).boxed())
     }

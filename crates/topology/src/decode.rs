@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::encode::tag;
-use crate::limits;
+use crate::{FromValue, limits};
 use serde::{Serialize, Serializer};
 use std::fmt;
 
@@ -102,12 +102,36 @@ impl<'a> Row<'a> {
     /// The value at `index`.
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<ValueRef<'a>> {
+        self.read(index)
+    }
+
+    /// The value at `index`, if it is a `T`.
+    #[inline(always)]
+    pub fn read<T: FromValue<'a>>(&self, index: usize) -> Option<T> {
+        #[inline(never)]
+        fn read_any<'a, T: FromValue<'a>>(mut row: Row<'a>) -> Option<T> {
+            T::from_value(row.next()?)
+        }
         let mut rest = self.0;
         for _ in 0..index {
             rest = split_value(rest)?.2;
         }
-        Row(rest).next()
+        // With the commonest kinds apart, the compiler drops the one that `T` cannot be.
+        match rest {
+            [tag @ tag::SHORT_STR..=u8::MAX, rest @ ..] => {
+                T::from_value(text(rest.get(..usize::from(tag - tag::SHORT_STR))?))
+            }
+            [tag::INT, rest @ ..] => T::from_value(ValueRef::Int(i64::from_le_bytes(*rest.first_chunk()?))),
+            _ => read_any(Row(rest)),
+        }
     }
+}
+
+/// Only for the payload of a string in a [`Row`].
+#[inline(always)]
+fn text(payload: &[u8]) -> ValueRef<'_> {
+    // SAFETY: a row is made only from bytes that were written from a `str` or checked.
+    ValueRef::Str(unsafe { std::str::from_utf8_unchecked(payload) })
 }
 
 impl<'a> Iterator for Row<'a> {
@@ -118,8 +142,7 @@ impl<'a> Iterator for Row<'a> {
         let (tag, payload, rest) = split_value(self.0)?;
         self.0 = rest;
         Some(match tag {
-            // SAFETY: a row is made only from bytes that were written from a `str` or checked.
-            tag::STR => ValueRef::Str(unsafe { std::str::from_utf8_unchecked(payload) }),
+            tag::STR => text(payload),
             tag::INT => ValueRef::Int(i64::from_le_bytes(*payload.first_chunk()?)),
             tag::UINT => ValueRef::UInt(u64::from_le_bytes(*payload.first_chunk()?)),
             tag::FLOAT => ValueRef::Float(f64::from_le_bytes(*payload.first_chunk()?)),
@@ -211,7 +234,7 @@ mod tests {
 
     fn encoded(values: &impl Values) -> Vec<u8> {
         let mut bytes = Vec::new();
-        values.encode_row(&mut bytes);
+        values.append_to(&mut bytes, []);
         assert_eq!(bytes.len(), values.row_len());
         bytes
     }

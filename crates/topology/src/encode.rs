@@ -11,6 +11,7 @@
 //! because fields grouping hashes it.
 
 use crate::keys::{hash_encoded, hash_text};
+use crate::writer::Writer;
 use crate::{Row, Value, ValueRef};
 use sealed::{EncodeRow, EncodeValue};
 
@@ -45,9 +46,11 @@ pub struct Bytes<'a>(pub &'a [u8]);
 
 /// Readers skip the UTF-8 check, so only this crate may say how a value is written.
 mod sealed {
+    use super::Writer;
+
     pub trait EncodeValue {
         fn encoded_len(&self) -> usize;
-        fn encode(&self, out: &mut Vec<u8>);
+        fn encode(&self, out: &mut Writer<'_>);
 
         #[inline]
         fn nests_within(&self, _levels: usize) -> bool {
@@ -55,8 +58,8 @@ mod sealed {
         }
 
         fn key_hash(&self, seed: u64) -> u64 {
-            let mut encoded = Vec::with_capacity(self.encoded_len());
-            self.encode(&mut encoded);
+            let mut encoded = Vec::new();
+            Writer::append(&mut encoded, self.encoded_len(), |out| self.encode(out));
             super::hash_encoded(&encoded, seed)
         }
     }
@@ -65,8 +68,22 @@ mod sealed {
         fn arity(&self) -> usize;
         fn row_len(&self) -> usize;
         fn row_nests_within(&self, levels: usize) -> bool;
-        fn encode_row(&self, out: &mut Vec<u8>);
+        fn write_row(&self, out: &mut Writer<'_>);
         fn field_hash(&self, field: usize, seed: u64) -> u64;
+
+        /// Appends `front`, and then the values.
+        #[inline(always)]
+        fn append_to<const N: usize>(&self, out: &mut Vec<u8>, front: [u8; N]) {
+            Writer::append(
+                out,
+                N + self.row_len(),
+                #[inline(always)]
+                |out| {
+                    out.put(front);
+                    self.write_row(out);
+                },
+            );
+        }
     }
 }
 
@@ -88,12 +105,11 @@ fn float_key(number: f64) -> f64 {
     if number.is_nan() { f64::NAN } else { number + 0.0 }
 }
 
-fn write_sized(out: &mut Vec<u8>, tag: u8, content: impl FnOnce(&mut Vec<u8>)) {
-    out.extend_from_slice(&[tag, 0, 0, 0, 0]);
-    let start = out.len();
-    content(out);
-    let size = (out.len() - start) as u32;
-    out[start - 4..start].copy_from_slice(&size.to_le_bytes());
+/// Writes the tag and size of a value that is `encoded_len` bytes in all.
+#[inline(always)]
+fn put_header(out: &mut Writer<'_>, tag: u8, encoded_len: usize) {
+    out.put([tag]);
+    out.put(((encoded_len - SIZED_HEADER) as u32).to_le_bytes());
 }
 
 macro_rules! encode_fixed {
@@ -110,9 +126,9 @@ macro_rules! encode_fixed {
             }
 
             #[inline(always)]
-            fn encode(&self, out: &mut Vec<u8>) {
+            fn encode(&self, out: &mut Writer<'_>) {
                 let $value = *self;
-                out.extend_from_slice(&$encoded);
+                out.put($encoded);
             }
 
             #[inline(always)]
@@ -142,13 +158,13 @@ impl EncodeValue for str {
     }
 
     #[inline(always)]
-    fn encode(&self, out: &mut Vec<u8>) {
+    fn encode(&self, out: &mut Writer<'_>) {
         if self.len() < usize::from(tag::SHORT_STR) {
-            out.push(tag::SHORT_STR | self.len() as u8);
-            out.extend_from_slice(self.as_bytes());
+            out.put([tag::SHORT_STR | self.len() as u8]);
         } else {
-            write_sized(out, tag::STR, |out| out.extend_from_slice(self.as_bytes()));
+            put_header(out, tag::STR, self.encoded_len());
         }
+        out.put_slice(self.as_bytes());
     }
 
     #[inline(always)]
@@ -165,8 +181,9 @@ impl EncodeValue for Tagged<'_> {
         SIZED_HEADER + self.1.len()
     }
 
-    fn encode(&self, out: &mut Vec<u8>) {
-        write_sized(out, self.0, |out| out.extend_from_slice(self.1));
+    fn encode(&self, out: &mut Writer<'_>) {
+        put_header(out, self.0, self.encoded_len());
+        out.put_slice(self.1);
     }
 
     fn nests_within(&self, levels: usize) -> bool {
@@ -179,8 +196,9 @@ impl<T: EncodeValue> EncodeValue for [T] {
         SIZED_HEADER + self.row_len()
     }
 
-    fn encode(&self, out: &mut Vec<u8>) {
-        write_sized(out, tag::LIST, |out| self.encode_row(out));
+    fn encode(&self, out: &mut Writer<'_>) {
+        put_header(out, tag::LIST, self.encoded_len());
+        self.write_row(out);
     }
 
     fn nests_within(&self, levels: usize) -> bool {
@@ -195,8 +213,9 @@ impl EncodeValue for Map<'_> {
         SIZED_HEADER + self.0.iter().map(EncodeRow::row_len).sum::<usize>()
     }
 
-    fn encode(&self, out: &mut Vec<u8>) {
-        write_sized(out, tag::MAP, |out| self.0.iter().for_each(|entry| entry.encode_row(out)));
+    fn encode(&self, out: &mut Writer<'_>) {
+        put_header(out, tag::MAP, self.encoded_len());
+        self.0.iter().for_each(|entry| entry.write_row(out));
     }
 
     fn nests_within(&self, levels: usize) -> bool {
@@ -214,7 +233,7 @@ macro_rules! encode_as {
             }
 
             #[inline(always)]
-            fn encode(&self, out: &mut Vec<u8>) {
+            fn encode(&self, out: &mut Writer<'_>) {
                 match self { $($pattern => $inner.encode(out)),+ }
             }
 
@@ -277,7 +296,7 @@ impl<T: EncodeValue> EncodeRow for [T] {
     }
 
     #[inline(always)]
-    fn encode_row(&self, out: &mut Vec<u8>) {
+    fn write_row(&self, out: &mut Writer<'_>) {
         for value in self {
             value.encode(out);
         }
@@ -285,7 +304,10 @@ impl<T: EncodeValue> EncodeRow for [T] {
 
     #[inline(always)]
     fn field_hash(&self, field: usize, seed: u64) -> u64 {
-        self.get(field).map_or(seed, |value| value.key_hash(seed))
+        match self.get(field) {
+            Some(value) => value.key_hash(seed),
+            None => seed,
+        }
     }
 }
 
@@ -307,13 +329,16 @@ impl EncodeRow for Row<'_> {
     }
 
     #[inline]
-    fn encode_row(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.encoded());
+    fn write_row(&self, out: &mut Writer<'_>) {
+        out.put_slice(self.encoded());
     }
 
     #[inline]
     fn field_hash(&self, field: usize, seed: u64) -> u64 {
-        self.get(field).map_or(seed, |value| value.key_hash(seed))
+        match self.get(field) {
+            Some(value) => value.key_hash(seed),
+            None => seed,
+        }
     }
 }
 
@@ -339,9 +364,9 @@ macro_rules! encode_row_as {
             }
 
             #[inline(always)]
-            fn encode_row(&self, out: &mut Vec<u8>) {
+            fn write_row(&self, out: &mut Writer<'_>) {
                 let $row = self;
-                $inner.encode_row(out)
+                $inner.write_row(out)
             }
 
             #[inline(always)]
@@ -376,7 +401,7 @@ macro_rules! encode_tuples {
             }
 
             #[inline(always)]
-            fn encode_row(&self, out: &mut Vec<u8>) {
+            fn write_row(&self, out: &mut Writer<'_>) {
                 $(self.$index.encode(out);)+
             }
 

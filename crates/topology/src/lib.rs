@@ -14,6 +14,7 @@ mod params;
 pub mod status;
 mod validate;
 mod value;
+mod writer;
 
 pub use convert::FromValue;
 pub use decode::{Entries, Malformed, Row, ValueRef};

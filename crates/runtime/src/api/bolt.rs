@@ -133,8 +133,7 @@ impl BoltOutput {
     /// pass a limit.
     #[inline(always)]
     pub fn emit(&mut self, anchors: impl Anchors, values: impl Values) -> Result<()> {
-        let stream = self.router.default_stream()?;
-        self.router.emit(stream, None, &anchors, &values)
+        self.router.emit(self.router.default_stream, None, anchors, values)
     }
 
     /// Emits on a named stream, or to one task of a direct stream.
@@ -147,7 +146,7 @@ impl BoltOutput {
     ) -> Result<()> {
         let to = to.into();
         let stream = self.router.stream(to.stream)?;
-        self.router.emit(stream, to.task, &anchors, &values)
+        self.router.emit(stream, to.task, anchors, values)
     }
 
     /// Marks an input as done. Its trees complete once all that is anchored to it is acked too.

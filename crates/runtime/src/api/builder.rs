@@ -294,7 +294,8 @@ impl BoltSetup<'_> {
         self.input(from, Grouping::Shuffle)
     }
 
-    /// Shuffles among the tasks in the sender's worker if there are any, else among all.
+    /// Shuffles among the tasks in the sender's worker if there are any, else among all. Where both
+    /// components run side by side on the shared threads, a tuple stays on its thread.
     pub fn local_or_shuffle<'s>(self, from: impl Into<StreamRef<'s>>) -> Self {
         self.input(from, Grouping::LocalOrShuffle)
     }

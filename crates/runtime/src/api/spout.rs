@@ -118,15 +118,13 @@ impl SpoutOutput {
     /// pass a limit.
     #[inline(always)]
     pub fn emit(&mut self, values: impl Values) -> Result<()> {
-        let stream = self.router.default_stream()?;
-        self.emit_tracked(stream, None, Tracking::Replay, &values)
+        self.emit_tracked(self.router.default_stream, None, Tracking::Replay, &values)
     }
 
     /// Like [`emit`](Self::emit), and the outcome comes to [`Spout::ack`] or [`Spout::fail`].
     #[inline(always)]
     pub fn emit_with_id(&mut self, id: u64, values: impl Values) -> Result<()> {
-        let stream = self.router.default_stream()?;
-        self.emit_tracked(stream, None, Tracking::Id(id), &values)
+        self.emit_tracked(self.router.default_stream, None, Tracking::Id(id), &values)
     }
 
     /// Emits on a named stream, or to one task of a direct stream.
@@ -161,7 +159,7 @@ impl SpoutOutput {
                 trees.plant(&mut self.router, stream, task, id, values)
             }
             _ => {
-                self.router.emit(stream, task, &Unanchored, values)?;
+                self.router.emit(stream, task, Unanchored, values)?;
                 self.acked_ids.extend(id);
                 Ok(())
             }

@@ -13,20 +13,27 @@ pub struct Tuple<'a> {
     pub(crate) anchors: &'a [Anchor],
     /// The XOR of the edge ids of everything emitted from it.
     pub(crate) children: Cell<u64>,
-    pub(crate) stream: &'a Stream,
-    pub(crate) component: &'a str,
-    pub(crate) task: TaskId,
+    pub(crate) origin: &'a Origin<'a>,
+}
+
+/// What a run of tuples has in common.
+pub(crate) struct Origin<'a> {
+    pub stream: &'a Stream,
+    pub component: &'a str,
+    pub task: TaskId,
 }
 
 impl<'a> Tuple<'a> {
     /// A field, by name or position: `let word: &str = input.get("word")?`.
     #[inline(always)]
     pub fn get<T: FromValue<'a>>(&self, field: impl Field) -> Result<T> {
-        let position = field.position(&self.stream.fields);
-        match position.and_then(|position| self.values.get(position)).and_then(T::from_value) {
-            Some(value) => Ok(value),
-            None => Err(unreadable(self.stream, self.values.clone(), position, &field, T::EXPECTED)),
+        let position = field.position(&self.origin.stream.fields);
+        if let Some(position) = position
+            && let Some(value) = self.values.read(position)
+        {
+            return Ok(value);
         }
+        Err(unreadable(self.origin.stream, self.values.clone(), field, T::EXPECTED))
     }
 
     /// Every value in order. Emit this to pass the tuple on unchanged.
@@ -42,33 +49,29 @@ impl<'a> Tuple<'a> {
 
     /// The names of the fields.
     pub fn fields(&self) -> &'a [String] {
-        &self.stream.fields
+        &self.origin.stream.fields
     }
 
     /// The stream it came on.
     pub fn stream(&self) -> &'a str {
-        &self.stream.name
+        &self.origin.stream.name
     }
 
     /// The component that emitted it.
     pub fn source(&self) -> &'a str {
-        self.component
+        self.origin.component
     }
 
     /// The task that emitted it.
     pub fn source_task(&self) -> TaskId {
-        self.task
+        self.origin.task
     }
 }
 
 #[cold]
-fn unreadable(
-    stream: &Stream,
-    values: Row<'_>,
-    at: Option<usize>,
-    field: &dyn fmt::Display,
-    expected: &str,
-) -> Error {
+#[inline(never)]
+fn unreadable(stream: &Stream, values: Row<'_>, field: impl Field, expected: &str) -> Error {
+    let at = field.position(&stream.fields);
     let Some((name, value)) = at.and_then(|at| Some((stream.fields.get(at)?, values.get(at)?))) else {
         return anyhow!(unknown("field", &field.to_string(), &stream.fields));
     };

@@ -6,6 +6,7 @@ use super::journal::{Journal, is_invalid_input};
 use super::metronome::Slice;
 use super::retry::Retry;
 use crate::api::bolt::Current;
+use crate::api::tuple::Origin;
 use crate::flow::acker::Acker;
 use crate::flow::batch::Anchor;
 use crate::flow::inbox::{Inbox, Item, Reading};
@@ -20,29 +21,24 @@ use std::time::Instant;
 
 /// The loop over a batch, compiled for each bolt type so that `execute` is inlined into it.
 pub trait DriveBolt: Bolt {
-    /// Executes tuples until the batch, the credit or the time runs out.
+    /// Executes tuples until the batch, the run of one stream, the credit or the time runs out.
     fn drive(&mut self, reading: &mut Reading, source: &Component, slice: Slice<'_>, out: &mut BoltOutput);
 }
 
 impl<B: Bolt> DriveBolt for B {
     fn drive(&mut self, reading: &mut Reading, source: &Component, slice: Slice<'_>, out: &mut BoltOutput) {
-        let task = reading.from;
-        reading.reader.read_while(|record| {
-            let input = Tuple {
-                values: record.values,
-                anchors: record.anchors,
-                children: Cell::new(0),
-                stream: &source.streams[record.stream],
-                component: &source.name,
-                task,
-            };
+        let Some(stream) = reading.reader.stream() else { return };
+        let origin = &Origin { stream: &source.streams[stream], component: &source.name, task: reading.from };
+        reading.reader.read_while(stream, |record| {
+            let input =
+                Tuple { values: record.values, anchors: record.anchors, children: Cell::new(0), origin };
             out.current = Current::Open;
             let result = guard(|| self.execute(input, out));
             out.journal.figures.executed += 1;
-            if result.is_err() || (out.current == Current::Open && !record.anchors.is_empty()) {
+            if result.is_err() || out.current == Current::Open {
                 went_wrong(result, record.anchors, out);
             }
-            !out.router.is_blocked() && !slice.is_over()
+            !out.router.wires.is_blocked() && !slice.is_over()
         });
     }
 }
@@ -50,6 +46,9 @@ impl<B: Bolt> DriveBolt for B {
 #[cold]
 fn went_wrong(result: Result<()>, anchors: &[Anchor], out: &mut BoltOutput) {
     let Err(error) = result else {
+        if anchors.is_empty() {
+            return;
+        }
         return out.journal.record(&anyhow!("a tuple was not acked, failed or held, so it will time out"));
     };
     match is_invalid_input(&error) {
@@ -121,7 +120,7 @@ impl BoltTask {
             if self.out.journal.figures.errors == failed_before {
                 self.out.journal.clear_fault();
             }
-            if self.out.router.is_blocked() || slice.is_over() {
+            if self.out.router.wires.is_blocked() || slice.is_over() {
                 break;
             }
         }
@@ -143,24 +142,19 @@ impl BoltTask {
     }
 
     fn takes_input(&self) -> bool {
-        !self.out.router.is_blocked() && self.retry.due().is_none()
+        !self.out.router.wires.is_blocked() && self.retry.due().is_none()
     }
 }
 
 impl Task for BoltTask {
     fn receive(&mut self, event: Event) {
+        self.out.router.wires.receive(&event);
         match event {
             Event::Letter(Message::Tuples { from, position, batch, .. }) => {
                 self.inbox.push(from, Item::Tuples { batch, position })
             }
             Event::Letter(Message::Mark { from, mark, .. }) => self.inbox.push(from, Item::Mark(mark)),
-            Event::Letter(Message::Credit { from, position, allowance, .. }) => {
-                self.out.router.credit(from, position, allowance)
-            }
-            Event::LinkLost(loss) => {
-                self.out.router.link_lost(loss);
-                self.inbox.link_lost(loss.worker);
-            }
+            Event::LinkLost(loss) => self.inbox.link_lost(loss.worker),
             Event::Letter(_) | Event::Wake(_) | Event::Mode(_) | Event::TreesLost | Event::Stop => {}
         }
     }
@@ -187,7 +181,7 @@ impl Task for BoltTask {
             }
         }
         let mark = if self.retry.due().is_none() { self.inbox.mark() } else { Mark::default() };
-        self.out.router.flush(mark);
+        self.out.router.wires.flush(mark);
         self.out.acker.flush();
         self.out.journal.figures.emitted = self.out.router.emitted;
         self.out.journal.publish(stage_of(mark));
@@ -197,7 +191,7 @@ impl Task for BoltTask {
             true => Some(now),
             false => self.retry.due(),
         };
-        Wait { until, for_credit: self.out.router.is_blocked() }
+        Wait { until, for_credit: self.out.router.wires.is_blocked() }
     }
 
     fn close(self: Box<Self>) {

@@ -7,6 +7,7 @@ use crate::{Context, Placement, Result, Topology};
 use anyhow::ensure;
 use pampero_topology::{Graph, Layout, TaskId};
 use parking_lot::{Mutex, MutexGuard};
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
@@ -75,6 +76,19 @@ impl Shared {
     pub fn context(self: &Arc<Self>, task: TaskId) -> Context {
         let component = self.layout.component_of(task).unwrap_or_default();
         Context { shared: self.clone(), component, task, woken: Arc::default() }
+    }
+
+    /// Which of `reader`'s tasks are nearest to a sender. If the two components run side by side on
+    /// the same threads, each thread feeds its own tasks and tuples stay in one core's cache.
+    /// Otherwise that would leave some idle, and all those in this worker count.
+    pub fn near(&self, sender: &Context, reader: usize) -> impl Fn(TaskId) -> bool {
+        let threads = |component| {
+            let tasks = self.layout.tasks_of(component).ids();
+            tasks.filter_map(|task| self.post.thread_of(task)).collect::<BTreeSet<usize>>()
+        };
+        let own_thread =
+            self.post.thread_of(sender.task).filter(|_| threads(sender.component) == threads(reader));
+        move |task| self.post.thread_of(task).is_some_and(|thread| own_thread.is_none_or(|own| own == thread))
     }
 
     pub fn published(&self, task: TaskId) -> MutexGuard<'_, Published> {

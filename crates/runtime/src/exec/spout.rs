@@ -121,14 +121,14 @@ impl SpoutTask {
 
     fn replay(&mut self, now: Instant) {
         let SpoutOutput { router, trees: Some(trees), journal, .. } = &mut self.out else { return };
-        while !router.is_blocked()
+        while !router.wires.is_blocked()
             && trees.replay(router, now).inspect_err(|error| journal.record(error)).unwrap_or(true)
         {}
     }
 
     #[inline]
     fn has_room(&self) -> bool {
-        !self.out.router.is_blocked() && self.out.trees.as_ref().is_none_or(Trees::has_room)
+        !self.out.router.wires.is_blocked() && self.out.trees.as_ref().is_none_or(Trees::has_room)
     }
 
     /// When `next` may be called, if that depends on nothing but time.
@@ -139,14 +139,14 @@ impl SpoutTask {
     fn produce(&mut self) {
         let shared = self.context.shared.clone();
         let slice = shared.metronome.slice();
-        let (sent_before, emitted_before) = (self.out.router.bytes_sent(), self.out.router.emitted);
+        let (sent_before, emitted_before) = (self.out.router.wires.bytes_sent(), self.out.router.emitted);
         let answer = loop {
             let answer = guard(|| self.spout.next(&mut self.out));
             if !matches!(answer, Ok(Next::More)) {
                 break answer;
             }
             self.retry.succeeded();
-            let sent = self.out.router.bytes_sent().wrapping_sub(sent_before);
+            let sent = self.out.router.wires.bytes_sent().wrapping_sub(sent_before);
             if !self.has_room() || slice.is_over() || sent >= TURN_BYTES {
                 break answer;
             }
@@ -198,10 +198,8 @@ impl SpoutTask {
 
 impl Task for SpoutTask {
     fn receive(&mut self, event: Event) {
+        self.out.router.wires.receive(&event);
         match event {
-            Event::Letter(Message::Credit { from, position, allowance, .. }) => {
-                self.out.router.credit(from, position, allowance)
-            }
             Event::Letter(Message::Acks { acks, .. }) => self.acks(&acks),
             Event::Letter(Message::Fails { roots, .. }) => {
                 self.fail(FailCause::Rejected, |trees| {
@@ -215,9 +213,8 @@ impl Task for SpoutTask {
                 }
             }
             Event::TreesLost => self.fail(FailCause::WorkerLost, |trees| trees.ledger.fail_all()),
-            Event::LinkLost(loss) => self.out.router.link_lost(loss),
             Event::Mode(mode) => self.set_mode(mode),
-            Event::Letter(_) | Event::Wake(_) | Event::Stop => {}
+            Event::Letter(_) | Event::Wake(_) | Event::LinkLost(_) | Event::Stop => {}
         }
     }
 
@@ -235,9 +232,9 @@ impl Task for SpoutTask {
             self.deliver_acks();
         }
         let mark = self.mark();
-        self.out.router.flush(mark);
+        self.out.router.wires.flush(mark);
 
-        let blocked = self.out.router.is_blocked();
+        let blocked = self.out.router.wires.is_blocked();
         let mut wait = Wait { until: self.next_call(now).filter(|_| active), for_credit: blocked };
         if let Some(trees) = &mut self.out.trees {
             trees.ledger.stamp(Instant::now());

@@ -78,7 +78,7 @@ impl Trees {
             self.originals.push(Original::default());
         }
         if let Err(error) =
-            launch(&mut self.ledger, &mut self.empty, slot, |root| router.emit(stream, direct, &root, values))
+            launch(&mut self.ledger, &mut self.empty, slot, |root| router.emit(stream, direct, root, values))
         {
             self.ledger.release(slot);
             return Err(error);
@@ -123,7 +123,7 @@ impl Trees {
         let Some(Reverse((_, slot))) = self.replays.pop() else { return Ok(false) };
         let Original { values, stream, direct, .. } = &self.originals[slot];
         launch(&mut self.ledger, &mut self.empty, slot, |root| {
-            router.emit(*stream, *direct, &root, &values.row())
+            router.emit(*stream, *direct, root, values.row())
         })
         .inspect_err(|_| self.schedule_replay(slot, FailCause::Rejected, now))?;
         Ok(true)

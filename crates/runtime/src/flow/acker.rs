@@ -25,13 +25,25 @@ impl Acker {
 
     #[inline(always)]
     pub fn ack(&mut self, input: Lineage<'_>) {
-        for anchor in input.anchors {
-            let (root, edge) = root_and_edge(anchor);
-            if root != self.latest.root {
-                self.begin(root);
-            }
-            self.latest.edges ^= edge ^ input.children.get();
+        match input.anchors {
+            [only] => self.fold(only, input.children.get()),
+            [] => {}
+            several => self.fold_all(several, input.children.get()),
         }
+    }
+
+    #[inline(never)]
+    fn fold_all(&mut self, anchors: &[Anchor], children: u64) {
+        anchors.iter().for_each(|anchor| self.fold(anchor, children));
+    }
+
+    #[inline(always)]
+    fn fold(&mut self, anchor: &Anchor, children: u64) {
+        let (root, edge) = root_and_edge(anchor);
+        if root != self.latest.root {
+            self.begin(root);
+        }
+        self.latest.edges ^= edge ^ children;
     }
 
     #[inline(always)]

@@ -111,12 +111,20 @@ impl Batch {
                 let mut front = [0; HEADER + size_of::<Anchor>()];
                 front[..HEADER].copy_from_slice(&header(size, stream, 1));
                 front[HEADER..].copy_from_slice(&anchor(root_and_edge(only).0, edge));
-                self.0.extend_from_slice(&front);
+                values.append_to(&mut self.0, front);
             }
-            Some(Lineage { anchors: [], .. }) => self.0.extend_from_slice(&header(size, stream, 0)),
-            _ => self.push_front(size, stream, parents, edges),
+            Some(Lineage { anchors: [], .. }) => values.append_to(&mut self.0, header(size, stream, 0)),
+            _ => {
+                match parents.only() {
+                    // A copy, so that the usual case need not keep its parent in memory.
+                    Some(Lineage { anchors, children }) => {
+                        self.push_front(size, stream, &Lineage { anchors, children }, edges)
+                    }
+                    None => self.push_front(size, stream, parents, edges),
+                }
+                values.append_to(&mut self.0, []);
+            }
         }
-        values.encode_row(&mut self.0);
     }
 
     /// A tree that is reached through several parents gets one anchor, or acking the tuple would
@@ -171,11 +179,23 @@ impl Reader {
         Self { batch, offset: 0 }
     }
 
-    /// Gives `visit` each unread record until it returns false.
+    /// The stream of the next record.
+    pub fn stream(&self) -> Option<usize> {
+        Some(Records(&self.batch.0[self.offset..]).next()?.stream)
+    }
+
+    /// Gives `visit` each unread record until it returns false or the next is not on `stream`.
     #[inline(always)]
-    pub fn read_while(&mut self, mut visit: impl FnMut(Record<'_>) -> bool) {
+    pub fn read_while(&mut self, stream: usize, mut visit: impl FnMut(Record<'_>) -> bool) {
         let mut records = Records(&self.batch.0[self.offset..]);
-        while records.next().is_some_and(&mut visit) {}
+        loop {
+            let mut after = Records(records.0);
+            let Some(record) = after.next().filter(|record| record.stream == stream) else { break };
+            records = after;
+            if !visit(record) {
+                break;
+            }
+        }
         self.offset = self.batch.len() - records.0.len();
     }
 
@@ -198,7 +218,7 @@ impl KeptRow {
     #[inline(always)]
     pub fn set(&mut self, values: &impl Values) {
         self.0.clear();
-        values.encode_row(&mut self.0);
+        values.append_to(&mut self.0, []);
     }
 
     #[inline(always)]

@@ -1,11 +1,13 @@
 use super::batch::Batch;
 use super::budget::{BATCH_OVERHEAD, Budget, FIRST_ALLOWANCE, FULL_BATCH};
 use super::message::Mark;
+use pampero_topology::TaskId;
 
 /// The sending end of the FIFO channel from one task to another.
 ///
 /// Credit is counted in positions along the channel, so a late or repeated grant does no harm.
 pub struct Channel {
+    pub to: TaskId,
     pub open: Batch,
     /// The size at which the open batch leaves.
     pub seal_at: usize,
@@ -13,7 +15,7 @@ pub struct Channel {
     pub full: bool,
     /// What the receiver was last told.
     pub mark: Mark,
-    /// Whether the router will look at it in its next flush.
+    /// Whether the next flush will look at it.
     pub listed: bool,
     last_len: usize,
     sent: u64,
@@ -22,8 +24,9 @@ pub struct Channel {
 }
 
 impl Channel {
-    pub fn new() -> Self {
+    pub fn to(to: TaskId) -> Self {
         let mut channel = Self {
+            to,
             open: Batch::default(),
             seal_at: 0,
             full: false,

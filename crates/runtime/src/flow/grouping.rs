@@ -1,6 +1,5 @@
 //! Chooses which of a subscriber's tasks get a tuple.
 
-use super::channel::Channel;
 use crate::Result;
 use crate::api::builder::Chooser;
 use crate::exec::guard::guard;
@@ -9,9 +8,9 @@ use pampero_topology::{Grouping, Row, Stream, TaskId, Values, key_owner};
 
 /// One subscription, as its sender sees it. Targets are positions among the subscriber's tasks.
 pub enum Picker {
-    First,
+    Only(usize),
     Shuffle { targets: Vec<usize>, next: usize },
-    Fields { key: Vec<usize> },
+    Fields { key: Vec<usize>, tasks: usize },
     PartialKey { key: Vec<usize>, sent: Vec<u64> },
     Several(Several),
 }
@@ -24,16 +23,16 @@ pub enum Several {
 }
 
 impl Picker {
-    /// `local` tells, for each of `tasks`, whether it is in the sender's worker.
+    /// `near` tells which of `tasks` a local-or-shuffle grouping keeps to.
     pub fn new(
         grouping: &Grouping,
         stream: &Stream,
         sender: TaskId,
         tasks: Vec<TaskId>,
-        local: impl Fn(TaskId) -> bool,
+        near: impl Fn(TaskId) -> bool,
         choose: Option<Box<Chooser>>,
     ) -> Self {
-        let key = || {
+        let key = || -> Vec<usize> {
             let names = grouping.key_fields().unwrap_or_default();
             names.iter().filter_map(|name| stream.fields.iter().position(|field| field == name)).collect()
         };
@@ -42,13 +41,16 @@ impl Picker {
         match (grouping, choose) {
             (_, Some(choose)) => Self::Several(Several::Custom { choose, tasks }),
             (Grouping::Direct, _) => Self::Several(Several::Direct),
-            (Grouping::Global, _) => Self::First,
-            _ if tasks.len() == 1 => Self::First,
+            (Grouping::Global, _) => Self::Only(0),
+            _ if tasks.len() == 1 => Self::Only(0),
             (Grouping::All, _) => Self::Several(Several::All),
-            (Grouping::Fields(_), _) => Self::Fields { key: key() },
+            (Grouping::Fields(_), _) => Self::Fields { key: key(), tasks: tasks.len() },
             (Grouping::PartialKey(_), _) => Self::PartialKey { key: key(), sent: vec![0; tasks.len()] },
-            (Grouping::LocalOrShuffle, _) if tasks.iter().any(|&task| local(task)) => {
-                shuffle((0..tasks.len()).filter(|&target| local(tasks[target])).collect())
+            (Grouping::LocalOrShuffle, _) if tasks.iter().any(|&task| near(task)) => {
+                match Vec::from_iter((0..tasks.len()).filter(|&target| near(tasks[target]))) {
+                    only if only.len() == 1 => Self::Only(only[0]),
+                    targets => shuffle(targets),
+                }
             }
             _ => shuffle((0..tasks.len()).collect()),
         }
@@ -64,26 +66,34 @@ impl Picker {
 
     /// The one target, or `None` for [`Picker::Several`].
     #[inline(always)]
-    pub fn pick(&mut self, values: &impl Values, channels: &[Channel]) -> Option<usize> {
-        let hash = |key: &[usize]| key.iter().fold(0, |seed, &field| values.field_hash(field, seed));
+    pub fn pick(&mut self, values: &impl Values, is_full: impl Fn(usize) -> bool) -> Option<usize> {
         Some(match self {
-            Self::First => 0,
+            Self::Only(target) => *target,
             Self::Shuffle { targets, next } => {
                 let mut tries = targets.len();
                 loop {
                     let target = targets[*next];
                     *next = if *next + 1 == targets.len() { 0 } else { *next + 1 };
-                    if !channels[target].full || tries == 0 {
+                    if !is_full(target) || tries == 0 {
                         break target;
                     }
                     tries -= 1;
                 }
             }
-            Self::Fields { key } => key_owner(hash(key), channels.len()),
-            Self::PartialKey { key, sent } => less_used(hash(key), sent),
+            Self::Fields { key, tasks } => key_owner(key_hash(values, key), *tasks),
+            Self::PartialKey { key, sent } => less_used(key_hash(values, key), sent),
             Self::Several(_) => return None,
         })
     }
+}
+
+#[inline(always)]
+fn key_hash(values: &impl Values, key: &[usize]) -> u64 {
+    let mut hash = 0;
+    for &field in key {
+        hash = values.field_hash(field, hash);
+    }
+    hash
 }
 
 /// The first candidate is the key's owner; the hash's low half picks a different second one.

@@ -9,3 +9,4 @@ pub mod mailbox;
 pub mod message;
 pub mod post;
 pub mod router;
+pub mod wires;

@@ -30,11 +30,16 @@ impl Post {
         self.addresses.get((task as usize).checked_sub(1)?).copied()
     }
 
-    fn mailbox(&self, task: TaskId) -> Option<&Mailbox> {
+    /// The thread that runs `task`, if it is local.
+    pub fn thread_of(&self, task: TaskId) -> Option<usize> {
         match self.address(task)? {
-            Address::Thread(thread) => self.mailboxes.get(thread),
+            Address::Thread(thread) => Some(thread),
             Address::Worker(_) => None,
         }
+    }
+
+    fn mailbox(&self, task: TaskId) -> Option<&Mailbox> {
+        self.mailboxes.get(self.thread_of(task)?)
     }
 
     pub fn is_local(&self, task: TaskId) -> bool {

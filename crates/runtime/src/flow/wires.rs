@@ -1,0 +1,185 @@
+//! A task's channels to all its subscribers: sends batches, and tells when credit has run out.
+
+use super::budget::{Budget, MOST_ALLOWANCE};
+use super::channel::Channel;
+use super::mailbox::{Event, LinkLoss};
+use super::message::{Mark, Message};
+use crate::Context;
+use crate::api::tuple::sealed::Parents;
+use pampero_topology::{TaskRange, Values};
+
+pub struct Wires {
+    pub context: Context,
+    /// In the order of their receivers' ids.
+    channels: Vec<Channel>,
+    subscribers: Vec<Subscriber>,
+    /// The channels that may have an open batch.
+    unsent: Vec<usize>,
+    edges: fastrand::Rng,
+    blocked: bool,
+    /// The mark that every channel is known to carry.
+    marked: Option<Mark>,
+    last_link_loss: u64,
+    bytes_sent: usize,
+}
+
+/// One component. All the streams it reads share its channels, and so keep their order.
+struct Subscriber {
+    tasks: TaskRange,
+    full_channels: usize,
+    /// The number of full channels that leaves a tuple with nowhere to go.
+    blocks_at: usize,
+}
+
+impl Wires {
+    pub fn new(context: &Context) -> Self {
+        Self {
+            context: context.clone(),
+            channels: Vec::new(),
+            subscribers: Vec::new(),
+            unsent: Vec::new(),
+            edges: fastrand::Rng::with_seed(context.shared.random_seed(context.task)),
+            blocked: false,
+            marked: None,
+            last_link_loss: 0,
+            bytes_sent: 0,
+        }
+    }
+
+    /// Adds a subscription, which can choose among `alternatives` of its tasks, and returns the
+    /// channel to the first task. Subscriptions come in the order of their tasks.
+    pub fn connect(&mut self, tasks: TaskRange, alternatives: usize) -> usize {
+        match self.subscribers.last_mut().filter(|last| last.tasks == tasks) {
+            Some(subscriber) => subscriber.blocks_at = subscriber.blocks_at.min(alternatives),
+            None => {
+                self.channels.extend(tasks.ids().map(Channel::to));
+                self.subscribers.push(Subscriber { tasks, full_channels: 0, blocks_at: alternatives });
+            }
+        }
+        self.channels.len() - tasks.count()
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self, channel: usize) -> bool {
+        self.channels[channel].full
+    }
+
+    /// Whether the task must take no more input until credit comes.
+    #[inline(always)]
+    pub fn is_blocked(&self) -> bool {
+        self.blocked
+    }
+
+    /// The bytes in all the batches sent so far, wrapping.
+    #[inline(always)]
+    pub fn bytes_sent(&self) -> usize {
+        self.bytes_sent
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, at: usize, stream: usize, parents: &impl Parents, values: &impl Values) {
+        let channel = &mut self.channels[at];
+        if channel.open.len() == 0 {
+            begin(channel, at, &mut self.unsent, &self.context.shared.budget);
+        }
+        channel.open.push(stream, parents, &mut self.edges, values);
+        if channel.open.len() >= channel.seal_at {
+            self.send_full(at);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn send_full(&mut self, at: usize) {
+        self.send(at);
+        // An executor with a thread of its own waits here, so one call can emit without end.
+        while self.context.declared().blocking && self.channels[at].in_flight() > 2 * MOST_ALLOWANCE {
+            for event in self.context.shared.post.await_credit(self.context.task, self.last_link_loss) {
+                if matches!(event, Event::Stop) {
+                    return;
+                }
+                self.receive(&event);
+            }
+        }
+    }
+
+    fn send(&mut self, at: usize) {
+        let (batch, position) = self.change(at, Channel::seal);
+        self.bytes_sent = self.bytes_sent.wrapping_add(batch.len());
+        self.marked = None;
+        self.context.shared.post.send(Message::Tuples {
+            from: self.context.task,
+            to: self.channels[at].to,
+            position,
+            batch,
+        });
+    }
+
+    /// Sends every open batch, then `mark` on each channel that does not carry it yet.
+    pub fn flush(&mut self, mark: Mark) {
+        while let Some(at) = self.unsent.pop() {
+            self.channels[at].listed = false;
+            if self.channels[at].open.len() > 0 {
+                self.send(at);
+            }
+        }
+        if mark == Mark::default() || self.marked.replace(mark) == Some(mark) {
+            return;
+        }
+        for channel in &mut self.channels {
+            if std::mem::replace(&mut channel.mark, mark) != mark {
+                self.context.shared.post.send(Message::Mark {
+                    from: self.context.task,
+                    to: channel.to,
+                    mark,
+                });
+            }
+        }
+    }
+
+    /// Acts on credits and lost links, and ignores other events.
+    pub fn receive(&mut self, event: &Event) {
+        match *event {
+            Event::Letter(Message::Credit { from, position, allowance, .. }) => {
+                if let Ok(at) = self.channels.binary_search_by_key(&from, |channel| channel.to) {
+                    self.change(at, |channel, _| {
+                        channel.credit(position, MOST_ALLOWANCE.min(allowance as usize))
+                    });
+                }
+            }
+            Event::LinkLost(LinkLoss { worker, serial }) if serial > self.last_link_loss => {
+                (self.last_link_loss, self.marked) = (serial, None);
+                for at in 0..self.channels.len() {
+                    if self.context.shared.post.worker_of(self.channels[at].to) == Some(worker) {
+                        self.change(at, |channel, _| channel.restart());
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Every change to a channel's credit goes through here, to keep `blocked` true to it.
+    fn change<T>(&mut self, at: usize, change: impl FnOnce(&mut Channel, &Budget) -> T) -> T {
+        let channel = &mut self.channels[at];
+        let was_full = channel.full;
+        let result = change(channel, &self.context.shared.budget);
+        if was_full != channel.full {
+            let subscriber =
+                self.subscribers.partition_point(|subscriber| subscriber.tasks.last < channel.to);
+            let full = &mut self.subscribers[subscriber].full_channels;
+            *full = if was_full { *full - 1 } else { *full + 1 };
+            self.blocked = self.subscribers.iter().any(|it| it.full_channels >= it.blocks_at);
+        }
+        result
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn begin(channel: &mut Channel, at: usize, unsent: &mut Vec<usize>, budget: &Budget) {
+    channel.begin(budget);
+    if !std::mem::replace(&mut channel.listed, true) {
+        unsent.push(at);
+    }
+}

@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# Sourced by the scripts: moves to the repository's root, and installs what they lack.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# shellcheck disable=SC2034 # used by the scripts that source this
+target=${CARGO_TARGET_DIR:-$PWD/target}
+
+say() { echo "==> $*" >&2; }
+
+die() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+debian_package() {
+    case $1 in
+    cc) echo build-essential ;;
+    etcd) echo etcd-server ;;
+    javac) echo default-jdk-headless ;;
+    pip3) echo python3-pip ;;
+    protoc) echo protobuf-compiler ;;
+    ps) echo procps ;;
+    *) echo "$1" ;;
+    esac
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Debian's etcd package starts a system-wide etcd. The tests start their own, so it is only unpacked.
+unpack_etcd() {
+    local scratch
+    scratch=$(mktemp -d)
+    (cd "$scratch" && apt-get download -qq etcd-server 2>/dev/null && dpkg-deb -x etcd-server_*.deb .) ||
+        die "cannot download etcd-server; install etcd 3.4 or later, and try again"
+    mkdir -p "$target/tools"
+    mv "$scratch/usr/bin/etcd" "$target/tools/"
+    rm -rf "$scratch"
+}
+
+# need COMMAND...: installs those that are missing, saying so first.
+need() {
+    local command missing=() packages=()
+    PATH=$PATH:$target/tools
+    command -v cargo >/dev/null || die "cargo is missing; install Rust from https://rustup.rs"
+    for command in "$@"; do
+        command -v "$command" >/dev/null && continue
+        missing+=("$command")
+        [[ $command == etcd ]] || packages+=("$(debian_package "$command")")
+    done
+    ((${#missing[@]})) || return 0
+    command -v apt-get >/dev/null || die "missing: ${missing[*]}. Install them and try again. protoc is in the" \
+        "package protobuf-compiler (Fedora) or protobuf (Homebrew, Arch), etcd in etcd, cc in gcc or Xcode's" \
+        "command line tools, and javac in a JDK 17."
+    ((EUID == 0)) || command -v sudo >/dev/null || die "missing: ${missing[*]}. Run this once as root to install them."
+
+    ((${#packages[@]} == 0)) || say "installing with apt-get: ${packages[*]}"
+    [[ " ${missing[*]} " != *" etcd "* ]] || say "unpacking etcd from the package etcd-server into $target/tools"
+    as_root apt-get update -qq >&2
+    ((${#packages[@]} == 0)) ||
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}" >&2
+    [[ " ${missing[*]} " != *" etcd "* ]] || unpack_etcd
+}
