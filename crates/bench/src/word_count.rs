@@ -80,7 +80,7 @@ impl BasicBolt for Split {
         declarer.fields(["word"]).never_blocks();
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
         for word in input.get::<&str>(0)?.split_ascii_whitespace() {
             out.emit([word])?;
@@ -99,7 +99,7 @@ impl BasicBolt for Count {
         declarer.fields(["word", "count"]).keeps_state_by(["word"]).never_blocks();
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
         let word: &str = input.get(0)?;
         let count = match self.counts.get_mut(word) {
@@ -134,7 +134,7 @@ impl BasicBolt for Sink {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&mut self, input: &Tuple, _: &mut BasicOutput) -> Result<()> {
         let (word, count): (&str, u64) = (input.get(0)?, input.get(1)?);
         if self.probe.update(count * weight(word))

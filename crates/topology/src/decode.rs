@@ -65,7 +65,7 @@ impl<'a> Row<'a> {
         while !bytes.is_empty() {
             let (tag, payload, rest) = split_value(bytes).ok_or(Malformed("a value is cut short"))?;
             match tag {
-                tag::STR if !payload.is_ascii() && std::str::from_utf8(payload).is_err() => {
+                tag::STR if !is_ascii(payload) && std::str::from_utf8(payload).is_err() => {
                     return Err(Malformed("a string is not UTF-8"));
                 }
                 tag::LIST | tag::MAP => {
@@ -125,6 +125,14 @@ impl<'a> Row<'a> {
             _ => read_any(Row(rest)),
         }
     }
+}
+
+/// Short strings are read in overlapping pieces, with no loop whose end would be mispredicted.
+#[inline(always)]
+fn is_ascii(bytes: &[u8]) -> bool {
+    let (len @ 4..=16, inner) = (bytes.len(), bytes.len() / 8 * 4) else { return bytes.is_ascii() };
+    let piece = |at: usize| bytes[at..].first_chunk().map_or(u32::MAX, |piece| u32::from_le_bytes(*piece));
+    (piece(0) | piece(inner) | piece(len - 4 - inner) | piece(len - 4)) & 0x8080_8080 == 0
 }
 
 /// Only for the payload of a string in a [`Row`].
@@ -296,6 +304,17 @@ mod tests {
             }
         }
         assert!((1000..3000).contains(&refused), "{refused}");
+    }
+
+    #[test]
+    fn a_stray_byte_is_found_anywhere_in_a_string() {
+        for len in 1..40 {
+            for at in 1..=len {
+                let mut bytes = encoded(&["a".repeat(len)]);
+                bytes[at] = 0x80;
+                assert!(Row::check(&bytes).is_err(), "byte {at} of {len}");
+            }
+        }
     }
 
     #[test]

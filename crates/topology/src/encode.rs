@@ -99,10 +99,21 @@ fn unsigned(number: u64) -> [u8; 9] {
     fixed(if i64::try_from(number).is_ok() { tag::INT } else { tag::UINT }, number.to_le_bytes())
 }
 
+#[inline(always)]
+fn signed(number: impl Into<i64>) -> [u8; 9] {
+    fixed(tag::INT, number.into().to_le_bytes())
+}
+
+#[inline(always)]
+fn float(number: impl Into<f64>) -> [u8; 9] {
+    fixed(tag::FLOAT, number.into().to_le_bytes())
+}
+
 /// Zero and NaN have several bit patterns each, which would send equal keys to different tasks.
 #[inline(always)]
-fn float_key(number: f64) -> f64 {
-    if number.is_nan() { f64::NAN } else { number + 0.0 }
+fn float_key(number: impl Into<f64>) -> [u8; 9] {
+    let number = number.into();
+    float(if number.is_nan() { f64::NAN } else { number + 0.0 })
 }
 
 /// Writes the tag and size of a value that is `encoded_len` bytes in all.
@@ -140,12 +151,11 @@ macro_rules! encode_fixed {
     )*};
 }
 
-encode_fixed!(i8, i16, i32, i64, u8, u16, u32 => |n| fixed(tag::INT, i64::from(n).to_le_bytes()));
+encode_fixed!(i8, i16, i32, i64, u8, u16, u32 => |n| signed(n));
 encode_fixed!(u64 => |n| unsigned(n));
 encode_fixed!(usize => |n| unsigned(n as u64));
 encode_fixed!(bool => |flag| [if flag { tag::TRUE } else { tag::FALSE }]);
-encode_fixed!(f32, f64 => |n| fixed(tag::FLOAT, f64::from(n).to_le_bytes()),
-    key fixed(tag::FLOAT, float_key(n.into()).to_le_bytes()));
+encode_fixed!(f32, f64 => |n| float(n), key float_key(n));
 
 #[derive(Clone, Copy)]
 struct Null;

@@ -105,7 +105,7 @@ fn streams_between_two_tasks_keep_their_order() {
     let (seen, mut topology) = (Notes::new(), Numbers::up_to(3000).topology());
     let alternate = step(|input, out, _| {
         let n: u64 = input.get("n")?;
-        out.emit_to(if n % 3 == 0 { "side" } else { DEFAULT_STREAM }, &input, [n])?;
+        out.emit_to(if n.is_multiple_of(3) { "side" } else { DEFAULT_STREAM }, &input, [n])?;
         out.ack(input);
         Ok(())
     });

@@ -12,7 +12,10 @@ use crate::flow::message::Mark;
 use crate::{Context, Result};
 use pampero_topology::status::Stage;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+/// While a shared thread is busy, what it sends to other workers leaves this often.
+const GATHER_TIME: Duration = Duration::from_millis(4);
 
 /// An open spout or bolt task.
 pub trait Task {
@@ -118,11 +121,17 @@ fn open(context: &Context) -> Result<Box<dyn Task>> {
 pub fn run(shared: &Arc<Shared>, thread: usize) {
     let ids = &shared.threads[thread];
     let mut seats: Vec<Seat> = ids.iter().map(|&task| Seat::new(shared.context(task))).collect();
+    let mailbox = &shared.post.mailboxes[thread];
+    // A task that may block could keep what was gathered waiting for any length of time.
+    if seats.iter().all(|seat| !seat.context.declared().blocking) {
+        shared.post.gather_on_this_thread();
+    }
+    let mut dispatched = Instant::now();
     let mut events = Vec::new();
     let mut rest = None;
     let mut stopping = false;
     while !stopping {
-        let now = shared.post.mailboxes[thread].take(&mut events, rest);
+        let now = mailbox.take(&mut events, rest);
         for event in events.drain(..) {
             stopping |= matches!(event, Event::Stop);
             match event.recipient().map(|task| ids.binary_search(&task)) {
@@ -143,6 +152,10 @@ pub fn run(shared: &Arc<Shared>, thread: usize) {
             .until
             .is_none_or(|due| due > now)
             .then_some(Rest { until: wait.until, wants_credit: wait.for_credit });
+        if (rest.is_some() && mailbox.is_empty()) || now - dispatched >= GATHER_TIME {
+            shared.post.dispatch();
+            dispatched = now;
+        }
     }
     seats.into_iter().filter_map(|seat| seat.task).for_each(Task::close);
 }

@@ -62,6 +62,7 @@ impl Acker {
     pub fn reset_timeout(&self, anchors: &[Anchor]) {
         let mut roots = anchors.iter().map(|anchor| root_and_edge(anchor).0).collect();
         send(&self.shared, &mut roots, |root| *root, |to, roots| Message::ResetTimeouts { to, roots });
+        self.shared.post.dispatch();
     }
 
     pub fn flush(&mut self) {

@@ -41,9 +41,11 @@ pub struct Record<'a> {
     pub values: Row<'a>,
 }
 
-/// The stream, anchors and values of the first record, and what follows it.
+/// The stream, anchors and values of a record, and what follows it.
+type Parts<'a> = (usize, &'a [Anchor], &'a [u8], &'a [u8]);
+
 #[inline(always)]
-fn split_record(bytes: &[u8]) -> Option<(usize, &[Anchor], &[u8], &[u8])> {
+fn split_record(bytes: &[u8]) -> Option<Parts<'_>> {
     let (header, rest) = bytes.split_first_chunk()?;
     let header = u64::from_le_bytes(*header);
     let (anchors, rest) =

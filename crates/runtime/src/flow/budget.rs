@@ -2,6 +2,7 @@
 
 use super::batch::Batch;
 use parking_lot::Mutex;
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// A batch leaves when it has reached this size, or a quarter of its channel's allowance.
@@ -11,11 +12,21 @@ pub const BATCH_OVERHEAD: usize = 64;
 /// What a channel may carry before its receiver has said anything. It is small because the
 /// receiver may take seconds for a tuple, and it is not drawn from the budget.
 pub const FIRST_ALLOWANCE: usize = 256;
+/// The most for a channel between workers, between threads, and on one thread. Each covers the
+/// time that credit takes to come back; more would only push the tasks' state out of the cache.
 pub const MOST_ALLOWANCE: usize = 512 << 10;
+pub const MOST_ALLOWANCE_IN_ONE_WORKER: usize = 192 << 10;
+pub const MOST_ALLOWANCE_ON_ONE_THREAD: usize = 32 << 10;
 
 const WORKER_BUDGET: usize = 24 << 20;
 const POOLED_CAPACITY: usize = FULL_BATCH + 1024;
 const MOST_POOLED: usize = 128;
+const MOST_POOLED_BY_A_THREAD: usize = 4;
+
+thread_local! {
+    /// Buffers that this thread has just read, and so are in its core's cache.
+    static WARM: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
 
 /// The allowances that a worker's receivers have granted, and the buffers waiting for reuse.
 #[derive(Default)]
@@ -45,11 +56,19 @@ impl Budget {
         if last_len < FULL_BATCH / 8 {
             return Batch::in_buffer(Vec::with_capacity(last_len.max(64)));
         }
-        Batch::in_buffer(self.pool.lock().pop().unwrap_or_else(|| Vec::with_capacity(POOLED_CAPACITY)))
+        let used = WARM.with_borrow_mut(Vec::pop).or_else(|| self.pool.lock().pop());
+        Batch::in_buffer(used.unwrap_or_else(|| Vec::with_capacity(POOLED_CAPACITY)))
     }
 
     pub fn recycle(&self, buffer: Vec<u8>) {
-        if buffer.capacity() == POOLED_CAPACITY {
+        if buffer.capacity() != POOLED_CAPACITY {
+            return;
+        }
+        let coldest = WARM.with_borrow_mut(|warm| {
+            warm.push(buffer);
+            (warm.len() > MOST_POOLED_BY_A_THREAD).then(|| warm.remove(0))
+        });
+        if let Some(buffer) = coldest {
             let mut pool = self.pool.lock();
             if pool.len() < MOST_POOLED {
                 pool.push(buffer);

@@ -1,7 +1,10 @@
 //! A bolt task's way in: a queue for each channel, served in turn, and the credit they earn.
 
 use super::batch::{Batch, Reader};
-use super::budget::{BATCH_OVERHEAD, FIRST_ALLOWANCE, MOST_ALLOWANCE};
+use super::budget::{
+    BATCH_OVERHEAD, FIRST_ALLOWANCE, MOST_ALLOWANCE, MOST_ALLOWANCE_IN_ONE_WORKER,
+    MOST_ALLOWANCE_ON_ONE_THREAD,
+};
 use super::message::{Mark, Message};
 use crate::Context;
 use pampero_topology::{TaskId, TaskRange};
@@ -194,7 +197,12 @@ impl Inbox {
         // A busy channel sends batches of a quarter of its allowance, so this lets it grow, while
         // a quiet one gives its share of the budget back.
         let in_use = (cost * 16).max(input.allowance - input.allowance / 16);
-        let wanted = in_use.min(in_time as usize / competing.max(1)).clamp(1, MOST_ALLOWANCE);
+        let most = match shared.post.thread_of(reading.from) {
+            None => MOST_ALLOWANCE,
+            thread if thread == shared.post.thread_of(self.context.task) => MOST_ALLOWANCE_ON_ONE_THREAD,
+            Some(_) => MOST_ALLOWANCE_IN_ONE_WORKER,
+        };
+        let wanted = in_use.min(in_time as usize / competing.max(1)).clamp(1, most);
         input.allowance = shared.budget.regrant(input.allowance, wanted);
         let (position, allowance) = (reading.position, input.allowance as u32);
         shared.post.send(Message::Credit { from: self.context.task, to: reading.from, position, allowance });

@@ -35,7 +35,13 @@ impl Link {
             return;
         }
         outgoing.letters.push_back(letter);
-        if let Some(waker) = outgoing.waker.take() {
+    }
+
+    /// Has the transport send what was pushed.
+    pub fn dispatch(&self) {
+        let mut outgoing = self.0.lock();
+        let waiting = !outgoing.letters.is_empty();
+        if let Some(waker) = outgoing.waker.take_if(|_| waiting) {
             drop(outgoing);
             waker.wake();
         }

@@ -77,6 +77,10 @@ impl Mailbox {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.state.lock().events.is_empty()
+    }
+
     /// Swaps the queued events into the empty `events`, first resting if there are none.
     /// Returns a time that no event left in the queue came before.
     pub fn take(&self, events: &mut Vec<Event>, rest: Option<Rest>) -> Instant {

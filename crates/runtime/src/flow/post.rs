@@ -3,6 +3,11 @@ use super::mailbox::{Event, LinkLoss, Mailbox};
 use super::message::Letter;
 use pampero_topology::TaskId;
 use parking_lot::Mutex;
+use std::cell::Cell;
+
+thread_local! {
+    static GATHERS: Cell<bool> = const { Cell::new(false) };
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Address {
@@ -57,9 +62,24 @@ impl Post {
     pub fn send(&self, letter: Letter) {
         let Some(to) = letter.recipient() else { return };
         match self.worker_of(to).and_then(|worker| self.links[worker].as_ref()) {
-            Some(link) => link.push(letter),
+            Some(link) => {
+                link.push(letter);
+                if !GATHERS.get() {
+                    link.dispatch();
+                }
+            }
             None => self.tell(to, Event::Letter(letter)),
         }
+    }
+
+    /// From now on, what this thread sends to other workers waits for [`dispatch`](Self::dispatch).
+    /// Waking the transport costs two switches of context and a system call in each worker.
+    pub fn gather_on_this_thread(&self) {
+        GATHERS.set(true);
+    }
+
+    pub fn dispatch(&self) {
+        self.links.iter().flatten().for_each(Link::dispatch);
     }
 
     pub fn tell(&self, task: TaskId, event: Event) {
@@ -87,5 +107,6 @@ impl Post {
         self.tell_all(|| Event::TreesLost);
         let others = self.links.iter().enumerate().filter(|(other, _)| *other != worker);
         others.filter_map(|(_, link)| link.as_ref()).for_each(|link| link.push(Letter::PeerLost));
+        self.dispatch();
     }
 }
