@@ -23,7 +23,7 @@ pub struct WordCountArgs {
     #[arg(long, default_value_t)]
     guarantee: Guarantee,
     /// How many times to go through the corpus
-    #[arg(long, default_value_t = 1500, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     passes: u64,
     /// Slow the sink down to about this many words a second, to see what memory does
     #[arg(long, value_name = "WORDS", value_parser = clap::value_parser!(u64).range(1..))]

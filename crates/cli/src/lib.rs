@@ -158,7 +158,13 @@ async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
                     killing.await
                 }
             };
-            Ok(say(format!("killed `{}`", killed?.name))?)
+            for worker in killed?.workers {
+                note(format_args!(
+                    "warning: worker {} on {}:{} may still be running; it stops when its supervisor {} is back",
+                    worker.index, worker.host, worker.port, worker.supervisor
+                ));
+            }
+            Ok(say(format!("killed `{name}`"))?)
         }
     }
 }

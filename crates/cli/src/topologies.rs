@@ -8,7 +8,7 @@ use pampero_client::{Client, Ending, Follower, Show, Submission};
 use pampero_local::{RunArgs, TopologyArgs};
 use pampero_runtime::Topology;
 use pampero_spec::Loaded;
-use pampero_topology::{Definition, Overrides, Program};
+use pampero_topology::{Definition, InvalidInput, Overrides, Program};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -27,6 +27,10 @@ pub struct SubmitArgs {
 }
 
 fn load_yaml(file: &Path, args: &TopologyArgs) -> Result<(Loaded, Definition)> {
+    if file.is_dir() || file.extension().is_some_and(|ending| ending == "rs" || ending == "toml") {
+        let advice = "give a YAML file, or the executable that `cargo build` makes";
+        return Err(InvalidInput::new(format!("{} is not a topology; {advice}", file.display())).into());
+    }
     let (text, params) = (pampero_spec::read_text(file)?, args.params()?);
     let loaded = pampero_spec::load(&text, &file.display().to_string(), &params, &args.overrides())?;
     let definition =

@@ -128,7 +128,8 @@ impl Client {
         Ok(self.call(set).await?.into())
     }
 
-    /// Returns the topology's last figures once its workers have stopped.
+    /// Returns the topology's last figures once it has stopped, with only the workers whose
+    /// supervisors could not confirm that.
     pub async fn kill(&mut self, name: &str, wait: Option<Duration>) -> Result<TopologyStatus> {
         let before = self.describe(name).await?;
         let wait_ms = wait.map(|wait| u64::try_from(wait.as_millis()).unwrap_or(u64::MAX));
@@ -137,7 +138,9 @@ impl Client {
             .await
         {
             // Another leader finished the kill between two attempts.
-            Err(error) if error.is::<NoSuchTopology>() => Ok(before),
+            Err(error) if error.is::<NoSuchTopology>() => {
+                Ok(TopologyStatus { workers: Vec::new(), ..before })
+            }
             killed => Ok(killed?.into()),
         }
     }

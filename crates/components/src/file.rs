@@ -1,11 +1,13 @@
 use crate::STDIO;
 use crate::lines::{LineError, Lines};
+use crate::pipe::Pipe;
 use anyhow::{Context as _, anyhow};
 use pampero_runtime::{Context, Declarer, Error, Next, Result, Spout, SpoutOutput};
 use pampero_topology::InvalidInput;
 use serde::Deserialize;
 use std::borrow::Cow;
 use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -43,7 +45,7 @@ pub struct ReadFile {
 }
 
 struct Reading {
-    lines: Lines<File>,
+    lines: Lines<Box<dyn Read>>,
     task_index: u64,
     task_count: u64,
     /// Whether the current line is this task's, and has not been emitted.
@@ -75,6 +77,32 @@ fn unreadable(path: &Path, why: impl std::fmt::Display) -> Error {
     InvalidInput::new(format!("cannot read {}: {why}", path.display())).into()
 }
 
+fn open_lines(path: &Path, context: &Context) -> Result<Lines<Box<dyn Read>>> {
+    let missing = |why| unreadable(path, format!("{why}; check the path"));
+    // A worker process has /dev/null there, which would pass for an empty input.
+    let is_stdin = ["/dev/stdin", "/dev/fd/0"].iter().any(|name| path == Path::new(name));
+    if path == Path::new(STDIO)
+        || (is_stdin && path.canonicalize().is_ok_and(|real| real == Path::new("/dev/null")))
+    {
+        return Err(unreadable(
+            path,
+            "give a file or a named pipe, or /dev/stdin under `run` without --workers",
+        ));
+    }
+    let kind = path.metadata().map_err(missing)?.file_type();
+    if kind.is_file() {
+        let mut lines = Lines::new(Box::new(File::open(path).map_err(missing)?) as Box<dyn Read>);
+        lines.start().map_err(|why| unreadable(path, why))?;
+        Ok(lines)
+    } else if kind.is_dir() {
+        Err(unreadable(path, "it is a folder; give the path of a file"))
+    } else if context.task_count() > 1 {
+        Err(unreadable(path, "several tasks cannot share a pipe; set the parallelism to 1"))
+    } else {
+        Ok(Lines::new(Box::new(Pipe::open(path.to_owned(), context.waker())?)))
+    }
+}
+
 impl Spout for ReadFile {
     fn declare(&self, declarer: &mut Declarer) {
         declarer.fields(["line"]);
@@ -82,19 +110,10 @@ impl Spout for ReadFile {
 
     fn open(&mut self, context: &Context) -> Result<()> {
         let (path, rate) = (&self.settings.path, checked_rate(self.settings.rate)?);
-        if path == Path::new(STDIO) {
-            return Err(unreadable(path, "give the path of a file"));
-        }
-        let file = File::open(path).map_err(|why| unreadable(path, format!("{why}; check the path")))?;
-        let kind = file.metadata()?.file_type();
-        if kind.is_dir() {
-            return Err(unreadable(path, "it is a folder; give the path of a file"));
-        } else if !kind.is_file() && context.task_count() > 1 {
-            return Err(unreadable(path, "several tasks cannot share a pipe; set the parallelism to 1"));
-        }
+        let lines = open_lines(path, context)?;
         let interval = (rate > 0.0).then(|| Duration::from_secs_f64(context.task_count() as f64 / rate));
         self.open = Some(Reading {
-            lines: Lines::new(file).map_err(|why| unreadable(path, why))?,
+            lines,
             task_index: context.task_index() as u64,
             task_count: context.task_count() as u64,
             owed: false,
@@ -119,7 +138,10 @@ impl Spout for ReadFile {
                     reading.owed = (reading.lines.number() - 1) % reading.task_count == reading.task_index
                 }
                 Ok(false) => return Ok(Next::Done),
-                Err(LineError::Io(why)) => return Err(anyhow!("cannot read {}: {why}", path.display())),
+                // The pipe wakes the task when more has come.
+                Err(LineError::Io(why)) if why.kind() == ErrorKind::WouldBlock => {
+                    return Ok(Next::After(Duration::MAX));
+                }
                 Err(why) => return Err(unreadable(path, why)),
             }
         }
@@ -140,7 +162,6 @@ impl Spout for ReadFile {
         }
         out.emit([line]).map_err(|why| unreadable(path, format!("line {number}: {why}")))?;
         reading.owed = false;
-        // Ending the turn sends what was emitted, before a read that may wait.
-        Ok(if reading.lines.has_line_buffered() { Next::More } else { Next::After(Duration::ZERO) })
+        Ok(Next::More)
     }
 }

@@ -6,6 +6,7 @@ mod file;
 mod lines;
 mod log;
 mod pass;
+mod pipe;
 mod split;
 mod write;
 

@@ -18,53 +18,58 @@ pub enum LineError {
     Io(#[from] io::Error),
 }
 
+/// An error, `WouldBlock` included, loses nothing: the call can be made again.
 pub struct Lines<R> {
     reader: BufReader<R>,
+    /// The byte that ends a line, once the start of the input has been seen.
+    terminator: Option<u8>,
     /// The current line, or as much of the next as was read before an error.
     line: Vec<u8>,
     whole: bool,
-    /// Whether a line feed that comes next is the second half of a CRLF.
-    after_return: bool,
     number: u64,
 }
 
 impl<R: Read> Lines<R> {
-    pub fn new(source: R) -> Result<Self, LineError> {
-        let mut reader = BufReader::with_capacity(64 << 10, source);
-        match reader.fill_buf()? {
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(LineError::Utf16),
-            [0x1f, 0x8b, ..] => return Err(LineError::Gzip),
-            start if start.starts_with(UTF8_BOM) => reader.consume(UTF8_BOM.len()),
-            _ => {}
-        }
-        Ok(Self { reader, line: Vec::new(), whole: false, after_return: false, number: 0 })
+    pub fn new(source: R) -> Self {
+        let reader = BufReader::with_capacity(64 << 10, source);
+        Self { reader, terminator: None, line: Vec::new(), whole: false, number: 0 }
     }
 
-    /// Moves to the next line, which ends in LF, CRLF, CR or the end of the input. False at the end.
+    /// Looks at the start of the input, if it has not yet, and returns the byte that ends a line.
+    /// That is CR only in text that has no LF, so that a stray CR stays in its line.
+    pub fn start(&mut self) -> Result<u8, LineError> {
+        if let Some(terminator) = self.terminator {
+            return Ok(terminator);
+        }
+        let start = self.reader.fill_buf()?;
+        let terminator = match start {
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(LineError::Utf16),
+            [0x1f, 0x8b, ..] => return Err(LineError::Gzip),
+            [before_last @ .., _] if before_last.contains(&b'\r') && !start.contains(&b'\n') => b'\r',
+            _ => b'\n',
+        };
+        if start.starts_with(UTF8_BOM) {
+            self.reader.consume(UTF8_BOM.len());
+        }
+        Ok(*self.terminator.insert(terminator))
+    }
+
+    /// Moves to the next line. False at the end of the input.
     pub fn advance(&mut self) -> Result<bool, LineError> {
+        let terminator = self.start()?;
         if std::mem::take(&mut self.whole) {
             self.line.clear();
         }
-        while !self.whole {
-            let buffered = self.reader.fill_buf()?;
-            if buffered.is_empty() {
-                self.whole = !self.line.is_empty();
-                break;
-            }
-            if std::mem::take(&mut self.after_return) && buffered[0] == b'\n' {
-                self.reader.consume(1);
-                continue;
-            }
-            let end = memchr::memchr2(b'\n', b'\r', buffered);
-            let text = &buffered[..end.unwrap_or(buffered.len())];
-            if self.line.len() + text.len() > limits::TUPLE_BYTES {
-                return Err(LineError::TooLong(self.number + 1));
-            }
-            self.line.extend_from_slice(text);
-            (self.whole, self.after_return) = (end.is_some(), buffered.get(text.len()) == Some(&b'\r'));
-            let used = text.len() + usize::from(self.whole);
-            self.reader.consume(used);
+        // Room for the longest line and a CRLF.
+        let room = (limits::TUPLE_BYTES + 2).saturating_sub(self.line.len());
+        (&mut self.reader).take(room as u64).read_until(terminator, &mut self.line)?;
+        let text = self.line.strip_suffix(&[terminator]).unwrap_or(&self.line);
+        let len = text.strip_suffix(b"\r").unwrap_or(text).len();
+        if len > limits::TUPLE_BYTES {
+            return Err(LineError::TooLong(self.number + 1));
         }
+        self.whole = !self.line.is_empty();
+        self.line.truncate(len);
         self.number += u64::from(self.whole);
         Ok(self.whole)
     }
@@ -78,12 +83,6 @@ impl<R: Read> Lines<R> {
     pub fn text(&self) -> Cow<'_, str> {
         std::str::from_utf8(&self.line).map_or_else(|_| String::from_utf8_lossy(&self.line), Cow::Borrowed)
     }
-
-    /// Whether the next line can be had without reading, which on a pipe may wait.
-    pub fn has_line_buffered(&self) -> bool {
-        let buffered = self.reader.buffer().get(usize::from(self.after_return)..).unwrap_or_default();
-        memchr::memchr2(b'\n', b'\r', buffered).is_some()
-    }
 }
 
 #[cfg(test)]
@@ -91,7 +90,7 @@ mod tests {
     use super::*;
 
     fn read(source: impl Read) -> Result<Vec<String>, String> {
-        let mut lines = Lines::new(source).map_err(|why| why.to_string())?;
+        let mut lines = Lines::new(source);
         let mut all = Vec::new();
         while lines.advance().map_err(|why| why.to_string())? {
             all.push(lines.text().into_owned());
@@ -105,6 +104,7 @@ mod tests {
             assert_eq!(read(text.as_bytes()).unwrap(), ["a", "", " é "], "{text:?}");
         }
         assert_eq!(read(b"a\r".chain(&b"\nb"[..])).unwrap(), ["a", "b"]);
+        assert_eq!(read(&b"c\rd\n"[..]).unwrap(), ["c\rd"]);
         assert!(read(UTF8_BOM).unwrap().is_empty());
     }
 

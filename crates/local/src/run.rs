@@ -4,7 +4,7 @@ use crate::process::Interrupts;
 use crate::{LocalCluster, RunArgs};
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::OptionFuture;
-use pampero_client::terminal::{note, summary};
+use pampero_client::terminal::{self, note, summary};
 use pampero_client::{Client, Ending, Follower, Show, Submission};
 use pampero_runtime::{Engine, Placement, Topology};
 use pampero_store::{ClusterState, MemoryStore};
@@ -86,14 +86,14 @@ async fn drive(
     }
 }
 
-/// It is an error if a task cannot start, or is stuck on the user's input.
+/// A fault is waited out only on the way to the end of the input, and only if it is not the user's.
 async fn reach(engine: &Engine, changed: &Notify, stage: Stage) -> Result<()> {
     let mut logged = None;
     loop {
         let progress = engine.progress();
         match &progress.fault {
             Some(fault) if fault.invalid_input => return Err(InvalidInput::new(&fault.message).into()),
-            Some(fault) if stage == Stage::Running || nobody_reads_stdout() => {
+            Some(fault) if stage != Stage::Finished || nobody_reads_stdout() => {
                 return Err(anyhow!(fault.message.clone()));
             }
             Some(fault) if progress.fault != logged => tracing::warn!("{}; trying again", fault.message),
@@ -147,6 +147,9 @@ async fn with_workers(
             }
             () = told_to_stop(duration, interrupts) => {}
         }
+        let workers = client.describe(&name).await?.workers;
+        let fault =
+            workers.iter().find_map(|worker| Some(terminal::fault(worker, worker.fault.as_ref()?, false)));
         let mut impatient = client.clone();
         let kill = async {
             tokio::select! {
@@ -156,7 +159,7 @@ async fn with_workers(
         };
         let (last, _) = tokio::try_join!(kill, following)?;
         summary(&name, "stopped", last.uptime_ms, &last.components);
-        Ok(())
+        fault.map_or(Ok(()), |fault| Err(anyhow!(fault)))
     };
     cluster.run_while(work).await
 }

@@ -34,34 +34,25 @@ pub struct Port {
 }
 
 impl Host {
-    /// Also returns each port's heartbeats, for its keeper.
-    pub fn new(
-        state: &ClusterState,
-        config: Config,
-        folder: Folder,
-    ) -> Result<(Self, Vec<(u16, watch::Receiver<Heartbeat>)>)> {
+    pub fn new(state: &ClusterState, config: Config, folder: Folder) -> Result<Self> {
         let port =
             |number| (number, Port { heartbeat: watch::Sender::default(), report: watch::Sender::default() });
         let ports: BTreeMap<u16, Port> =
             config.slots.iter().copied().chain(folder.recorded_ports()).map(port).collect();
-        let heartbeats = ports.iter().map(|(&number, port)| (number, port.heartbeat.subscribe())).collect();
         let (cache, logs) = (Cache::open(folder.cache())?, Logs::new(folder.workers()));
         let (assignments, leader) = (state.assignments(), state.leader());
         let own_executable = std::env::current_exe()?;
-        Ok((
-            Self {
-                config,
-                folder,
-                own_executable,
-                cache,
-                logs,
-                assignments,
-                leader,
-                ports,
-                news: Notify::new(),
-            },
-            heartbeats,
-        ))
+        Ok(Self {
+            config,
+            folder,
+            own_executable,
+            cache,
+            logs,
+            assignments,
+            leader,
+            ports,
+            news: Notify::new(),
+        })
     }
 
     pub fn leader_address(&self) -> Option<String> {

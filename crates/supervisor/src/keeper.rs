@@ -30,7 +30,8 @@ pub struct Keeper {
 
 impl Keeper {
     /// Adopts the port's worker, if the last supervisor left one.
-    pub fn new(host: Arc<Host>, port: u16, heartbeats: watch::Receiver<Heartbeat>) -> Self {
+    pub fn new(host: Arc<Host>, port: u16) -> Self {
+        let heartbeats = host.ports[&port].heartbeat.subscribe();
         let left = host
             .folder
             .read_slot(port)

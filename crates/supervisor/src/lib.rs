@@ -40,10 +40,8 @@ pub struct Config {
 /// are this process's executable, started with the argument `worker`.
 pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output = ()>) -> Result<()> {
     let folder = Folder::open(&config.dir)?;
-    let (host, heartbeats) = Host::new(&state, config, folder)?;
-    let host = Arc::new(host);
-    let keepers: Vec<Keeper> =
-        heartbeats.into_iter().map(|(port, heard)| Keeper::new(host.clone(), port, heard)).collect();
+    let host = Arc::new(Host::new(&state, config, folder)?);
+    let keepers: Vec<Keeper> = host.ports.keys().map(|&port| Keeper::new(host.clone(), port)).collect();
     for keeper in keepers.iter().filter(|keeper| keeper.is_offered() && !keeper.has_process()) {
         let bound = net::listen(&net::address(&host.config.host, keeper.port())).await;
         bound.map_err(|why| InvalidInput::new(format!("{why} (see --slots and --advertise)")))?;

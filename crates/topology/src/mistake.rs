@@ -20,7 +20,10 @@ pub fn closest<'a>(typed: &str, candidates: &[&'a str]) -> Option<&'a str> {
         return None;
     }
     let typed = typed.to_lowercase();
-    let allowed = (typed.chars().count() / 3).max(1);
+    let allowed = match typed.chars().count() {
+        ..=1 => 0,
+        letters => (letters / 3).max(1),
+    };
     let near = |candidate: &&'a str| {
         let lower = candidate.to_lowercase();
         let edits = strsim::osa_distance(&typed, &lower);

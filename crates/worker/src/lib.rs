@@ -4,7 +4,7 @@
 mod control;
 mod running;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use control::Control;
 use pampero_proto::net;
 use pampero_runtime::{Engine, Placement, Topology};
@@ -47,9 +47,9 @@ pub async fn run(args: WorkerArgs, build: impl FnOnce(&Definition) -> Result<Top
     }
 
     let this_worker = orders.index as usize;
+    let address = &orders.workers.get(this_worker).context("the orders leave this worker out")?.address;
     let listener =
-        net::listen(&orders.workers.get(this_worker).context("the orders leave this worker out")?.address)
-            .await?;
+        net::listen(address).await.map_err(|why| anyhow!("{why} (see the supervisor's --slots)"))?;
     let workers = orders
         .workers
         .iter()

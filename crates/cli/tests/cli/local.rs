@@ -1,7 +1,7 @@
 use crate::rig::*;
 use crate::text::*;
 use rustix::process::Signal;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -89,5 +89,36 @@ fn dev_is_a_cluster_whose_workers_end_with_it() {
         dev.stop(stop);
         wait_for("the workers to end", || (!workers.iter().copied().any(is_alive)).then_some(()));
         assert!(workers.len() == 2 && bench.read("hooks").contains("bolt close"));
+    }
+}
+
+#[test]
+fn a_quiet_pipe_is_read_acked_and_stopped() {
+    let bench = Bench::new();
+    bench.spawn(&mut bench.command("mkfifo", &["pipe"])).wait().ok();
+    bench.run(&["run", RELAY, "--set=input=pipe", "--for=100ms"]).ok();
+
+    let running = bench.start(&["run", RELAY, "--set=input=pipe"]);
+    let mut pipe = std::fs::File::options().write(true).open(bench.path("pipe")).unwrap();
+    pipe.write_all(b"one\ntw").unwrap();
+    wait_for("the first line", || (running.out() == "one\n").then_some(()));
+    pipe.write_all(b"o\n").unwrap();
+    wait_for("the second line", || (running.out() == "one\ntwo\n").then_some(()));
+    assert!(running.stop(Signal::INT).ok().err.contains("`relay` stopped after"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn stopping_a_run_whose_sink_is_failing_is_a_failure() {
+    let bench = Bench::new();
+    bench.write("README.md", "text\n");
+    for (flags, warning) in [(&[][..], "trying again"), (&["--workers=2"], ": worker ")] {
+        let running = bench.start(&[&["run", RELAY, "--set=output=/dev/full"], flags].concat());
+        wait_for("the fault", || running.err().contains(warning).then_some(()));
+        // A worker's fault that comes before the topology counts as started ends the run by itself.
+        if !running.err().contains("error: ") {
+            signal(running.pid(), Signal::INT);
+        }
+        running.wait().refused(1, &["error: ", "No space left"]);
     }
 }

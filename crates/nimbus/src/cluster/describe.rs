@@ -1,6 +1,6 @@
 //! What clients are shown.
 
-use super::{Cluster, Refusal, Report};
+use super::{Cluster, GRACE_MS, Refusal, Report};
 use pampero_store::{Assignment, Phase, Placed, Stored};
 use pampero_topology::Mode;
 use pampero_topology::status::{
@@ -13,13 +13,19 @@ impl Cluster {
         Ok(self.status(now_ms, name, self.find(name)?))
     }
 
-    /// How a killed submission ended, once it has.
+    /// How a killed submission ended, once it has. Its workers are those not known to have stopped.
     pub fn ending(&self, now_ms: u64, killed: &TopologyStatus) -> Option<TopologyStatus> {
         if self.topologies.get(&killed.name).is_some_and(|stored| stored.record.id == killed.id) {
             return None;
         }
         let last = self.forgotten.iter().find(|stored| stored.record.id == killed.id);
-        Some(last.map_or_else(|| killed.clone(), |stored| self.status(now_ms, &killed.name, stored)))
+        let mut ending =
+            last.map_or_else(|| killed.clone(), |stored| self.status(now_ms, &killed.name, stored));
+        let unconfirmed = |worker: &&WorkerStatus| {
+            worker.state != WorkerState::Stopped && !self.reports.contains_key(&worker.supervisor)
+        };
+        ending.workers = killed.workers.iter().filter(unconfirmed).cloned().collect();
+        Some(ending)
     }
 
     pub(super) fn status(&self, now_ms: u64, name: &str, stored: &Stored) -> TopologyStatus {
@@ -81,10 +87,13 @@ impl Cluster {
 
     fn worker(&self, now_ms: u64, index: usize, placed: &Placed, report: Option<&Report>) -> WorkerStatus {
         let Placed { supervisor, host, port, executors, .. } = placed.clone();
-        let stranded = self.is_lost(now_ms, &supervisor).then(|| Fault {
-            message: format!("its supervisor {supervisor} is gone and no slot is free; start a supervisor"),
-            invalid_input: false,
-            log_tail: String::new(),
+        let silent = !self.reports.contains_key(&supervisor) && now_ms >= self.leading_since_ms + GRACE_MS;
+        let stranded = silent.then(|| {
+            let message = match self.is_lost(now_ms, &supervisor) {
+                true => "its supervisor is gone and no slot is free; start a supervisor",
+                false => "its supervisor is not reporting, so its counts are missing; start it again",
+            };
+            Fault { message: message.to_owned(), invalid_input: false, log_tail: String::new() }
         });
         WorkerStatus {
             index: index as u32,

@@ -22,7 +22,7 @@ two components are named `words`; rename one
 `fork` reads from an unknown component `numbres`; did you mean `numbers`?
 `words` reads from `fork`: unknown stream `sid`; did you mean `side`?
 `words` reads `fork`: unknown field `line`; expected `n`
-`words` groups `fork`: unknown field `m`; did you mean `n`?
+`words` groups `fork`: unknown field `m`; expected `n`
 the stream `chosen` of `fork` is direct, so `wrong` needs the direct grouping
 `numbers` is not direct, so `wrong` needs another grouping
 `words` has no input; say what it reads from

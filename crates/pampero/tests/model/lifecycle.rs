@@ -160,7 +160,12 @@ fn a_failing_flush_pauses_the_input_and_fails_no_tuple() {
 #[test]
 fn a_task_that_cannot_open_is_named_and_the_others_are_closed() {
     let (calls, mut topology) = (Notes::new(), TopologyBuilder::new("test"));
-    topology.spout("lines", || components::ReadFile::new("/no/such/file"));
+    let opened = calls.clone();
+    topology.spout("lines", move || {
+        // Only on the task's own thread, which is named after it.
+        wait_until(|| std::thread::current().name() != Some("lines") || !opened.all().is_empty());
+        components::ReadFile::new("/no/such/file")
+    });
     topology.bolt("total", sum(&calls)).global("lines");
     let error = TopologyTest::new(topology).run().unwrap_err().to_string();
     assert!(error.starts_with("`lines` cannot start: cannot read /no/such/file"), "{error}");
