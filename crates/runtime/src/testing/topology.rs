@@ -58,7 +58,6 @@ impl TopologyTest {
         let (graph, placement) = (topology.graph.clone(), Placement::alone(&topology));
         let (news, changes) = mpsc::sync_channel(1);
         let engine = Engine::start(topology, &placement, move || news.try_send(()).unwrap_or_default())?;
-        engine.set_mode(Mode::Active);
         let outcome = finish(&engine, &changes, self.deadline);
         let stopped = engine.stop();
         outcome.and(stopped)?;
@@ -70,12 +69,17 @@ impl TopologyTest {
 }
 
 fn finish(engine: &Engine, changes: &mpsc::Receiver<()>, patience: Duration) -> Result<()> {
-    let began = Instant::now();
+    let (began, mut started) = (Instant::now(), false);
     loop {
         let Progress { stage, fault, errors, .. } = engine.progress();
         match fault {
-            Some(fault) if fault.invalid_input || stage == Stage::Opening => bail!(fault.message),
+            Some(fault) if fault.invalid_input || !started => bail!(fault.message),
             _ if stage == Stage::Finished => return Ok(()),
+            // Until the spouts are active, a fault can only be a failure to start.
+            _ if !started && stage == Stage::Running => {
+                started = true;
+                engine.set_mode(Mode::Active);
+            }
             _ => {}
         }
         let left = patience.saturating_sub(began.elapsed());
