@@ -56,8 +56,16 @@ fn split_value(bytes: &[u8]) -> Option<(u8, &[u8], &[u8])> {
 impl<'a> Row<'a> {
     /// Checks bytes from outside, and returns how many values they hold.
     #[doc(hidden)]
-    pub fn check(bytes: &[u8]) -> Result<usize, Malformed> {
-        Self::check_nested(bytes, limits::NESTING)
+    #[inline(always)]
+    pub fn check(mut bytes: &[u8]) -> Result<usize, Malformed> {
+        let mut count = 0;
+        // The commonest values are checked in line, and the rest from the first other one on.
+        while let Some((tag, payload, rest)) = split_value(bytes)
+            && (tag == tag::INT || (tag == tag::STR && is_ascii(payload)))
+        {
+            (bytes, count) = (rest, count + 1);
+        }
+        if bytes.is_empty() { Ok(count) } else { Ok(count + Self::check_nested(bytes, limits::NESTING)?) }
     }
 
     pub(crate) fn check_nested(mut bytes: &[u8], levels: usize) -> Result<usize, Malformed> {

@@ -17,7 +17,8 @@ pub fn wrap(message: Message) -> Envelope {
             (from, to, Content::Credit(v1::Credit { position, allowance }))
         }
         Message::Acks { to, acks } => {
-            let roots_and_edges = acks.into_iter().flat_map(|ack| [ack.root, ack.edges]).collect();
+            let pack = |ack: Ack| (u128::from(ack.root) | u128::from(ack.edges) << 64).to_le_bytes();
+            let roots_and_edges = acks.into_iter().map(pack).collect::<Vec<_>>().into_flattened();
             (0, to, Content::Acks(v1::Acks { roots_and_edges }))
         }
         Message::Fails { to, roots } => (0, to, Content::Fails(v1::Roots { roots })),
@@ -38,7 +39,11 @@ pub fn unwrap(Envelope { from, to, content }: Envelope) -> Result<Message, Malfo
         }
         Content::Acks(acks) => match acks.roots_and_edges.as_chunks() {
             (pairs, []) => {
-                Message::Acks { to, acks: pairs.iter().map(|&[root, edges]| Ack { root, edges }).collect() }
+                let unpack = |both: u128| Ack { root: both as u64, edges: (both >> 64) as u64 };
+                Message::Acks {
+                    to,
+                    acks: pairs.iter().copied().map(u128::from_le_bytes).map(unpack).collect(),
+                }
             }
             _ => return Err(Malformed("acks are not in pairs")),
         },

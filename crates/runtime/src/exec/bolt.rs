@@ -8,7 +8,7 @@ use super::retry::Retry;
 use crate::api::bolt::Current;
 use crate::api::tuple::Origin;
 use crate::flow::acker::Acker;
-use crate::flow::batch::Anchor;
+use crate::flow::batch::{Anchor, Reader};
 use crate::flow::inbox::{Inbox, Item, Reading};
 use crate::flow::mailbox::Event;
 use crate::flow::message::{Mark, Message};
@@ -27,20 +27,39 @@ pub trait DriveBolt: Bolt {
 
 impl<B: Bolt> DriveBolt for B {
     fn drive(&mut self, reading: &mut Reading, source: &Component, slice: Slice<'_>, out: &mut BoltOutput) {
-        let Some(stream) = reading.reader.stream() else { return };
+        let Some((stream, implied)) = reading.reader.peek() else { return };
         let origin = &Origin { stream: &source.streams[stream], component: &source.name, task: reading.from };
-        reading.reader.read_while(stream, |record| {
-            let input =
-                Tuple { values: record.values, anchors: record.anchors, children: Cell::new(0), origin };
-            out.current = Current::Open;
-            let result = guard(|| self.execute(input, out));
-            out.journal.figures.executed += 1;
-            if result.is_err() || out.current == Current::Open {
-                went_wrong(result, record.anchors, out);
-            }
-            !out.router.wires.is_blocked() && !slice.is_over()
-        });
+        match implied {
+            true => execute_run::<true>(self, &mut reading.reader, stream, origin, slice, out),
+            false => execute_run::<false>(self, &mut reading.reader, stream, origin, slice, out),
+        }
     }
+}
+
+#[inline(never)]
+fn execute_run<const IMPLIED: bool>(
+    bolt: &mut impl Bolt,
+    reader: &mut Reader,
+    stream: usize,
+    origin: &Origin<'_>,
+    slice: Slice<'_>,
+    out: &mut BoltOutput,
+) {
+    reader.read_while::<IMPLIED>(stream, |record| {
+        let input = Tuple {
+            values: record.values.clone(),
+            anchors: record.anchors(),
+            children: Cell::new(0),
+            origin,
+        };
+        out.current = Current::Open;
+        let result = guard(|| bolt.execute(input, out));
+        out.journal.figures.executed += 1;
+        if result.is_err() || out.current == Current::Open {
+            went_wrong(result, record.anchors(), out);
+        }
+        !out.router.wires.is_blocked() && !slice.is_over()
+    });
 }
 
 #[cold]

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// While a shared thread is busy, what it sends to other workers leaves this often.
-const GATHER_TIME: Duration = Duration::from_millis(4);
+const GATHER_TIME: Duration = Duration::from_millis(2);
 
 /// An open spout or bolt task.
 pub trait Task {

@@ -4,6 +4,7 @@
 //! A root id is the spout's task (17 bits), a generation (27 bits) and a slot (20 bits). Each
 //! attempt has a new generation, so word of an earlier one is ignored. There is no I/O or clock.
 
+use super::slots::Slots;
 use pampero_topology::{TaskId, limits};
 use std::time::{Duration, Instant};
 
@@ -35,7 +36,7 @@ pub struct Ledger {
     first_root: u64,
     timeout: Option<Duration>,
     trees: Vec<Tree>,
-    free: Vec<Slot>,
+    slots: Slots,
     unstamped: Vec<Slot>,
     in_flight: usize,
     next_sweep: Option<Instant>,
@@ -47,7 +48,7 @@ impl Ledger {
             first_root: u64::from(task) << TASK_SHIFT | seed & GENERATION_MASK,
             timeout,
             trees: Vec::new(),
-            free: Vec::new(),
+            slots: Slots::default(),
             unstamped: Vec::new(),
             in_flight: 0,
             next_sweep: None,
@@ -62,22 +63,22 @@ impl Ledger {
     /// Slots that are claimed, whether their tree is in flight or has failed.
     #[inline]
     pub fn claimed(&self) -> usize {
-        self.trees.len() - self.free.len()
+        self.slots.claimed()
     }
 
     #[inline]
     pub fn claim(&mut self) -> Option<Slot> {
-        self.free.pop().or_else(|| {
-            let slot = Some(self.trees.len()).filter(|&slot| slot < 1 << SLOT_BITS)?;
-            self.trees.push(Tree { root: self.first_root | slot as u64, edges: 0, since: None });
-            Some(slot)
-        })
+        let slot = self.slots.claim(1 << SLOT_BITS)?;
+        while self.trees.len() <= slot {
+            self.trees.push(Tree { root: self.first_root | self.trees.len() as u64, edges: 0, since: None });
+        }
+        Some(slot)
     }
 
     /// Frees a slot whose tree is not in flight.
     #[inline]
     pub fn release(&mut self, slot: Slot) {
-        self.free.push(slot);
+        self.slots.release(slot);
     }
 
     /// The root id for a new attempt in a claimed slot.

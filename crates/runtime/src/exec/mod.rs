@@ -8,5 +8,6 @@ pub mod metronome;
 pub mod pending;
 pub mod retry;
 pub mod shared;
+pub mod slots;
 pub mod spout;
 pub mod trees;

@@ -4,7 +4,8 @@ use super::ledger::{Ledger, Slot};
 use super::pending::PendingLimit;
 use super::retry::back_off;
 use crate::api::tuple::sealed::Lineage;
-use crate::flow::batch::{KeptRow, anchor};
+use crate::flow::batch::anchor;
+use crate::flow::kept::KeptRow;
 use crate::flow::router::Router;
 use crate::{Context, FailCause, Result};
 use anyhow::Context as _;
@@ -74,8 +75,8 @@ impl Trees {
             .ledger
             .claim()
             .context("one call emitted more tracked tuples than a spout task can have pending")?;
-        if slot == self.originals.len() {
-            self.originals.push(Original::default());
+        if slot >= self.originals.len() {
+            self.originals.resize_with(slot + 1, Original::default);
         }
         if let Err(error) =
             launch(&mut self.ledger, &mut self.empty, slot, |root| router.emit(stream, direct, root, values))

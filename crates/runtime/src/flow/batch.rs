@@ -1,8 +1,17 @@
 //! Tuples laid end to end, in the form that crosses both threads and the network.
 //!
-//! A record is a little-endian `u64` header (25 bits: the size of the values; 11 bits: the
-//! sender's stream; 28 bits: the number of anchors), then the anchors, then the values. An anchor
-//! is a tree's root id and this tuple's edge id in that tree.
+//! A batch is an 8-byte seed and then records. A record is a `u32` header (25 bits: the size of
+//! the values; 2 bits: its form; 5 bits: the sender's stream), what the form adds, and the values.
+//! Numbers are little-endian. An anchor is a tree's root id and this tuple's edge id in that tree.
+//!
+//! | Form | Anchors | Adds |
+//! |---|---|---|
+//! | 0 | None | |
+//! | 1 | Any number | The stream and that number as `u32`s, and the anchors |
+//! | 2 | One, in the tree of the last record of form 3 | |
+//! | 3 | One | Its root id |
+//!
+//! Forms 2 and 3 carry no edge id: both ends draw it from a generator that starts at the seed.
 #![allow(unsafe_code)]
 
 use crate::api::tuple::sealed::{Lineage, Parents};
@@ -10,10 +19,18 @@ use pampero_topology::{Malformed, Row, Stream, Values, limits};
 
 pub type Anchor = [u8; 16];
 
-const HEADER: usize = 8;
+const SEED: usize = 8;
+const HEADER: usize = 4;
 const SIZE_BITS: u32 = 25;
-const STREAM_BITS: u32 = 11;
-const _: () = assert!(limits::ENCODED_TUPLE_BYTES < 1 << SIZE_BITS && limits::STREAMS <= 1 << STREAM_BITS);
+const STREAM_SHIFT: u32 = SIZE_BITS + 2;
+/// Streams beyond these need the long form.
+const SHORT_STREAMS: usize = 1 << (u32::BITS - STREAM_SHIFT);
+const _: () = assert!(limits::ENCODED_TUPLE_BYTES < 1 << SIZE_BITS);
+
+const UNANCHORED: u32 = 0;
+const LONG: u32 = 1;
+const SAME_TREE: u32 = 2;
+const NEW_TREE: u32 = 3;
 
 #[inline(always)]
 pub fn anchor(root: u64, edge: u64) -> Anchor {
@@ -27,50 +44,101 @@ pub fn root_and_edge(anchor: &Anchor) -> (u64, u64) {
 }
 
 #[inline(always)]
-fn header(size: usize, stream: usize, anchors: usize) -> [u8; HEADER] {
-    (size as u64 | (stream as u64) << SIZE_BITS | (anchors as u64) << (SIZE_BITS + STREAM_BITS)).to_le_bytes()
+fn header(size: usize, form: u32, stream: usize) -> [u8; HEADER] {
+    (size as u32 | form << SIZE_BITS | (stream as u32) << STREAM_SHIFT).to_le_bytes()
+}
+
+/// What the short forms leave out, as of some record.
+#[derive(Debug, Clone, Copy, Default)]
+struct Implied {
+    /// No tree has the root 0.
+    root: u64,
+    generator: u64,
+}
+
+impl Implied {
+    /// A step of wyrand. It is spelled out because both ends of a link have to agree on it.
+    #[inline(always)]
+    fn next_edge(&mut self) -> u64 {
+        self.generator = self.generator.wrapping_add(0x2d35_8dcc_aa6c_78a5);
+        let product = u128::from(self.generator) * u128::from(self.generator ^ 0x8bb8_4b93_962e_acc9);
+        product as u64 ^ (product >> 64) as u64
+    }
 }
 
 /// Holds whole, well-formed records only: it is either written here or checked on arrival.
+/// The default has no seed, and stands for no batch.
 #[derive(Debug, Default)]
 pub struct Batch(Vec<u8>);
 
-pub struct Record<'a> {
-    pub stream: usize,
-    pub anchors: &'a [Anchor],
-    pub values: Row<'a>,
+/// A batch that is being written.
+#[derive(Default)]
+pub struct OpenBatch {
+    bytes: Vec<u8>,
+    implied: Implied,
 }
 
-/// The stream, anchors and values of a record, and what follows it.
-type Parts<'a> = (usize, &'a [Anchor], &'a [u8], &'a [u8]);
+pub struct Record<'a> {
+    pub stream: usize,
+    pub values: Row<'a>,
+    /// The anchors, unless there is one and it is `implied`.
+    listed: Option<&'a [Anchor]>,
+    implied: [Anchor; 1],
+}
+
+impl Record<'_> {
+    #[inline(always)]
+    pub fn anchors(&self) -> &[Anchor] {
+        self.listed.unwrap_or(&self.implied)
+    }
+}
+
+/// A record whose values may not have been checked.
+struct Parts<'a> {
+    stream: usize,
+    listed: Option<&'a [Anchor]>,
+    values: &'a [u8],
+    rest: &'a [u8],
+}
 
 #[inline(always)]
-fn split_record(bytes: &[u8]) -> Option<Parts<'_>> {
+fn split_record<'a>(bytes: &'a [u8], root: &mut u64) -> Option<Parts<'a>> {
     let (header, rest) = bytes.split_first_chunk()?;
-    let header = u64::from_le_bytes(*header);
-    let (anchors, rest) =
-        rest.split_at_checked((header >> (SIZE_BITS + STREAM_BITS)) as usize * size_of::<Anchor>())?;
+    let header = u32::from_le_bytes(*header);
+    let has = |form: u32| header & form << SIZE_BITS != 0;
+    let (stream, listed, rest) = if has(SAME_TREE) {
+        let rest = if has(NEW_TREE ^ SAME_TREE) {
+            let (new_root, rest) = rest.split_first_chunk()?;
+            *root = u64::from_le_bytes(*new_root);
+            rest
+        } else {
+            rest
+        };
+        ((header >> STREAM_SHIFT) as usize, None, rest)
+    } else if has(LONG) {
+        let (long, rest) = rest.split_first_chunk()?;
+        let long = u64::from_le_bytes(*long);
+        let (anchors, rest) = rest.split_at_checked((long >> 32) as usize * size_of::<Anchor>())?;
+        (long as u32 as usize, Some(anchors.as_chunks().0), rest)
+    } else {
+        ((header >> STREAM_SHIFT) as usize, Some(&[][..]), rest)
+    };
     let (values, rest) = rest.split_at_checked(header as usize & ((1 << SIZE_BITS) - 1))?;
-    Some(((header >> SIZE_BITS) as usize & ((1 << STREAM_BITS) - 1), anchors.as_chunks().0, values, rest))
+    Some(Parts { stream, listed, values, rest })
 }
 
 impl Batch {
-    /// An empty batch in a buffer that is being reused.
-    pub fn in_buffer(mut buffer: Vec<u8>) -> Self {
-        buffer.clear();
-        Self(buffer)
-    }
-
     /// Checks bytes that a task with these streams is said to have sent.
     pub fn from_outside(bytes: Vec<u8>, streams: &[Stream]) -> Result<Self, Malformed> {
-        let mut rest = bytes.as_slice();
+        const CUT_SHORT: Malformed = Malformed("a tuple is cut short");
+        let mut rest = bytes.get(SEED..).ok_or(CUT_SHORT)?;
         while !rest.is_empty() {
-            let (stream, _, values, after) = split_record(rest).ok_or(Malformed("a tuple is cut short"))?;
-            let stream = streams.get(stream).ok_or(Malformed("a tuple is on an undeclared stream"))?;
-            if Row::check(values)? != stream.fields.len() {
+            let record = split_record(rest, &mut 0).ok_or(CUT_SHORT)?;
+            let stream = streams.get(record.stream).ok_or(Malformed("a tuple is on an undeclared stream"))?;
+            if Row::check(record.values)? != stream.fields.len() {
                 return Err(Malformed("a tuple does not match its stream's fields"));
             }
-            rest = after;
+            rest = record.rest;
         }
         Ok(Self(bytes))
     }
@@ -79,12 +147,10 @@ impl Batch {
         self.0
     }
 
-    #[inline(always)]
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
-    #[inline(always)]
     pub fn capacity(&self) -> usize {
         self.0.capacity()
     }
@@ -92,6 +158,30 @@ impl Batch {
     /// A copy that takes no more memory than it needs.
     pub fn compact(&self) -> Self {
         Self(self.0.clone())
+    }
+
+    pub fn records(&self) -> Records<'_> {
+        let (seed, rest) = self.0.split_first_chunk().unwrap_or((&[0; SEED], &[]));
+        Records { rest, implied: Implied { root: 0, generator: u64::from_le_bytes(*seed) } }
+    }
+}
+
+impl OpenBatch {
+    /// Begins a batch in a buffer that may have been used before. `seed` has to be random.
+    pub fn new(mut bytes: Vec<u8>, seed: u64) -> Self {
+        bytes.clear();
+        bytes.extend_from_slice(&seed.to_le_bytes());
+        Self { bytes, implied: Implied { root: 0, generator: seed } }
+    }
+
+    /// Zero for the default, which has not begun and must not be pushed to.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn close(self) -> Batch {
+        Batch(self.bytes)
     }
 
     /// Appends a tuple with a fresh edge from each parent. The caller has checked that `stream`
@@ -105,26 +195,32 @@ impl Batch {
         values: &impl Values,
     ) {
         let size = values.row_len();
-        assert!(size <= limits::ENCODED_TUPLE_BYTES);
+        assert!(size <= limits::ENCODED_TUPLE_BYTES && self.len() != 0);
         match parents.only() {
-            Some(Lineage { anchors: [only], children }) => {
-                let edge = edges.u64(..);
-                children.set(children.get() ^ edge);
-                let mut front = [0; HEADER + size_of::<Anchor>()];
-                front[..HEADER].copy_from_slice(&header(size, stream, 1));
-                front[HEADER..].copy_from_slice(&anchor(root_and_edge(only).0, edge));
-                values.append_to(&mut self.0, front);
+            Some(Lineage { anchors: [only], children }) if stream < SHORT_STREAMS => {
+                children.set(children.get() ^ self.implied.next_edge());
+                let root = root_and_edge(only).0;
+                if std::mem::replace(&mut self.implied.root, root) == root {
+                    values.append_to(&mut self.bytes, header(size, SAME_TREE, stream));
+                } else {
+                    let mut front = [0; HEADER + size_of::<u64>()];
+                    front[..HEADER].copy_from_slice(&header(size, NEW_TREE, stream));
+                    front[HEADER..].copy_from_slice(&root.to_le_bytes());
+                    values.append_to(&mut self.bytes, front);
+                }
             }
-            Some(Lineage { anchors: [], .. }) => values.append_to(&mut self.0, header(size, stream, 0)),
-            _ => {
-                match parents.only() {
+            Some(Lineage { anchors: [], .. }) if stream < SHORT_STREAMS => {
+                values.append_to(&mut self.bytes, header(size, UNANCHORED, stream))
+            }
+            only => {
+                match only {
                     // A copy, so that the usual case need not keep its parent in memory.
                     Some(Lineage { anchors, children }) => {
                         self.push_front(size, stream, &Lineage { anchors, children }, edges)
                     }
                     None => self.push_front(size, stream, parents, edges),
                 }
-                values.append_to(&mut self.0, []);
+                values.append_to(&mut self.bytes, []);
             }
         }
     }
@@ -145,27 +241,33 @@ impl Batch {
             kept.1 ^= if same_tree { later.1 } else { 0 };
             same_tree
         });
-        assert!(anchors.len() < 1 << (u64::BITS - SIZE_BITS - STREAM_BITS));
-        self.0.extend_from_slice(&header(size, stream, anchors.len()));
-        self.0.extend(anchors.into_iter().flat_map(|(root, edge)| anchor(root, edge)));
-    }
-
-    pub fn records(&self) -> Records<'_> {
-        Records(&self.0)
+        if anchors.is_empty() && stream < SHORT_STREAMS {
+            return self.bytes.extend_from_slice(&header(size, UNANCHORED, stream));
+        }
+        assert!(u32::try_from(anchors.len()).is_ok());
+        self.bytes.extend_from_slice(&header(size, LONG, 0));
+        self.bytes.extend_from_slice(&(stream as u64 | (anchors.len() as u64) << 32).to_le_bytes());
+        self.bytes.extend(anchors.into_iter().flat_map(|(root, edge)| anchor(root, edge)));
     }
 }
 
-pub struct Records<'a>(&'a [u8]);
+#[derive(Clone)]
+pub struct Records<'a> {
+    rest: &'a [u8],
+    implied: Implied,
+}
 
 impl<'a> Iterator for Records<'a> {
     type Item = Record<'a>;
 
     #[inline(always)]
     fn next(&mut self) -> Option<Record<'a>> {
-        let (stream, anchors, values, rest) = split_record(self.0)?;
-        self.0 = rest;
+        let Parts { stream, listed, values, rest } = split_record(self.rest, &mut self.implied.root)?;
+        self.rest = rest;
+        let edge = if listed.is_none() { self.implied.next_edge() } else { 0 };
         // SAFETY: this walks a `Batch` from a record's start, and a `Batch` is well-formed.
-        Some(Record { stream, anchors, values: unsafe { Row::from_trusted(values) } })
+        let values = unsafe { Row::from_trusted(values) };
+        Some(Record { stream, values, listed, implied: [anchor(self.implied.root, edge)] })
     }
 }
 
@@ -174,31 +276,43 @@ pub struct Reader {
     batch: Batch,
     /// Always the start of a record, or the end.
     offset: usize,
+    implied: Implied,
 }
 
 impl Reader {
     pub fn new(batch: Batch) -> Self {
-        Self { batch, offset: 0 }
+        let Records { rest, implied } = batch.records();
+        Self { offset: batch.len() - rest.len(), implied, batch }
     }
 
-    /// The stream of the next record.
-    pub fn stream(&self) -> Option<usize> {
-        Some(Records(&self.batch.0[self.offset..]).next()?.stream)
+    fn unread(&self) -> Records<'_> {
+        Records { rest: &self.batch.0[self.offset..], implied: self.implied }
     }
 
-    /// Gives `visit` each unread record until it returns false or the next is not on `stream`.
+    /// The stream of the next record, and whether its form implies its one anchor.
+    pub fn peek(&self) -> Option<(usize, bool)> {
+        self.unread().next().map(|record| (record.stream, record.listed.is_none()))
+    }
+
+    /// Gives `visit` each unread record until it returns false, or the next one would
+    /// [`peek`](Self::peek) otherwise. With `IMPLIED` the compiler knows that each has one anchor.
     #[inline(always)]
-    pub fn read_while(&mut self, stream: usize, mut visit: impl FnMut(Record<'_>) -> bool) {
-        let mut records = Records(&self.batch.0[self.offset..]);
+    pub fn read_while<const IMPLIED: bool>(
+        &mut self,
+        stream: usize,
+        mut visit: impl FnMut(&Record<'_>) -> bool,
+    ) {
+        let mut records = self.unread();
         loop {
-            let mut after = Records(records.0);
-            let Some(record) = after.next().filter(|record| record.stream == stream) else { break };
+            let mut after = records.clone();
+            let belongs = |record: &Record<'_>| record.listed.is_none() == IMPLIED && record.stream == stream;
+            let Some(record) = after.next().filter(belongs) else { break };
             records = after;
-            if !visit(record) {
+            if !visit(&record) {
                 break;
             }
         }
-        self.offset = self.batch.len() - records.0.len();
+        (self.offset, self.implied) = (self.batch.len() - records.rest.len(), records.implied);
     }
 
     pub fn is_done(&self) -> bool {
@@ -207,39 +321,6 @@ impl Reader {
 
     pub fn into_batch(self) -> Batch {
         self.batch
-    }
-}
-
-/// One tuple's values, kept in a buffer that is reused.
-#[derive(Default)]
-pub struct KeptRow(Vec<u8>);
-
-impl KeptRow {
-    const MOST_IDLE_BYTES: usize = 1024;
-
-    #[inline(always)]
-    pub fn set(&mut self, values: &impl Values) {
-        self.0.clear();
-        values.append_to(&mut self.0, []);
-    }
-
-    #[inline(always)]
-    pub fn row(&self) -> Row<'_> {
-        // SAFETY: only `set` writes the buffer.
-        unsafe { Row::from_trusted(&self.0) }
-    }
-
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// Keeps one large tuple from holding its memory for good.
-    #[inline(always)]
-    pub fn release(&mut self) {
-        if self.0.capacity() > Self::MOST_IDLE_BYTES {
-            self.0 = Vec::new();
-        }
     }
 }
 
@@ -260,29 +341,57 @@ mod tests {
             Lineage { anchors: &[anchor(7, 1), anchor(9, 1)], children: &left },
             Lineage { anchors: &[anchor(7, 2)], children: &right },
         ];
-        let mut batch = Batch::default();
+        let mut batch = OpenBatch::new(Vec::new(), 1);
         batch.push(0, &parents, &mut fastrand::Rng::with_seed(1), &("a", 1));
-        let anchors: Vec<_> = batch.records().next().unwrap().anchors.iter().map(root_and_edge).collect();
+        let anchors: Vec<_> =
+            batch.close().records().next().unwrap().anchors().iter().map(root_and_edge).collect();
         assert_eq!(anchors, [(7, left.get() ^ right.get()), (9, left.get())]);
+    }
+
+    #[test]
+    fn every_form_gives_the_reader_the_stream_trees_and_edges_that_were_written() {
+        for seed in 0..200 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let (mut batch, mut written) = (OpenBatch::new(vec![1; 9], rng.u64(..)), Vec::new());
+            for n in 0..50 {
+                let (stream, children) = ([0, 0, 0, 31, 32, 1023][rng.usize(..6)], Cell::new(0));
+                let roots = [&[][..], &[7], &[7], &[u64::MAX], &[7, 9]][rng.usize(..5)];
+                let anchors: Vec<_> = roots.iter().map(|&root| anchor(root, rng.u64(..))).collect();
+                batch.push(stream, &Lineage { anchors: &anchors, children: &children }, rng, &[n]);
+                written.push((stream, Vec::from_iter(roots.iter().map(|&it| anchor(it, children.get()))), n));
+            }
+            let (mut reader, mut read) = (Reader::new(batch.close()), Vec::new());
+            while let Some((stream, implied)) = reader.peek() {
+                let visit = |record: &Record<'_>| {
+                    read.push((stream, record.anchors().to_vec(), record.values.read::<i32>(0).unwrap()));
+                    rng.bool()
+                };
+                match implied {
+                    true => reader.read_while::<true>(stream, visit),
+                    false => reader.read_while::<false>(stream, visit),
+                }
+            }
+            assert_eq!(read, written, "seed {seed}");
+        }
     }
 
     #[test]
     fn bytes_from_outside_must_be_whole_tuples_of_a_declared_stream() {
         let sent = |stream, values: Vec<&str>| {
-            let mut batch = Batch::default();
+            let mut batch = OpenBatch::new(Vec::new(), 1);
             batch.push(stream, &Unanchored, &mut fastrand::Rng::with_seed(1), &values);
-            batch.into_buffer()
+            batch.close().into_buffer()
         };
         let refusal = |bytes| Batch::from_outside(bytes, &streams()).err().map(|malformed| malformed.0);
         let good = sent(0, vec!["é", "b"]);
         assert_eq!(refusal(good.clone()), None);
-        for cut in 1..good.len() {
+        for cut in (0..good.len()).filter(|&cut| cut != SEED) {
             assert_eq!(refusal(good[..cut].to_vec()), Some("a tuple is cut short"));
         }
         assert_eq!(refusal(sent(1, vec!["a", "b"])), Some("a tuple is on an undeclared stream"));
         assert_eq!(refusal(sent(0, vec!["a"])), Some("a tuple does not match its stream's fields"));
         let mut broken = good;
-        broken[HEADER + 2] = 0xff;
+        *broken.last_mut().unwrap() = 0xff;
         assert_eq!(refusal(broken), Some("a string is not UTF-8"));
     }
 }

@@ -1,6 +1,5 @@
 //! A worker's memory for tuples in flight.
 
-use super::batch::Batch;
 use parking_lot::Mutex;
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,7 +14,7 @@ pub const FIRST_ALLOWANCE: usize = 256;
 /// The most for a channel between workers, between threads, and on one thread. Each covers the
 /// time that credit takes to come back; more would only push the tasks' state out of the cache.
 pub const MOST_ALLOWANCE: usize = 512 << 10;
-pub const MOST_ALLOWANCE_IN_ONE_WORKER: usize = 192 << 10;
+pub const MOST_ALLOWANCE_IN_ONE_WORKER: usize = 96 << 10;
 pub const MOST_ALLOWANCE_ON_ONE_THREAD: usize = 32 << 10;
 
 const WORKER_BUDGET: usize = 24 << 20;
@@ -51,13 +50,13 @@ impl Budget {
         allowance
     }
 
-    /// An empty batch, for a channel whose last one had this many bytes.
-    pub fn batch(&self, last_len: usize) -> Batch {
+    /// A buffer for a channel whose last batch had this many bytes.
+    pub fn buffer(&self, last_len: usize) -> Vec<u8> {
         if last_len < FULL_BATCH / 8 {
-            return Batch::in_buffer(Vec::with_capacity(last_len.max(64)));
+            return Vec::with_capacity(last_len.max(64));
         }
         let used = WARM.with_borrow_mut(Vec::pop).or_else(|| self.pool.lock().pop());
-        Batch::in_buffer(used.unwrap_or_else(|| Vec::with_capacity(POOLED_CAPACITY)))
+        used.unwrap_or_else(|| Vec::with_capacity(POOLED_CAPACITY))
     }
 
     pub fn recycle(&self, buffer: Vec<u8>) {

@@ -1,4 +1,4 @@
-use super::batch::Batch;
+use super::batch::{Batch, OpenBatch};
 use super::budget::{BATCH_OVERHEAD, Budget, FIRST_ALLOWANCE, FULL_BATCH};
 use super::message::Mark;
 use pampero_topology::TaskId;
@@ -8,7 +8,7 @@ use pampero_topology::TaskId;
 /// Credit is counted in positions along the channel, so a late or repeated grant does no harm.
 pub struct Channel {
     pub to: TaskId,
-    pub open: Batch,
+    pub open: OpenBatch,
     /// The size at which the open batch leaves.
     pub seal_at: usize,
     /// Whether the allowance is used up.
@@ -27,7 +27,7 @@ impl Channel {
     pub fn to(to: TaskId) -> Self {
         let mut channel = Self {
             to,
-            open: Batch::default(),
+            open: OpenBatch::default(),
             seal_at: 0,
             full: false,
             mark: Mark::default(),
@@ -46,13 +46,13 @@ impl Channel {
     }
 
     /// Draws a buffer, which a channel has only while tuples are waiting in it.
-    pub fn begin(&mut self, budget: &Budget) {
-        self.open = budget.batch(self.last_len);
+    pub fn begin(&mut self, budget: &Budget, seed: u64) {
+        self.open = OpenBatch::new(budget.buffer(self.last_len), seed);
     }
 
     /// Takes the open batch, with the position that it brings the channel to.
     pub fn seal(&mut self, budget: &Budget) -> (Batch, u64) {
-        let mut batch = std::mem::take(&mut self.open);
+        let mut batch = std::mem::take(&mut self.open).close();
         self.last_len = batch.len();
         // Credit counts bytes used, so a nearly empty buffer must not travel.
         if batch.capacity() > 1024 && batch.len() < batch.capacity() / 4 {

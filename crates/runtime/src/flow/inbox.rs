@@ -194,9 +194,9 @@ impl Inbox {
         let input = &mut self.inputs[reading.input];
         let competing = self.ready.len() + usize::from(input.queue.is_empty());
         let in_time = self.pace.bytes_per_second(cost, Instant::now()) * QUEUE_TIME.as_secs_f64();
-        // A busy channel sends batches of a quarter of its allowance, so this lets it grow, while
-        // a quiet one gives its share of the budget back.
-        let in_use = (cost * 16).max(input.allowance - input.allowance / 16);
+        // A busy channel has dozens of turns' batches on the way, so this lets it grow, while a
+        // quiet one gives its share of the budget back.
+        let in_use = (cost * 64).max(input.allowance - input.allowance / 16);
         let most = match shared.post.thread_of(reading.from) {
             None => MOST_ALLOWANCE,
             thread if thread == shared.post.thread_of(self.context.task) => MOST_ALLOWANCE_ON_ONE_THREAD,

@@ -4,6 +4,7 @@ pub mod budget;
 pub mod channel;
 pub mod grouping;
 pub mod inbox;
+pub mod kept;
 pub mod link;
 pub mod mailbox;
 pub mod message;

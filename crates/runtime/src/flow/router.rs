@@ -1,7 +1,7 @@
 //! A task's way out: checks each emit, and picks the channels that it goes to.
 
-use super::batch::KeptRow;
 use super::grouping::Picker;
+use super::kept::KeptRow;
 use super::wires::Wires;
 use crate::api::tuple::sealed::Parents;
 use crate::{Context, Error, Result};

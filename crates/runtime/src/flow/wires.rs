@@ -80,7 +80,7 @@ impl Wires {
     pub fn write(&mut self, at: usize, stream: usize, parents: &impl Parents, values: &impl Values) {
         let channel = &mut self.channels[at];
         if channel.open.len() == 0 {
-            begin(channel, at, &mut self.unsent, &self.context.shared.budget);
+            begin(channel, at, &mut self.unsent, &self.context.shared.budget, self.edges.u64(..));
         }
         channel.open.push(stream, parents, &mut self.edges, values);
         if channel.open.len() >= channel.seal_at {
@@ -177,8 +177,8 @@ impl Wires {
 
 #[cold]
 #[inline(never)]
-fn begin(channel: &mut Channel, at: usize, unsent: &mut Vec<usize>, budget: &Budget) {
-    channel.begin(budget);
+fn begin(channel: &mut Channel, at: usize, unsent: &mut Vec<usize>, budget: &Budget, seed: u64) {
+    channel.begin(budget, seed);
     if !std::mem::replace(&mut channel.listed, true) {
         unsent.push(at);
     }

@@ -4,7 +4,7 @@ use crate::exec::bolt::BoltTask;
 use crate::exec::executor::Task;
 use crate::exec::ledger::TASK_SHIFT;
 use crate::exec::shared::Shared;
-use crate::flow::batch::{Batch, anchor, root_and_edge};
+use crate::flow::batch::{OpenBatch, anchor, root_and_edge};
 use crate::flow::budget::MOST_ALLOWANCE;
 use crate::flow::mailbox::Event;
 use crate::flow::message::{Letter, Mark, Message};
@@ -135,13 +135,13 @@ impl BoltTest {
         let id = InputId(self.outcomes.len());
         self.outcomes.push(Outcome::Pending);
         let root = Lineage { anchors: &[anchor(FIRST_ROOT + id.0 as u64, 0)], children: &Cell::new(0) };
-        let mut batch = Batch::default();
+        let mut batch = OpenBatch::new(Vec::new(), self.edges.u64(..));
         batch.push(stream, &root, &mut self.edges, &values);
         self.step([Message::Tuples {
             from: source as TaskId + 1,
             to: self.context.task,
             position: 0,
-            batch,
+            batch: batch.close(),
         }]);
         id
     }
@@ -209,8 +209,8 @@ impl BoltTest {
             Event::Letter(Message::Tuples { from, to, position, batch }) => {
                 self.emitted.extend(batch.records().map(|record| Emitted {
                     stream: self.context.declared().streams[record.stream].name.clone(),
-                    values: record.values.map(Value::from).collect(),
-                    anchors: record.anchors.iter().map(|anchor| input(root_and_edge(anchor).0)).collect(),
+                    values: record.values.clone().map(Value::from).collect(),
+                    anchors: record.anchors().iter().map(|anchor| input(root_and_edge(anchor).0)).collect(),
                 }));
                 return Some(Message::Credit {
                     from: to,
