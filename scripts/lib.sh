@@ -17,10 +17,14 @@ debian_package() {
     case $1 in
     cc) echo build-essential ;;
     etcd) echo etcd-server ;;
+    etcdctl) echo etcd-client ;;
+    ip) echo iproute2 ;;
     javac) echo default-jdk-headless ;;
+    nft) echo nftables ;;
     pip3) echo python3-pip ;;
     protoc) echo protobuf-compiler ;;
     ps) echo procps ;;
+    unshare) echo util-linux ;;
     *) echo "$1" ;;
     esac
 }
@@ -43,7 +47,7 @@ unpack_etcd() {
 # need COMMAND...: installs those that are missing, saying so first.
 need() {
     local command missing=() packages=()
-    PATH=$PATH:$target/tools
+    PATH=$PATH:/usr/sbin:$target/tools
     command -v cargo >/dev/null || die "cargo is missing; install Rust from https://rustup.rs"
     for command in "$@"; do
         command -v "$command" >/dev/null && continue

@@ -5,6 +5,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={root}");
     let files =
         ["status", "nimbus", "supervision", "control", "link"].map(|name| format!("pampero/v1/{name}.proto"));
-    tonic_prost_build::configure().compile_fds(protox::compile(files, [root])?)?;
+    tonic_prost_build::configure().btree_map(".").compile_fds(protox::compile(files, [root])?)?;
     Ok(())
 }

@@ -7,7 +7,9 @@ use pampero::{
     TopologyBuilder, Tuple,
 };
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 #[derive(Clone)]
@@ -70,7 +72,8 @@ impl BasicBolt for Hooks {
 
     fn open(&mut self, _: &Context) -> Result<()> {
         if self.trouble == "child" {
-            self.note(&format!("child {}", std::process::Command::new("sleep").arg("600").spawn()?.id()))?;
+            // In a process group of its own, where killing the worker's group does not reach it.
+            self.note(&format!("child {}", Command::new("sleep").arg("600").process_group(0).spawn()?.id()))?;
         }
         self.note("bolt open")
     }

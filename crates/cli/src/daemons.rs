@@ -9,7 +9,7 @@ use pampero_local::{LocalCluster, parse_duration};
 use pampero_proto::net;
 use pampero_store::{ClusterState, MemoryStore};
 use pampero_store_etcd::EtcdStore;
-use pampero_topology::InvalidInput;
+use pampero_topology::{InvalidInput, Resources};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -60,6 +60,12 @@ pub struct SupervisorArgs {
     /// The name or address at which other workers reach this host; its workers listen on it
     #[arg(long, env = "PAMPERO_ADVERTISE", value_name = "HOST", default_value = "127.0.0.1", value_parser = parse_host)]
     advertise: String,
+    /// The cores that the scheduler may give out [default: all that this process may use]
+    #[arg(long, env = "PAMPERO_CPU", value_name = "CORES", value_parser = Resources::parse_cpu)]
+    cpu: Option<u64>,
+    /// The memory that the scheduler may give out, such as 16GiB [default: all that this process may use]
+    #[arg(long, env = "PAMPERO_MEMORY", value_name = "SIZE", value_parser = Resources::parse_memory)]
+    memory: Option<u64>,
     /// The folder for cached uploads and workers' logs
     #[arg(long, env = "PAMPERO_DIR")]
     dir: PathBuf,
@@ -149,7 +155,12 @@ pub async fn nimbus(args: NimbusArgs) -> Result<()> {
 
 pub async fn supervisor(args: SupervisorArgs) -> Result<()> {
     let state = args.common.open(&args.etcd).await?;
+    let found = pampero_supervisor::capacity();
     let config = pampero_supervisor::Config {
+        capacity: Resources {
+            millicores: args.cpu.unwrap_or(found.millicores),
+            memory_mib: args.memory.unwrap_or(found.memory_mib),
+        },
         host: args.advertise,
         slots: args.slots.into_iter().collect(),
         dir: args.dir,
@@ -190,7 +201,14 @@ pub async fn dev(args: DevArgs) -> Result<()> {
             () = interrupts.next() => Ok(()),
         }
     };
-    LocalCluster { state, listener, supervisors, slots_each: SLOTS_EACH, dir }
-        .run_while(until_interrupted)
-        .await
+    LocalCluster {
+        state,
+        listener,
+        supervisors,
+        slots_each: SLOTS_EACH,
+        capacity_each: pampero_supervisor::capacity(),
+        dir,
+    }
+    .run_while(until_interrupted)
+    .await
 }

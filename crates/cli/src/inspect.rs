@@ -4,7 +4,7 @@ use anyhow::Result;
 use pampero_client::terminal::{self, duration, note, number, plural, say, table};
 use pampero_client::{Client, LogCursor};
 use pampero_proto::v1::LogKind;
-use pampero_topology::status::{ClusterStatus, SupervisorStatus, TopologyStatus, WorkerStatus};
+use pampero_topology::status::{ClusterStatus, Status, SupervisorStatus, TopologyStatus, WorkerStatus};
 use pampero_topology::{InvalidInput, Kind};
 use serde_json::json;
 use std::time::{Duration, UNIX_EPOCH};
@@ -22,6 +22,14 @@ impl Format {
     }
 }
 
+/// "2", or "1 of 2" while it is short of slots.
+fn workers(topology: &TopologyStatus) -> String {
+    match (topology.workers.len(), topology.wanted_workers as usize) {
+        (has, wanted) if has < wanted && topology.status != Status::Killed => format!("{has} of {wanted}"),
+        (has, _) => has.to_string(),
+    }
+}
+
 pub fn list(topologies: &[TopologyStatus]) -> String {
     let row = |topology: &TopologyStatus| {
         let spouts = || topology.components.iter().filter(|component| component.kind == Kind::Spout);
@@ -29,7 +37,7 @@ pub fn list(topologies: &[TopologyStatus]) -> String {
             topology.name.clone(),
             topology.status.to_string(),
             duration(topology.uptime_ms),
-            topology.workers.len().to_string(),
+            workers(topology),
             number(spouts().map(|spout| spout.figures.emitted).sum()),
             number(spouts().map(|spout| spout.figures.acked).sum()),
             number(spouts().map(|spout| spout.figures.failed).sum()),
@@ -49,7 +57,13 @@ fn time(ms: u64) -> String {
 }
 
 pub fn describe(topology: &TopologyStatus) -> String {
-    let TopologyStatus { name, id, status, guarantee, .. } = topology;
+    let TopologyStatus { name, id, status, guarantee, priority, .. } = topology;
+    let advice = if *status == Status::Waiting {
+        " for slots, CPU or memory; start a supervisor, or kill a topology"
+    } else {
+        ""
+    };
+    let workers = workers(topology);
     let (submitted, uptime) = (time(topology.submitted_ms), duration(topology.uptime_ms));
     let row = |worker: &WorkerStatus| {
         vec![
@@ -64,7 +78,7 @@ pub fn describe(topology: &TopologyStatus) -> String {
     };
     let mut sections = vec![
         format!(
-            "Name:       {name} ({id})\nStatus:     {status}\nGuarantee:  {guarantee}\nSubmitted:  {submitted}\nUptime:     {uptime}"
+            "Name:       {name} ({id})\nStatus:     {status}{advice}\nGuarantee:  {guarantee}\nPriority:   {priority}\nWorkers:    {workers}\nSubmitted:  {submitted}\nUptime:     {uptime}"
         ),
         terminal::figures(&topology.components),
         table(
@@ -73,12 +87,10 @@ pub fn describe(topology: &TopologyStatus) -> String {
             topology.workers.iter().map(row),
         ),
     ];
-    sections.extend(
-        topology
-            .workers
-            .iter()
-            .filter_map(|worker| Some(terminal::fault(worker, worker.fault.as_ref()?, true))),
-    );
+    sections.extend(topology.workers.iter().filter_map(|worker| match (&worker.fault, &worker.last_crash) {
+        (Some(fault), _) => Some(terminal::fault(worker, fault, true)),
+        (None, crash) => Some(format!("Last crash of {}", terminal::fault(worker, crash.as_ref()?, true))),
+    }));
     if !topology.errors.is_empty() {
         let lines = topology.errors.iter().map(|error| {
             let times =
@@ -97,25 +109,40 @@ pub fn describe(topology: &TopologyStatus) -> String {
 }
 
 pub fn cluster(cluster: &ClusterStatus) -> String {
-    let ClusterStatus { leader, version, supervisors } = cluster;
+    let ClusterStatus { leader, version, standbys, supervisors } = cluster;
     let free = |supervisor: &SupervisorStatus| {
         supervisor.slots.iter().filter(|slot| !supervisor.used_slots.contains(slot)).count()
     };
     let row = |supervisor: &SupervisorStatus| {
-        let state = if supervisor.connected { "connected" } else { "not reporting" };
+        let SupervisorStatus { capacity, reserved, .. } = supervisor;
+        let state = match supervisor {
+            SupervisorStatus { connected: false, .. } => "not reporting",
+            SupervisorStatus { drained: true, used_slots, .. } if used_slots.is_empty() => "drained",
+            SupervisorStatus { drained: true, .. } => "draining",
+            SupervisorStatus { avoided: true, .. } => "avoided",
+            _ => "connected",
+        };
         vec![
             supervisor.id.clone(),
             supervisor.host.clone(),
             state.to_owned(),
             supervisor.slots.len().to_string(),
             free(supervisor).to_string(),
+            format!("{} of {}", reserved.millicores as f64 / 1000.0, capacity.millicores as f64 / 1000.0),
+            format!("{} of {}", number(reserved.memory_mib), number(capacity.memory_mib)),
         ]
     };
     let free_slots =
-        plural(supervisors.iter().filter(|supervisor| supervisor.connected).map(free).sum(), "free slot");
-    let table = table(&["SUPERVISOR", "HOST", "STATE", "SLOTS", "FREE"], 3, supervisors.iter().map(row));
+        plural(supervisors.iter().filter(|it| it.connected && !it.drained).map(free).sum(), "free slot");
+    let table = table(
+        &["SUPERVISOR", "HOST", "STATE", "SLOTS", "FREE", "CORES", "MIB"],
+        3,
+        supervisors.iter().map(row),
+    );
+    let standbys =
+        if standbys.is_empty() { String::new() } else { format!(" Standing by: {}.", standbys.join(", ")) };
     format!(
-        "Nimbus {version} leads at {leader}, with {} and {free_slots}.\n\n{table}",
+        "Nimbus {version} leads at {leader}, with {} and {free_slots}.{standbys}\n\n{table}",
         plural(supervisors.len(), "supervisor")
     )
 }

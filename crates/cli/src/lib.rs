@@ -4,14 +4,16 @@ mod config;
 mod daemons;
 mod executable;
 mod inspect;
+mod operate;
 mod topologies;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use daemons::{DevArgs, NimbusArgs, SupervisorArgs};
 use inspect::{Format, LogsArgs};
+use operate::{DrainArgs, RebalanceArgs};
 use pampero_client::Client;
-use pampero_client::terminal::{note, say};
+use pampero_client::terminal::say;
 use pampero_local::process::{self, Logging};
 use pampero_local::{RunArgs, TopologyArgs, parse_duration};
 use pampero_worker::WorkerArgs;
@@ -92,6 +94,10 @@ enum ClientCommand {
         #[arg(short, long, value_name = "SECS", value_parser = parse_duration)]
         wait: Option<Duration>,
     },
+    /// Drain a topology, change its workers or executors, and resume it
+    Rebalance(RebalanceArgs),
+    /// Move a supervisor's workers away and give it no more, for maintenance
+    Drain(DrainArgs),
 }
 
 /// `role` is the subcommand that the executable stands for, if it has one.
@@ -147,25 +153,9 @@ async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
         ClientCommand::Deactivate { name } => {
             Ok(say(format!("deactivated `{}`", client.set_active(&name, false).await?.name))?)
         }
-        ClientCommand::Kill { name, wait } => {
-            let mut killing = std::pin::pin!(client.kill(&name, wait));
-            let killed = match tokio::time::timeout(Duration::from_secs(3), &mut killing).await {
-                Ok(killed) => killed,
-                Err(_) => {
-                    note(format_args!(
-                        "waiting for `{name}` to drain and stop; `pampero kill {name} -w 0` does not wait for tuples"
-                    ));
-                    killing.await
-                }
-            };
-            for worker in killed?.workers {
-                note(format_args!(
-                    "warning: worker {} on {}:{} may still be running; it stops when its supervisor {} is back",
-                    worker.index, worker.host, worker.port, worker.supervisor
-                ));
-            }
-            Ok(say(format!("killed `{name}`"))?)
-        }
+        ClientCommand::Kill { name, wait } => operate::kill(client, &name, wait).await,
+        ClientCommand::Rebalance(args) => operate::rebalance(client, args).await,
+        ClientCommand::Drain(args) => operate::drain(client, args).await,
     }
 }
 

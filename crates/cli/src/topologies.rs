@@ -102,7 +102,7 @@ pub async fn submit(mut client: Client, args: SubmitArgs) -> Result<()> {
     warn(&submission, &files_read);
     let submitted = client.submit(&Submission { inactive: args.inactive, ..submission }).await?;
     let name = submitted.name.clone();
-    let receipt = format!("submitted `{name}` to {}", plural(submitted.workers.len(), "worker"));
+    let receipt = format!("submitted `{name}` to {}", plural(submitted.wanted_workers as usize, "worker"));
     if !args.wait {
         return Ok(say(receipt)?);
     }

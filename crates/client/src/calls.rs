@@ -1,10 +1,11 @@
 use anyhow::{Context, Result, anyhow};
-use futures_util::stream;
+use futures_util::stream::{self, FuturesUnordered, StreamExt};
 use pampero_proto::net;
 use pampero_proto::v1::nimbus_client::NimbusClient;
 use pampero_proto::v1::{self, Chunk, TopologyRef};
 use pampero_topology::status::{ClusterStatus, TopologyStatus};
 use pampero_topology::{Definition, InvalidInput, Platform, Program, UploadId};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -15,7 +16,9 @@ use tonic::{Code, Response, Status};
 /// How long to keep trying when no nimbus answers: enough for one that is just starting.
 const DIAL_PATIENCE: Duration = Duration::from_secs(2);
 /// How long when one answers but none leads: enough for a dead leader's lease to end.
-const ELECTION_PATIENCE: Duration = Duration::from_secs(10);
+const ELECTION_PATIENCE: Duration = Duration::from_secs(15);
+/// A nimbus that is paused accepts a connection and then says nothing.
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_WAIT: std::ops::Range<Duration> = Duration::from_millis(5)..Duration::from_millis(200);
 
 type Nimbus = NimbusClient<Channel>;
@@ -36,59 +39,62 @@ pub struct Submission {
 #[derive(Clone)]
 pub struct Client {
     addresses: Vec<String>,
-    /// The address that last worked, and the connection to it.
-    current: usize,
-    connection: Option<Nimbus>,
+    /// The leader that was last found.
+    leader: Option<(String, Nimbus)>,
 }
 
 impl Client {
     pub fn new(addresses: Vec<String>) -> Self {
-        Self { addresses, current: 0, connection: None }
+        Self { addresses, leader: None }
     }
 
-    /// Every call is safe to repeat, so it is tried on each address until one leads.
+    /// Every call is safe to repeat, so it is tried until a leader has answered it.
     async fn call<T>(&mut self, call: impl AsyncFn(&mut Nimbus) -> Result<Response<T>, Status>) -> Result<T> {
-        let (mut first_failure, mut patience, mut wait) = (None, DIAL_PATIENCE, RETRY_WAIT.start);
+        let (mut failing_since, mut patience, mut wait) = (None, DIAL_PATIENCE, RETRY_WAIT.start);
         loop {
-            let mut failures = Vec::new();
-            for _ in 0..self.addresses.len() {
-                let status = match self.attempt(&call).await {
-                    Ok(answer) => return Ok(answer.into_inner()),
-                    Err(status) => refusal(status)?,
-                };
-                if status.metadata().contains_key(net::STANDBY_HEADER) {
+            let found = match self.leader.take() {
+                Some(leader) => Ok(leader),
+                None => find_leader(&self.addresses).await,
+            };
+            let failures = match found {
+                Err(failures) => failures,
+                Ok((address, mut nimbus)) => {
+                    let began = Instant::now();
+                    let status = match call(&mut nimbus).await {
+                        Ok(answer) => {
+                            self.leader = Some((address, nimbus));
+                            return Ok(answer.into_inner());
+                        }
+                        Err(status) => refusal(status)?,
+                    };
+                    // A call that waits for a drain may outlast several leaders.
+                    failing_since.take_if(|_| began.elapsed() > ELECTION_PATIENCE);
                     patience = ELECTION_PATIENCE;
+                    vec![(address, status)]
                 }
-                failures.push(format!("{} ({})", self.addresses[self.current], net::explain(&status)));
-                (self.connection, self.current) = (None, (self.current + 1) % self.addresses.len());
+            };
+            for hint in failures.iter().filter_map(|(_, status)| status.metadata().get(net::STANDBY_HEADER)) {
+                patience = ELECTION_PATIENCE;
+                let leader = hint.to_str().unwrap_or_default().to_owned();
+                if !leader.is_empty() && !self.addresses.contains(&leader) {
+                    self.addresses.push(leader);
+                }
             }
-            if first_failure.get_or_insert_with(Instant::now).elapsed() >= patience {
+            if failing_since.get_or_insert_with(Instant::now).elapsed() >= patience {
                 let advice = match patience {
                     DIAL_PATIENCE => {
                         "start one with `pampero dev` or `pampero nimbus`, or set --nimbus or PAMPERO_NIMBUS"
                     }
                     _ => "give --nimbus the address of every nimbus, and see their logs",
                 };
+                let failures = Vec::from_iter(
+                    failures.iter().map(|(at, status)| format!("{at} ({})", net::explain(status))),
+                );
                 return Err(anyhow!("cannot reach a leading nimbus at {}; {advice}", failures.join(" or ")));
             }
             tokio::time::sleep(wait).await;
             wait = RETRY_WAIT.end.min(wait * 2);
         }
-    }
-
-    async fn attempt<T>(
-        &mut self,
-        call: &impl AsyncFn(&mut Nimbus) -> Result<T, Status>,
-    ) -> Result<T, Status> {
-        let nimbus = match &mut self.connection {
-            Some(nimbus) => nimbus,
-            none => {
-                let channel =
-                    net::connect(&self.addresses[self.current]).await.map_err(Status::unavailable)?;
-                none.insert(NimbusClient::new(channel).max_decoding_message_size(net::MOST_MESSAGE_BYTES))
-            }
-        };
-        call(nimbus).await
     }
 
     /// Uploads and submits, and returns when the assignment is stored.
@@ -132,7 +138,7 @@ impl Client {
     /// supervisors could not confirm that.
     pub async fn kill(&mut self, name: &str, wait: Option<Duration>) -> Result<TopologyStatus> {
         let before = self.describe(name).await?;
-        let wait_ms = wait.map(|wait| u64::try_from(wait.as_millis()).unwrap_or(u64::MAX));
+        let wait_ms = wait.map(milliseconds);
         match self
             .call(async |nimbus| nimbus.kill(v1::KillRequest { name: name.to_owned(), wait_ms }).await)
             .await
@@ -143,6 +149,26 @@ impl Client {
             }
             killed => Ok(killed?.into()),
         }
+    }
+
+    /// Returns when the workers are running again: the topology, and its components that keep state.
+    pub async fn rebalance(
+        &mut self,
+        name: &str,
+        workers: Option<u32>,
+        executors: BTreeMap<String, u32>,
+        wait: Option<Duration>,
+    ) -> Result<(TopologyStatus, Vec<String>)> {
+        let (name, request_id, wait_ms) = (name.to_owned(), fastrand::u64(..), wait.map(milliseconds));
+        let request = v1::RebalanceRequest { name, request_id, workers, executors, wait_ms };
+        let answer = self.call(async |nimbus| nimbus.rebalance(request.clone()).await).await?;
+        Ok((answer.topology.unwrap_or_default().into(), answer.stateful))
+    }
+
+    /// Returns the supervisor's id, once it has no workers.
+    pub async fn drain(&mut self, supervisor: &str, undo: bool) -> Result<String> {
+        let request = v1::DrainRequest { supervisor: supervisor.to_owned(), undo };
+        Ok(self.call(async |nimbus| nimbus.drain(request.clone()).await).await?.supervisor)
     }
 
     pub async fn cluster(&mut self) -> Result<ClusterStatus> {
@@ -158,13 +184,43 @@ impl Client {
     }
 }
 
+fn milliseconds(wait: Duration) -> u64 {
+    u64::try_from(wait.as_millis()).unwrap_or(u64::MAX)
+}
+
+/// Asks all the addresses at once, so that a dead one holds nothing up.
+async fn find_leader(addresses: &[String]) -> Result<(String, Nimbus), Vec<(String, Status)>> {
+    let ask = async |address: &String| {
+        let ping = async {
+            let channel = net::connect(address).await.map_err(Status::unavailable)?;
+            let mut nimbus = NimbusClient::new(channel).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+            nimbus.ping(v1::PingRequest {}).await.map(|_| nimbus).map_err(|status| match status.code() {
+                Code::Unimplemented => {
+                    Status::unavailable("what listens there is not a nimbus of this release")
+                }
+                _ => status,
+            })
+        };
+        let silent = |_| Err(Status::unavailable(format!("no answer in {PING_TIMEOUT:?}")));
+        (address.clone(), tokio::time::timeout(PING_TIMEOUT, ping).await.unwrap_or_else(silent))
+    };
+    let (mut answers, mut failures) =
+        (addresses.iter().map(ask).collect::<FuturesUnordered<_>>(), Vec::new());
+    while let Some((address, answer)) = answers.next().await {
+        match answer {
+            Ok(nimbus) => return Ok((address, nimbus)),
+            Err(status) => failures.push((address, status)),
+        }
+    }
+    Err(failures)
+}
+
 /// Passes on a failure of the connection or of leadership. Any other is nimbus's last word.
 fn refusal(status: Status) -> Result<Status> {
     let message = status.message().to_owned();
     match status.code() {
         _ if std::error::Error::source(&status).is_some() => Ok(status),
         Code::Unavailable | Code::Unknown | Code::Cancelled => Ok(status),
-        Code::Unimplemented => Ok(Status::unavailable("what listens there is not a nimbus of this release")),
         Code::NotFound => Err(NoSuchTopology(message).into()),
         Code::InvalidArgument | Code::AlreadyExists | Code::FailedPrecondition => {
             Err(InvalidInput::new(message).into())

@@ -86,7 +86,10 @@ pub fn figures(components: &[ComponentStatus]) -> String {
         "PENDING",
         "ERRORS",
     ];
-    table(&header, 2, components.iter().map(row))
+    let dead = components.iter().filter(|component| component.figures.dead_lettered > 0).map(|component| {
+        format!("\nDead letters from `{}`: {}", component.name, number(component.figures.dead_lettered))
+    });
+    table(&header, 2, components.iter().map(row)) + &dead.collect::<String>()
 }
 
 /// Closes a run, on standard error.

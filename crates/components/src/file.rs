@@ -1,18 +1,20 @@
 use crate::STDIO;
+use crate::bookmark::Bookmark;
 use crate::lines::{LineError, Lines};
 use crate::pipe::Pipe;
 use anyhow::{Context as _, anyhow};
-use pampero_runtime::{Context, Declarer, Error, Next, Result, Spout, SpoutOutput};
+use pampero_runtime::{Context, Declarer, Error, Next, Positions, Result, Spout, SpoutOutput};
 use pampero_topology::InvalidInput;
 use serde::Deserialize;
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// After a pause, a limited rate catches up by this much at most.
 const MOST_CATCH_UP: Duration = Duration::from_millis(100);
+const PARTITION: &str = "file";
 const SLOWEST_RATE: f64 = 1e-6;
 
 /// The settings of `file`.
@@ -38,14 +40,22 @@ fn checked_rate(rate: f64) -> Result<f64, InvalidInput> {
 }
 
 /// The `file` spout: emits each line of a text file as the field `line`, and then ends.
-/// Its tasks take the lines in turn.
+/// Its tasks take the lines in turn. A restarted task goes on after the lines that were acked.
 pub struct ReadFile {
     settings: FileSettings,
     open: Option<Reading>,
 }
 
-struct Reading {
+struct Source {
     lines: Lines<Box<dyn Read>>,
+    /// `None` for a pipe, which has no position.
+    file: Option<File>,
+    /// Whether there was a saved position, in a file with other content.
+    replaced: bool,
+}
+
+struct Reading {
+    source: Source,
     task_index: u64,
     task_count: u64,
     /// Whether the current line is this task's, and has not been emitted.
@@ -77,7 +87,18 @@ fn unreadable(path: &Path, why: impl std::fmt::Display) -> Error {
     InvalidInput::new(format!("cannot read {}: {why}", path.display())).into()
 }
 
-fn open_lines(path: &Path, context: &Context) -> Result<Lines<Box<dyn Read>>> {
+fn open_file(file: File, saved: Option<Bookmark>) -> Result<Source, LineError> {
+    let (terminator, mut reading) = (Lines::new(&file).start()?, file.try_clone()?);
+    let replaced = saved.as_ref().is_some_and(|saved| !saved.belongs_in(&file));
+    let place = saved.filter(|_| !replaced).map(|saved| saved.place).unwrap_or_default();
+    reading.seek(SeekFrom::Start(place.offset))?;
+    let reading = Box::new(reading) as Box<dyn Read>;
+    let lines =
+        if place.offset == 0 { Lines::new(reading) } else { Lines::resume(reading, terminator, place) };
+    Ok(Source { lines, file: Some(file), replaced })
+}
+
+fn open_source(path: &Path, context: &Context) -> Result<Source> {
     let missing = |why| unreadable(path, format!("{why}; check the path"));
     // A worker process has /dev/null there, which would pass for an empty input.
     let is_stdin = ["/dev/stdin", "/dev/fd/0"].iter().any(|name| path == Path::new(name));
@@ -91,15 +112,15 @@ fn open_lines(path: &Path, context: &Context) -> Result<Lines<Box<dyn Read>>> {
     }
     let kind = path.metadata().map_err(missing)?.file_type();
     if kind.is_file() {
-        let mut lines = Lines::new(Box::new(File::open(path).map_err(missing)?) as Box<dyn Read>);
-        lines.start().map_err(|why| unreadable(path, why))?;
-        Ok(lines)
+        open_file(File::open(path).map_err(missing)?, context.position(PARTITION)?)
+            .map_err(|why| unreadable(path, why))
     } else if kind.is_dir() {
         Err(unreadable(path, "it is a folder; give the path of a file"))
     } else if context.task_count() > 1 {
         Err(unreadable(path, "several tasks cannot share a pipe; set the parallelism to 1"))
     } else {
-        Ok(Lines::new(Box::new(Pipe::open(path.to_owned(), context.waker())?)))
+        let pipe = Box::new(Pipe::open(path.to_owned(), context.waker())?);
+        Ok(Source { lines: Lines::new(pipe), file: None, replaced: false })
     }
 }
 
@@ -110,10 +131,10 @@ impl Spout for ReadFile {
 
     fn open(&mut self, context: &Context) -> Result<()> {
         let (path, rate) = (&self.settings.path, checked_rate(self.settings.rate)?);
-        let lines = open_lines(path, context)?;
+        let source = open_source(path, context)?;
         let interval = (rate > 0.0).then(|| Duration::from_secs_f64(context.task_count() as f64 / rate));
         self.open = Some(Reading {
-            lines,
+            source,
             task_index: context.task_index() as u64,
             task_count: context.task_count() as u64,
             owed: false,
@@ -121,6 +142,15 @@ impl Spout for ReadFile {
             warned_of_encoding: false,
         });
         Ok(())
+    }
+
+    fn positions(&mut self, positions: &mut Positions) -> Result<()> {
+        let Some(Reading { source: Source { lines, file: Some(file), .. }, owed, .. }) = &self.open else {
+            return Ok(());
+        };
+        let bookmark = Bookmark::new(file, if *owed { lines.before() } else { lines.after() });
+        let path = self.settings.path.display();
+        positions.set(PARTITION, bookmark.with_context(|| format!("cannot note the place in {path}"))?)
     }
 
     fn activate(&mut self) -> Result<()> {
@@ -132,10 +162,17 @@ impl Spout for ReadFile {
 
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next> {
         let (path, reading) = (&self.settings.path, self.open.as_mut().context("the file is not open")?);
+        if std::mem::take(&mut reading.source.replaced) {
+            out.report(anyhow!(
+                "{} has changed since the task last ran, so it is read from the top",
+                path.display()
+            ));
+        }
         while !reading.owed {
-            match reading.lines.advance() {
+            match reading.source.lines.advance() {
                 Ok(true) => {
-                    reading.owed = (reading.lines.number() - 1) % reading.task_count == reading.task_index
+                    reading.owed =
+                        (reading.source.lines.number() - 1) % reading.task_count == reading.task_index
                 }
                 Ok(false) => return Ok(Next::Done),
                 // The pipe wakes the task when more has come.
@@ -152,7 +189,7 @@ impl Spout for ReadFile {
             }
             *due = now.checked_sub(MOST_CATCH_UP).map_or(*due, |earliest| earliest.max(*due)) + *interval;
         }
-        let (line, number) = (reading.lines.text(), reading.lines.number());
+        let (line, number) = (reading.source.lines.text(), reading.source.lines.number());
         if matches!(line, Cow::Owned(_)) && !std::mem::replace(&mut reading.warned_of_encoding, true) {
             out.report(anyhow!(
                 "line {number} of {} is not valid UTF-8; here and in later lines the bad bytes become U+FFFD. \

@@ -1,6 +1,7 @@
 //! The built-in spouts and bolts, written on the public API. Each has a settings struct, which is
 //! what a YAML file fills in.
 
+mod bookmark;
 mod count;
 mod file;
 mod lines;

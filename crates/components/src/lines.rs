@@ -1,6 +1,7 @@
 //! Reads text a line at a time, as editors and other systems save it.
 
 use pampero_topology::limits;
+use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -18,6 +19,14 @@ pub enum LineError {
     Io(#[from] io::Error),
 }
 
+/// A place between two lines.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub offset: u64,
+    /// How many lines come before it.
+    pub lines: u64,
+}
+
 /// An error, `WouldBlock` included, loses nothing: the call can be made again.
 pub struct Lines<R> {
     reader: BufReader<R>,
@@ -26,13 +35,27 @@ pub struct Lines<R> {
     /// The current line, or as much of the next as was read before an error.
     line: Vec<u8>,
     whole: bool,
-    number: u64,
+    /// Where the current line begins and ends.
+    before: Place,
+    after: Place,
 }
 
 impl<R: Read> Lines<R> {
     pub fn new(source: R) -> Self {
         let reader = BufReader::with_capacity(64 << 10, source);
-        Self { reader, terminator: None, line: Vec::new(), whole: false, number: 0 }
+        Self {
+            reader,
+            terminator: None,
+            line: Vec::new(),
+            whole: false,
+            before: Place::default(),
+            after: Place::default(),
+        }
+    }
+
+    /// Goes on from `place`, which is where `source` is, in text whose lines end in `terminator`.
+    pub fn resume(source: R, terminator: u8, place: Place) -> Self {
+        Self { terminator: Some(terminator), before: place, after: place, ..Self::new(source) }
     }
 
     /// Looks at the start of the input, if it has not yet, and returns the byte that ends a line.
@@ -50,6 +73,7 @@ impl<R: Read> Lines<R> {
         };
         if start.starts_with(UTF8_BOM) {
             self.reader.consume(UTF8_BOM.len());
+            self.after.offset = UTF8_BOM.len() as u64;
         }
         Ok(*self.terminator.insert(terminator))
     }
@@ -66,17 +90,27 @@ impl<R: Read> Lines<R> {
         let text = self.line.strip_suffix(&[terminator]).unwrap_or(&self.line);
         let len = text.strip_suffix(b"\r").unwrap_or(text).len();
         if len > limits::TUPLE_BYTES {
-            return Err(LineError::TooLong(self.number + 1));
+            return Err(LineError::TooLong(self.after.lines + 1));
         }
         self.whole = !self.line.is_empty();
+        self.before = self.after;
+        self.after.offset += self.line.len() as u64;
+        self.after.lines += u64::from(self.whole);
         self.line.truncate(len);
-        self.number += u64::from(self.whole);
         Ok(self.whole)
     }
 
     /// The current line's number, from 1.
     pub fn number(&self) -> u64 {
-        self.number
+        self.after.lines
+    }
+
+    pub fn before(&self) -> Place {
+        self.before
+    }
+
+    pub fn after(&self) -> Place {
+        self.after
     }
 
     /// The current line. It is owned only if bytes that are not UTF-8 were replaced.

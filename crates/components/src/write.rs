@@ -1,7 +1,7 @@
 use crate::STDIO;
 use anyhow::Context as _;
 use pampero_runtime::{Bolt, BoltOutput, Context, Handle, Result, Tuple};
-use pampero_topology::InvalidInput;
+use pampero_topology::{InvalidInput, Unavailable};
 use serde::{Deserialize, Serialize};
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
@@ -143,7 +143,10 @@ impl Bolt for WriteFile {
             && let Some(file) = self.file.as_ref().filter(|_| self.settings.sync)
         {
             // A failed sync may have dropped the data, and a second one would not say so.
-            result = file.sync_data().inspect_err(|_| self.held.drain(..).for_each(|input| out.fail(input)));
+            let fail_all = |why: &io::Error| {
+                self.held.drain(..).for_each(|input| out.fail_with(input, Unavailable::new(why)))
+            };
+            result = file.sync_data().inspect_err(fail_all);
         }
         result.with_context(|| format!("cannot write to {}", self.settings.path.display()))?;
         self.held.drain(..).for_each(|input| out.ack(input));

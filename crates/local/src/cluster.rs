@@ -1,6 +1,7 @@
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use pampero_store::ClusterState;
+use pampero_topology::Resources;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use tokio::net::{TcpListener, TcpSocket};
@@ -12,13 +13,14 @@ pub struct LocalCluster {
     pub listener: TcpListener,
     pub supervisors: usize,
     pub slots_each: usize,
+    pub capacity_each: Resources,
     pub dir: PathBuf,
 }
 
 impl LocalCluster {
     /// Runs the cluster for as long as `work` takes, and then stops every worker.
     pub async fn run_while<T>(self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let Self { state, listener, supervisors, slots_each, dir } = self;
+        let Self { state, listener, supervisors, slots_each, capacity_each, dir } = self;
         let (mut held, mut configs) = (Vec::new(), Vec::new());
         for number in 1..=supervisors {
             let slots = (0..slots_each)
@@ -29,6 +31,7 @@ impl LocalCluster {
             configs.push(pampero_supervisor::Config {
                 host: Ipv4Addr::LOCALHOST.to_string(),
                 slots,
+                capacity: capacity_each,
                 dir,
                 attached: true,
             });

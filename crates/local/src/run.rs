@@ -9,7 +9,7 @@ use pampero_client::{Client, Ending, Follower, Show, Submission};
 use pampero_runtime::{Engine, Placement, Topology};
 use pampero_store::{ClusterState, MemoryStore};
 use pampero_topology::status::{ComponentStatus, Stage};
-use pampero_topology::{Definition, Graph, InvalidInput, Mode, Params, Program};
+use pampero_topology::{Definition, Graph, InvalidInput, Mode, Params, Program, Resources};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -131,6 +131,8 @@ async fn with_workers(
         listener,
         supervisors: 1,
         slots_each: definition.graph.workers as usize,
+        // A trial run is not refused for what the topology needs in production.
+        capacity_each: Resources { millicores: u64::MAX, memory_mib: u64::MAX },
         dir: dir.path().to_owned(),
     };
     let work = async {

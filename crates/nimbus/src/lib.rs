@@ -1,11 +1,13 @@
 //! Admits topologies, places their workers on supervisors' slots, and follows them to their end.
 //!
 //! `cluster` makes every decision, with no I/O. `term` stores those decisions while this nimbus
-//! leads, and `api` and `supervision` are the two gRPC services.
+//! leads, `standby` keeps it ready to, and `api` and `supervision` are the gRPC services.
 
 mod api;
-mod cluster;
+#[doc(hidden)]
+pub mod cluster;
 mod scheduler;
+mod standby;
 mod supervision;
 mod term;
 mod uploads;
@@ -13,18 +15,22 @@ mod uploads;
 use anyhow::{Context, Result};
 use pampero_proto::net;
 use pampero_proto::v1::nimbus_server::NimbusServer;
+use pampero_proto::v1::standby_server::StandbyServer;
 use pampero_proto::v1::supervision_server::SupervisionServer;
-use pampero_store::{ClusterState, LeaderRecord, StoreError};
+use pampero_store::{Assignment, ClusterState, Mirror, NimbusRecord, StoreError};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use term::Term;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use uploads::Depot;
 
 const CAMPAIGN_INTERVAL: Duration = Duration::from_millis(250);
+/// A nimbus that lacks an upload gives the others this long to take a vacant lead.
+const HANDICAP: Duration = Duration::from_secs(2);
 
 pub struct Config {
     pub listener: TcpListener,
@@ -40,6 +46,9 @@ struct Nimbus {
     role: watch::Sender<Result<Arc<Term>, String>>,
     depot: Arc<Depot>,
     address: String,
+    leader: Mirror<NimbusRecord>,
+    nimbuses: Mirror<NimbusRecord>,
+    assignments: Mirror<Assignment>,
 }
 
 /// Serves, as the leader or as a standby, until `stop` is done.
@@ -49,24 +58,34 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
         role: watch::Sender::new(Err("it is starting".to_owned())),
         depot,
         address: config.advertise,
+        leader: state.leader(),
+        nimbuses: state.nimbuses(),
+        assignments: state.assignments(),
     };
     let serving = net::server()
         .add_service(NimbusServer::new(nimbus.clone()))
+        .add_service(StandbyServer::new(nimbus.clone()))
         .add_service(
             SupervisionServer::new(nimbus.clone()).max_decoding_message_size(net::MOST_MESSAGE_BYTES),
         )
         .serve_with_incoming(net::incoming(config.listener));
-    let mut leadership = None;
-    let outcome = tokio::select! {
-        served = serving => served.context("nimbus cannot serve"),
-        unreadable = nimbus.keep_campaigning(&state, &mut leadership) => Err(unreadable.into()),
-        () = stop => Ok(()),
+    let (record, stopped) = (NimbusRecord { address: nimbus.address.clone() }, CancellationToken::new());
+    let work = async {
+        let mut leadership = None;
+        let outcome = tokio::select! {
+            served = serving => served.context("nimbus cannot serve"),
+            unreadable = nimbus.keep_campaigning(&state, &record, &mut leadership) => Err(unreadable.into()),
+            never = nimbus.keep_uploads(&state) => match never {},
+            () = stop => Ok(()),
+        };
+        nimbus.stand_by("it is stopping".to_owned());
+        stopped.cancel();
+        if let Some(leadership) = leadership {
+            leadership.resign().await;
+        }
+        outcome
     };
-    nimbus.stand_by("it is stopping".to_owned());
-    if let Some(leadership) = leadership {
-        leadership.resign().await;
-    }
-    outcome
+    tokio::join!(work, state.register_nimbus(&record, stopped.cancelled())).0
 }
 
 impl Nimbus {
@@ -74,13 +93,16 @@ impl Nimbus {
     async fn keep_campaigning(
         &self,
         state: &ClusterState,
+        record: &NimbusRecord,
         held: &mut Option<pampero_store::Leadership>,
     ) -> StoreError {
-        let record = LeaderRecord { address: self.address.clone() };
         loop {
-            let ended = match state.campaign(&record).await {
+            if !self.missing_uploads().is_empty() && !self.others().is_empty() {
+                tokio::time::sleep(HANDICAP).await;
+            }
+            let ended = match state.campaign(record).await {
                 Ok(Ok(leadership)) => Err(term::lead(self, state, held.insert(leadership)).await),
-                Ok(Err(Some(leader))) if leader == record => {
+                Ok(Err(Some(leader))) if leader == *record => {
                     Ok("the lease of the last nimbus here has not ended".to_owned())
                 }
                 Ok(Err(Some(leader))) => Ok(format!("the nimbus at {} leads", leader.address)),
@@ -108,12 +130,26 @@ impl Nimbus {
     }
 
     fn term(&self) -> Result<Arc<Term>, Status> {
-        self.role.borrow().clone().map_err(|why| not_leading(&why))
+        let leader = self.leader_address().filter(|leader| *leader != self.address);
+        self.role.borrow().clone().map_err(|why| not_leading(&why, leader))
+    }
+
+    fn leader_address(&self) -> Option<String> {
+        Some(self.leader.borrow().as_ref()?.get("")?.address.clone())
+    }
+
+    /// The addresses of the other nimbuses.
+    fn others(&self) -> Vec<String> {
+        let all = self.nimbuses.borrow();
+        all.iter().flat_map(|all| all.keys()).filter(|address| **address != self.address).cloned().collect()
     }
 }
 
-fn not_leading(why: &str) -> Status {
+fn not_leading(why: &str, leader: Option<String>) -> Status {
     let mut status = Status::unavailable(format!("not leading: {why}"));
-    status.metadata_mut().insert(net::STANDBY_HEADER, tonic::metadata::MetadataValue::from_static("true"));
+    let leader = leader.and_then(|leader| leader.parse().ok());
+    status
+        .metadata_mut()
+        .insert(net::STANDBY_HEADER, leader.unwrap_or(tonic::metadata::MetadataValue::from_static("")));
     status
 }

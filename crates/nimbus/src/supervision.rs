@@ -50,6 +50,9 @@ fn reported(report: v1::SupervisorReport) -> Event {
         restarts: wire.restarts,
         progress: wire.progress.unwrap_or_default().into(),
         fault: wire.fault.map(Into::into),
+        last_crash: wire.last_crash.map(Into::into),
+        failures: wire.failures,
+        shares: wire.shares,
     };
     Event::Reported {
         supervisor: report.supervisor,

@@ -1,14 +1,14 @@
 //! One stretch of leadership: a loop that stores what the cluster decides, a change at a time.
 
-use crate::cluster::{Change, Cluster, Command, Event, Refusal};
+use crate::cluster::{Cluster, Command, Event, Refusal};
 use crate::supervision::Lines;
 use crate::{Nimbus, not_leading};
-use pampero_store::{ClusterState, Leadership, StoreError};
-use pampero_topology::status::{TopologyStatus, unix_ms};
+use pampero_store::{Change, ClusterState, Leadership, StoreError};
+use pampero_topology::status::unix_ms;
 use parking_lot::Mutex;
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
@@ -18,10 +18,12 @@ const COMMANDS_WAITING: usize = 64;
 const TICK: Duration = Duration::from_millis(250);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
-type Reply = oneshot::Sender<Result<Result<TopologyStatus, Refusal>, StoreError>>;
+type Reply = oneshot::Sender<Result<Result<(), Refusal>, StoreError>>;
 
 pub struct Term {
-    pub cluster: Mutex<Cluster>,
+    cluster: Mutex<Cluster>,
+    /// Its time is the wall clock as of its start, and never steps.
+    began: (u64, Instant),
     pub lines: Lines,
     pub ended: CancellationToken,
     commands: mpsc::Sender<(Command, Reply)>,
@@ -29,15 +31,23 @@ pub struct Term {
 }
 
 impl Term {
+    fn now_ms(&self) -> u64 {
+        self.began.0 + self.began.1.elapsed().as_millis() as u64
+    }
+
+    pub fn ask<T>(&self, question: impl FnOnce(&Cluster, u64) -> T) -> T {
+        question(&self.cluster.lock(), self.now_ms())
+    }
+
     pub fn observe(&self, event: Event) {
-        self.cluster.lock().observe(event);
+        self.cluster.lock().observe(self.now_ms(), event);
         self.news.notify_one();
     }
 
-    pub async fn run(&self, command: Command) -> Result<Result<TopologyStatus, Refusal>, Status> {
+    pub async fn run(&self, command: Command) -> Result<Result<(), Refusal>, Status> {
         let (reply, answer) = oneshot::channel();
         self.commands.send((command, reply)).await.ok();
-        answer.await.unwrap_or(Err(StoreError::Deposed)).map_err(|why| not_leading(&why.to_string()))
+        answer.await.unwrap_or(Err(StoreError::Deposed)).map_err(|why| not_leading(&why.to_string(), None))
     }
 }
 
@@ -56,11 +66,13 @@ async fn serve(
     leadership: &Leadership,
 ) -> Result<Infallible, StoreError> {
     let mut supervisors = state.supervisors();
-    let cluster = Mutex::new(Cluster::new(unix_ms(), state.topologies().await?));
+    let (topologies, drained) = (state.topologies().await?, state.drained().await?);
     supervisors.wait_for(Option::is_some).await.ok();
+    let began = (unix_ms(), Instant::now());
     let (commands, mut waiting) = mpsc::channel(COMMANDS_WAITING);
     let term = Arc::new(Term {
-        cluster,
+        cluster: Mutex::new(Cluster::new(began.0, topologies, drained)),
+        began,
         lines: Lines::default(),
         ended: CancellationToken::new(),
         commands,
@@ -70,7 +82,7 @@ async fn serve(
     nimbus.role.send_replace(Ok(term.clone())).ok();
     tracing::info!(address = nimbus.address, "leading");
 
-    let writer = Writer { nimbus, term: &term, leadership };
+    let mut writer = Writer { nimbus, term: &term, leadership, troubled: false };
     let (mut tick, mut sweep) = (interval(TICK), interval(SWEEP_INTERVAL));
     tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
@@ -85,8 +97,7 @@ async fn serve(
             _ = tick.tick() => {}
             () = term.news.notified() => {}
         }
-        let due = term.cluster.lock().reconcile(unix_ms());
-        if let Some((change, why)) = due {
+        if let Some((change, why)) = term.ask(Cluster::reconcile) {
             writer.store(change, why).await?;
         }
     }
@@ -96,35 +107,51 @@ struct Writer<'a> {
     nimbus: &'a Nimbus,
     term: &'a Term,
     leadership: &'a Leadership,
+    /// Whether the last write of positions failed.
+    troubled: bool,
 }
 
 impl Writer<'_> {
-    async fn carry_out(&self, command: &Command) -> Result<Result<TopologyStatus, Refusal>, StoreError> {
-        let decision = self.term.cluster.lock().decide(unix_ms(), command);
+    async fn carry_out(&mut self, command: &Command) -> Result<Result<(), Refusal>, StoreError> {
         let why = match command {
             Command::Submit { .. } => "submitted",
-            Command::SetMode { mode: pampero_topology::Mode::Active, .. } => "activated",
-            Command::SetMode { .. } => "deactivated",
-            Command::Kill { .. } => "draining",
+            Command::SetActive { active: true, .. } => "activated",
+            Command::SetActive { .. } => "deactivated",
+            Command::Kill { .. } => "draining, to stop",
+            Command::Rebalance(_) => "draining, to rebalance",
+            Command::Drain { drained: true, .. } => "draining a supervisor",
+            Command::Drain { .. } => "a supervisor takes workers again",
         };
-        match decision {
-            Ok(Some(change)) => self.store(change, why).await?,
-            Ok(None) => {}
-            Err(refusal) => return Ok(Err(refusal)),
+        match self.term.ask(|cluster, now| cluster.decide(now, command)) {
+            Ok(Some(change)) => self.store(change, why).await.map(Ok),
+            decision => Ok(decision.map(drop)),
         }
-        Ok(self.term.cluster.lock().describe(unix_ms(), command.topology()))
     }
 
-    async fn store(&self, change: Change, why: &str) -> Result<(), StoreError> {
-        self.leadership.write(&change.name, change.stored.as_ref()).await?;
-        tracing::info!(topology = change.name, "{why}");
-        self.term.observe(Event::Stored(Box::new(change)));
-        self.sweep();
+    async fn store(&mut self, change: Change, why: &str) -> Result<(), StoreError> {
+        match (self.leadership.write(&change).await, &change) {
+            // Positions that are applied late are merely old, so the term can go on.
+            (Err(StoreError::Unavailable(why)), Change::Positions { topology_id, .. }) => {
+                if !std::mem::replace(&mut self.troubled, true) {
+                    tracing::warn!("spouts' positions are not being saved: {why}");
+                }
+                self.term.cluster.lock().put_positions_off(self.term.now_ms(), topology_id);
+                return Ok(());
+            }
+            (Err(failed), _) => return Err(failed),
+            (Ok(()), Change::Positions { .. }) => self.troubled = false,
+            (Ok(()), Change::Topology { name, .. }) => tracing::info!(topology = name, "{why}"),
+            (Ok(()), Change::Drained { supervisor, .. }) => tracing::info!(supervisor, "{why}"),
+        }
+        let frees_uploads = matches!(change, Change::Topology { .. });
+        self.term.observe(Event::Stored(change));
+        if frees_uploads {
+            self.sweep();
+        }
         Ok(())
     }
 
     fn sweep(&self) {
-        let in_use = self.term.cluster.lock().uploads_in_use();
-        self.nimbus.depot.sweep(&in_use);
+        self.nimbus.depot.sweep(&self.term.ask(|cluster, _| cluster.uploads_in_use()));
     }
 }

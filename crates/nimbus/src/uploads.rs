@@ -43,9 +43,22 @@ impl Depot {
         }
         let sealed = upload.seal().await.map_err(refuse)?;
         let id = sealed.id.clone();
-        self.unclaimed.lock().push((id.clone(), Instant::now()));
+        self.expect(&id);
         sealed.keep().await.map_err(refuse)?;
         Ok(id)
+    }
+
+    /// Keeps an upload until it is [claimed](Self::claim).
+    pub fn expect(&self, id: &UploadId) {
+        self.unclaimed.lock().push((id.clone(), Instant::now()));
+    }
+
+    pub fn has(&self, id: &UploadId) -> bool {
+        self.uploads.path(id).exists()
+    }
+
+    pub async fn download(&self, id: &UploadId, nimbus: &str) -> anyhow::Result<()> {
+        self.uploads.download(id, nimbus).await
     }
 
     pub async fn file(&self, id: &UploadId) -> Result<File, Status> {

@@ -42,12 +42,12 @@ pub use anyhow::{anyhow, bail, ensure};
 pub use entry::main;
 pub use pampero_runtime::{
     Anchors, BasicBolt, BasicOutput, Bolt, BoltOutput, BoltSetup, Context, Declarer, Destination, Error,
-    FailCause, Field, Handle, Next, OnFail, Received, Result, Spout, SpoutOutput, SpoutSetup, StreamRef,
-    Topology, TopologyBuilder, Tracking, Tuple, Unanchored, Waker,
+    FailCause, Field, Handle, Next, OnFail, Positions, Received, Result, Spout, SpoutOutput, SpoutSetup,
+    StreamRef, Topology, TopologyBuilder, Tracking, Tuple, Unanchored, Waker,
 };
 pub use pampero_topology::{
-    Bytes, DEFAULT_STREAM, Entries, FromValue, Guarantee, InvalidInput, Params, Problems, Row, TaskId,
-    ToValue, Value, ValueRef, Values, values,
+    Bytes, DEAD_LETTERS, DEFAULT_STREAM, Entries, FromValue, Guarantee, InvalidInput, Params, Problems, Row,
+    TaskId, ToValue, Unavailable, Value, ValueRef, Values, values,
 };
 
 /// The built-in spouts and bolts.

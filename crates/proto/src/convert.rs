@@ -5,7 +5,7 @@ use pampero_topology::status::{
     ClusterStatus, ComponentStatus, Fault, Figures, Progress, RecordedError, Stage, Status, SupervisorStatus,
     TopologyStatus, WorkerState, WorkerStatus,
 };
-use pampero_topology::{Kind, Mode, TaskRange};
+use pampero_topology::{Kind, Mode, Resources, TaskRange};
 
 /// Both ways, for enums whose variants have the same names.
 macro_rules! same_variants {
@@ -28,7 +28,7 @@ same_variants! {
     Kind { Spout, Bolt }
     Mode { Active, Inactive, Draining }
     Stage { Opening, Running, Drained, Finished }
-    Status { Starting, Active, Inactive, Failing, Finished, Killed }
+    Status { Starting, Active, Inactive, Failing, Finished, Killed, Rebalancing, Waiting }
     WorkerState { Unknown, Starting, Running, Waiting, Stopping, Stopped }
 }
 
@@ -51,7 +51,8 @@ macro_rules! same_fields {
 
 same_fields! {
     TaskRange { first, last }
-    Figures { emitted, executed, acked, failed, timed_out, pending, errors }
+    Figures { emitted, executed, acked, failed, timed_out, dead_lettered, pending, errors }
+    Resources { millicores, memory_mib }
     RecordedError { component, task, message, count, at_ms }
     Fault { message, invalid_input, log_tail }
 }
@@ -65,9 +66,9 @@ fn port(wire: u32) -> u16 {
 }
 
 impl From<Progress> for v1::Progress {
-    fn from(Progress { stage, figures, errors, fault }: Progress) -> Self {
+    fn from(Progress { stage, figures, errors, fault, positions }: Progress) -> Self {
         let stage = v1::Stage::from(stage).into();
-        Self { stage, figures: each(figures), errors: each(errors), fault: fault.map(Into::into) }
+        Self { stage, figures: each(figures), errors: each(errors), fault: fault.map(Into::into), positions }
     }
 }
 
@@ -79,13 +80,25 @@ impl From<v1::Progress> for Progress {
             figures: each(wire.figures),
             errors: each(wire.errors),
             fault: wire.fault.map(Into::into),
+            positions: wire.positions,
         }
     }
 }
 
 impl From<WorkerStatus> for v1::WorkerStatus {
     fn from(plain: WorkerStatus) -> Self {
-        let WorkerStatus { index, supervisor, host, port, pid, state, restarts, executors, fault } = plain;
+        let WorkerStatus {
+            index,
+            supervisor,
+            host,
+            port,
+            pid,
+            state,
+            restarts,
+            executors,
+            fault,
+            last_crash,
+        } = plain;
         let (port, state) = (port.into(), v1::WorkerState::from(state).into());
         Self {
             index,
@@ -96,6 +109,7 @@ impl From<WorkerStatus> for v1::WorkerStatus {
             state,
             restarts,
             executors: each(executors),
+            last_crash: last_crash.map(Into::into),
             fault: fault.map(Into::into),
         }
     }
@@ -104,7 +118,8 @@ impl From<WorkerStatus> for v1::WorkerStatus {
 impl From<v1::WorkerStatus> for WorkerStatus {
     fn from(wire: v1::WorkerStatus) -> Self {
         let (port, state) = (port(wire.port), wire.state().into());
-        let v1::WorkerStatus { index, supervisor, host, pid, restarts, executors, fault, .. } = wire;
+        let v1::WorkerStatus { index, supervisor, host, pid, restarts, executors, fault, last_crash, .. } =
+            wire;
         Self {
             index,
             supervisor,
@@ -114,6 +129,7 @@ impl From<v1::WorkerStatus> for WorkerStatus {
             state,
             restarts,
             executors: each(executors),
+            last_crash: last_crash.map(Into::into),
             fault: fault.map(Into::into),
         }
     }
@@ -136,8 +152,22 @@ impl From<TopologyStatus> for v1::TopologyStatus {
     fn from(plain: TopologyStatus) -> Self {
         let (status, guarantee) = (v1::Status::from(plain.status).into(), plain.guarantee.to_string());
         let (workers, components, errors) = (each(plain.workers), each(plain.components), each(plain.errors));
-        let TopologyStatus { name, id, started, submitted_ms, uptime_ms, .. } = plain;
-        Self { name, id, status, started, guarantee, submitted_ms, uptime_ms, workers, components, errors }
+        let TopologyStatus { name, id, started, submitted_ms, uptime_ms, priority, wanted_workers, .. } =
+            plain;
+        Self {
+            name,
+            id,
+            status,
+            started,
+            guarantee,
+            submitted_ms,
+            uptime_ms,
+            priority,
+            wanted_workers,
+            workers,
+            components,
+            errors,
+        }
     }
 }
 
@@ -145,32 +175,52 @@ impl From<v1::TopologyStatus> for TopologyStatus {
     fn from(wire: v1::TopologyStatus) -> Self {
         let (status, guarantee) = (wire.status().into(), wire.guarantee.parse().unwrap_or_default());
         let (workers, components, errors) = (each(wire.workers), each(wire.components), each(wire.errors));
-        let v1::TopologyStatus { name, id, started, submitted_ms, uptime_ms, .. } = wire;
-        Self { name, id, status, started, guarantee, submitted_ms, uptime_ms, workers, components, errors }
+        let v1::TopologyStatus {
+            name, id, started, submitted_ms, uptime_ms, priority, wanted_workers, ..
+        } = wire;
+        Self {
+            name,
+            id,
+            status,
+            started,
+            guarantee,
+            submitted_ms,
+            uptime_ms,
+            priority,
+            wanted_workers,
+            workers,
+            components,
+            errors,
+        }
     }
 }
 
 impl From<SupervisorStatus> for v1::SupervisorStatus {
-    fn from(SupervisorStatus { id, host, slots, used_slots, connected }: SupervisorStatus) -> Self {
-        Self { id, host, slots: each(slots), used_slots: each(used_slots), connected }
+    fn from(plain: SupervisorStatus) -> Self {
+        let (capacity, reserved) = (Some(plain.capacity.into()), Some(plain.reserved.into()));
+        let (slots, used_slots) = (each(plain.slots), each(plain.used_slots));
+        let SupervisorStatus { id, host, connected, drained, avoided, .. } = plain;
+        Self { id, host, slots, used_slots, connected, drained, avoided, capacity, reserved }
     }
 }
 
 impl From<v1::SupervisorStatus> for SupervisorStatus {
-    fn from(v1::SupervisorStatus { id, host, slots, used_slots, connected }: v1::SupervisorStatus) -> Self {
-        let ports = |wire: Vec<u32>| wire.into_iter().map(port).collect();
-        Self { id, host, slots: ports(slots), used_slots: ports(used_slots), connected }
+    fn from(wire: v1::SupervisorStatus) -> Self {
+        let [capacity, reserved] = [wire.capacity, wire.reserved].map(|it| it.unwrap_or_default().into());
+        let [slots, used_slots] = [wire.slots, wire.used_slots].map(|it| it.into_iter().map(port).collect());
+        let v1::SupervisorStatus { id, host, connected, drained, avoided, .. } = wire;
+        Self { id, host, slots, used_slots, connected, drained, avoided, capacity, reserved }
     }
 }
 
 impl From<ClusterStatus> for v1::ClusterStatus {
-    fn from(ClusterStatus { leader, version, supervisors }: ClusterStatus) -> Self {
-        Self { leader, version, supervisors: each(supervisors) }
+    fn from(ClusterStatus { leader, version, standbys, supervisors }: ClusterStatus) -> Self {
+        Self { leader, version, standbys, supervisors: each(supervisors) }
     }
 }
 
 impl From<v1::ClusterStatus> for ClusterStatus {
-    fn from(v1::ClusterStatus { leader, version, supervisors }: v1::ClusterStatus) -> Self {
-        Self { leader, version, supervisors: each(supervisors) }
+    fn from(v1::ClusterStatus { leader, version, standbys, supervisors }: v1::ClusterStatus) -> Self {
+        Self { leader, version, standbys, supervisors: each(supervisors) }
     }
 }

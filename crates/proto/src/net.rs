@@ -15,7 +15,7 @@ use tonic::transport::{Channel, Endpoint, Server};
 pub const MOST_MESSAGE_BYTES: usize = 64 << 20;
 /// The size of the parts of an upload.
 pub const CHUNK_BYTES: usize = 256 << 10;
-/// Marks the UNAVAILABLE of a nimbus that is up but not leading.
+/// Marks the UNAVAILABLE of a nimbus that is up but not leading, and holds the leader's address.
 pub const STANDBY_HEADER: &str = "pampero-standby";
 
 const WINDOW_BYTES: u32 = 8 << 20;

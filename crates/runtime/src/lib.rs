@@ -11,11 +11,14 @@ pub mod testing;
 
 pub use anyhow::{Error, Result};
 pub use api::bolt::{BasicBolt, BasicOutput, Bolt, BoltOutput};
-pub use api::builder::{BoltSetup, SpoutSetup, StreamRef, Topology, TopologyBuilder};
+pub use api::builder::{Topology, TopologyBuilder};
 pub use api::context::{Context, Waker};
 pub use api::declare::{Declarer, Destination};
+pub use api::positions::Positions;
+pub use api::setup::{BoltSetup, SpoutSetup, StreamRef};
 pub use api::spout::{FailCause, Next, OnFail, Spout, SpoutOutput, Tracking};
 pub use api::tuple::{Anchors, Field, Handle, Received, Tuple, Unanchored};
 pub use exec::engine::{Engine, Placement};
+pub use exec::ledger::Ledger;
 pub use flow::link::{Connection, Network};
-pub use flow::message::{Ack, Mark, Message};
+pub use flow::message::{Ack, Mark, Message, Rejection};

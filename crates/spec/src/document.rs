@@ -6,13 +6,24 @@ use crate::report::Mistakes;
 use crate::settings::{self, refuse_unknown_keys};
 use crate::tree::{Content, Entry, Node, NodeId};
 use pampero_runtime::{Topology, TopologyBuilder};
-use pampero_topology::{Kind, Overrides, Params, Place, Problem, choices};
+use pampero_topology::{Kind, Overrides, Params, Place, Problem, Resources, choices};
 use serde::de::DeserializeOwned;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-const KEYS: [&str; 8] =
-    ["name", "workers", "guarantee", "timeout", "max_pending", "params", "spouts", "bolts"];
+const KEYS: [&str; 11] = [
+    "name",
+    "workers",
+    "guarantee",
+    "timeout",
+    "max_pending",
+    "max_tries",
+    "hang_timeout",
+    "priority",
+    "params",
+    "spouts",
+    "bolts",
+];
 
 pub struct Loaded {
     pub topology: Topology,
@@ -73,6 +84,11 @@ impl<'a> Reader<'a> {
         settings::read(parent.get(key)?, self.mistakes)
     }
 
+    fn amount(&self, parent: &Node, key: &str, parse: fn(&str) -> Result<u64, String>) -> u64 {
+        let Some((node, text)) = parent.get(key).zip(self.value::<String>(parent, key)) else { return 0 };
+        parse(&text).map_err(|why| self.mistakes.at(node.id, why)).unwrap_or(0)
+    }
+
     fn is_map(&self, node: &Node, expected: &str) -> bool {
         if matches!(node.content, Content::Scalar(_) | Content::List(_)) {
             self.mistakes.at(node.id, format!("expected {expected}, found {}", node.describe()));
@@ -96,6 +112,15 @@ impl<'a> Reader<'a> {
         if let Some(trees) = self.value(root, "max_pending") {
             builder.max_pending(trees);
         }
+        if let Some(tries) = self.value(root, "max_tries") {
+            builder.max_tries(tries);
+        }
+        if let Some(Timeout(timeout)) = self.value(root, "hang_timeout") {
+            builder.hang_timeout(timeout);
+        }
+        if let Some(priority) = self.value(root, "priority") {
+            builder.priority(priority);
+        }
         builder.override_with(self.overrides);
         builder
     }
@@ -105,6 +130,8 @@ impl<'a> Reader<'a> {
         let (builtin, misread) = self.builtin(entry, kind);
         let executors = self.value(node, "parallelism").unwrap_or(1);
         let tasks = self.value(node, "tasks").unwrap_or(executors);
+        let cores = self.amount(node, "cpu", Resources::parse_cpu) as f64 / 1000.0;
+        let mib = self.amount(node, "memory", Resources::parse_memory);
         let inputs = node
             .get("from")
             .filter(|_| kind == Kind::Bolt)
@@ -115,14 +142,15 @@ impl<'a> Reader<'a> {
             built = add.is_some();
             let setup =
                 if let Some(add) = add { add(builder, name) } else { builder.spout(name, || StandIn) };
-            setup.parallelism(executors).tasks(tasks);
+            setup.parallelism(executors).tasks(tasks).cpu(cores).memory_mib(mib);
         } else {
             let add = builtin.and_then(|builtin| self.builtins.bolt(&builtin.key, &builtin.value));
             built = add.is_some();
             let setup = if let Some(add) = add { add(builder, name) } else { builder.bolt(name, || StandIn) };
-            inputs.iter().fold(setup.parallelism(executors).tasks(tasks), |setup, input| {
-                setup.input((input.component, input.stream), input.grouping.clone())
-            });
+            inputs.iter().fold(
+                setup.parallelism(executors).tasks(tasks).cpu(cores).memory_mib(mib),
+                |setup, input| setup.input((input.component, input.stream), input.grouping.clone()),
+            );
         }
         self.sources.push(Source {
             entry,
@@ -136,8 +164,8 @@ impl<'a> Reader<'a> {
     fn builtin(&self, entry: &'a Entry, kind: Kind) -> (Option<&'a Entry>, bool) {
         let (name, node) = (&entry.key, &entry.value);
         let (own, common, others, section): (&[&str], &[&str], &[&str], _) = match kind {
-            Kind::Spout => (&SPOUTS, &["parallelism", "tasks"], &BOLTS, "bolts"),
-            Kind::Bolt => (&BOLTS, &["from", "parallelism", "tasks"], &SPOUTS, "spouts"),
+            Kind::Spout => (&SPOUTS, &["parallelism", "tasks", "cpu", "memory"], &BOLTS, "bolts"),
+            Kind::Bolt => (&BOLTS, &["from", "parallelism", "tasks", "cpu", "memory"], &SPOUTS, "spouts"),
         };
         if !self.is_map(node, &format!("the settings of the {kind} `{name}`")) {
             return (None, true);
@@ -213,6 +241,8 @@ impl<'a> Reader<'a> {
             Place::Workers => setting("workers", self.overrides.workers.is_some()),
             Place::Timeout => setting("timeout", false),
             Place::MaxPending => setting("max_pending", false),
+            Place::MaxTries => setting("max_tries", false),
+            Place::HangTimeout => setting("hang_timeout", false),
             Place::Component(at) | Place::Inputs(at) | Place::Tick(at) => Some(name(at)),
             Place::Executors(at) => key(at, "parallelism"),
             Place::Tasks(at) => key(at, "tasks").or(key(at, "parallelism")),

@@ -116,6 +116,7 @@ impl<'de> de::Deserializer<'de> for Value<'_> {
         deserialize_u16 => visit_u16, "a whole number from 0 to 65535";
         deserialize_u32 => visit_u32, "a whole number from 0 to 4294967295";
         deserialize_u64 => visit_u64, "a whole number that is not negative";
+        deserialize_i32 => visit_i32, "a whole number from -2147483648 to 2147483647";
         deserialize_i64 => visit_i64, "a whole number";
         deserialize_f64 => visit_f64, "a number";
     }
@@ -176,7 +177,7 @@ impl<'de> de::Deserializer<'de> for Value<'_> {
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 i32 u8 f32 char bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct map
+        i8 i16 u8 f32 char bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct map
         identifier ignored_any
     }
 }

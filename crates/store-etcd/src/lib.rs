@@ -11,8 +11,8 @@ use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use pampero_proto::net;
 use pampero_store::{Condition, Entry, Lease, Revision, Store, StoreError, Update, Write};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
+use tokio::sync::watch;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(3);
 /// etcd drops a client that pings more often than every 5 s, or without a stream.
@@ -23,7 +23,8 @@ const PAGE_KEYS: i64 = 32;
 
 pub struct EtcdStore {
     members: Vec<(String, Client)>,
-    current: AtomicUsize,
+    /// The member that calls go to first.
+    current: watch::Sender<usize>,
 }
 
 impl EtcdStore {
@@ -47,7 +48,7 @@ impl EtcdStore {
                 Client::connect([url], Some(options.clone())).await.map_err(|why| refuse(&why))?,
             ));
         }
-        Ok(Self { members, current: AtomicUsize::new(0) })
+        Ok(Self { members, current: watch::Sender::new(0) })
     }
 
     /// Tries up to `attempts` members, beginning with the one that last worked.
@@ -56,7 +57,7 @@ impl EtcdStore {
         F: Future<Output = Result<T, Error>>,
     {
         let mut failures = Vec::new();
-        let first = self.current.load(Ordering::Relaxed);
+        let first = *self.current.borrow();
         for (at, (url, client)) in self.members.iter().enumerate().cycle().skip(first).take(attempts) {
             let why = match tokio::time::timeout(CALL_TIMEOUT, call(client.clone())).await {
                 Ok(Ok(answer)) => return Ok(answer),
@@ -64,11 +65,17 @@ impl EtcdStore {
                 Err(_) => format!("no answer in {CALL_TIMEOUT:?}"),
             };
             failures.push(format!("{url} ({why})"));
-            self.current
-                .compare_exchange(at, (at + 1) % self.members.len(), Ordering::Relaxed, Ordering::Relaxed)
-                .ok();
+            self.current.send_if_modified(|current| {
+                let next = if *current == at { (at + 1) % self.members.len() } else { *current };
+                std::mem::replace(current, next) != next
+            });
         }
-        let advice = "check that etcd is running and healthy there, or correct --etcd";
+        let advice = match failures.iter().any(|why| why.contains("database space exceeded")) {
+            true => {
+                "with etcdctl, run `compact`, `defrag` and `alarm disarm`, and give etcd --auto-compaction-retention"
+            }
+            false => "check that etcd is running and healthy there, or correct --etcd",
+        };
         Err(StoreError::Unavailable(format!("cannot use etcd at {}; {advice}", failures.join(" or "))))
     }
 
@@ -149,7 +156,10 @@ impl Store for EtcdStore {
         // The first response only confirms the watch.
         let is_news =
             |update: &Result<Update, _>| std::future::ready(*update != Ok(Update::Changes(Vec::new())));
-        let changes = responses.map(changes).filter(is_news).take_until(tokio::time::sleep(WATCH_LIFE));
+        // A watch on a member that has stopped answering just goes quiet, so it ends when a call moves on.
+        let mut member = self.current.subscribe();
+        let end = async move { tokio::time::timeout(WATCH_LIFE, member.changed()).await.is_ok() };
+        let changes = responses.map(changes).filter(is_news).take_until(end);
         Ok(stream::iter([Ok(Update::Snapshot(entries))]).chain(changes).boxed())
     }
 

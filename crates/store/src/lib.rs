@@ -1,13 +1,21 @@
 //! What a cluster keeps: its records in a key-value [`Store`], and uploads on disk.
 
+mod assignment;
 mod kv;
+mod leases;
 mod memory;
+mod mirror;
 mod records;
 mod state;
 mod uploads;
 
+pub use assignment::{Assignment, Home, Share, Slot};
 pub use kv::{Condition, Entry, Lease, Revision, Store, StoreError, Update, Write};
+pub use leases::Leadership;
 pub use memory::MemoryStore;
-pub use records::{Assignment, LeaderRecord, Phase, Placed, Stored, SupervisorRecord, TopologyRecord};
-pub use state::{ClusterState, Leadership, Mirror};
+pub use mirror::Mirror;
+pub use records::{
+    Change, NimbusRecord, Phase, Resize, Stored, SupervisorRecord, TopologyRecord, topology_id, topology_name,
+};
+pub use state::ClusterState;
 pub use uploads::{NewUpload, SealedUpload, Uploads};

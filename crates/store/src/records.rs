@@ -1,12 +1,13 @@
 //! The records of format 1, each stored as JSON. Readers ignore keys they do not know.
 
-use pampero_topology::status::{ComponentStatus, RecordedError, WorkerStatus};
-use pampero_topology::{Guarantee, Mode, TaskRange, UploadId};
+use crate::{Assignment, Share};
+use pampero_topology::status::{ComponentStatus, RecordedError, SavedPositions, WorkerStatus};
+use pampero_topology::{Guarantee, Mode, Resources};
 use serde::{Deserialize, Serialize};
 
-/// `leader`, under the leading nimbus's lease.
+/// `nimbuses/ADDRESS`, under that nimbus's lease; and `leader`, under a lease of the leader's.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LeaderRecord {
+pub struct NimbusRecord {
     pub address: String,
 }
 
@@ -15,31 +16,60 @@ pub struct LeaderRecord {
 pub struct SupervisorRecord {
     pub host: String,
     pub slots: Vec<u16>,
+    pub capacity: Resources,
 }
+
+/// `drained/ID`. It outlasts the supervisor's lease, so that maintenance may include a restart.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct DrainedRecord {}
 
 /// `topologies/NAME`. Only nimbus reads it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TopologyRecord {
     pub id: String,
     pub guarantee: Guarantee,
+    pub priority: i32,
     pub submitted_ms: u64,
-    /// How long a kill waits for tuples in flight, unless told otherwise.
+    /// How long a drain waits for tuples in flight, unless told otherwise.
     pub drain_ms: u64,
     /// Whether all its workers have been running at the same time.
     pub started: bool,
+    /// Whether its spouts run when it is not draining.
+    pub active: bool,
+    /// As asked for. It has no more shares than executors.
+    pub workers: u32,
+    /// The request id of the last rebalance.
+    pub last_rebalance: Option<u64>,
     /// Their figures are filled in when its workers are told to stop.
     pub components: Vec<ComponentStatus>,
     pub phase: Phase,
 }
 
+impl TopologyRecord {
+    pub fn mode(&self) -> Mode {
+        match self.phase {
+            Phase::Live if self.active => Mode::Active,
+            Phase::Live => Mode::Inactive,
+            _ => Mode::Draining,
+        }
+    }
+}
+
+/// A wait runs from when a leader first sees it, so that no two clocks are compared.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
-    /// Its assignment says whether it is active.
     Live,
+    /// Draining, so that shares can move.
+    Rebalancing {
+        wait_ms: u64,
+        /// Whether a user asked, so that workers move merely to spread over more hosts.
+        asked: bool,
+        resize: Option<Resize>,
+    },
     /// Draining while it has an assignment, and stopping after that.
     Killed {
-        drain_until_ms: u64,
+        wait_ms: u64,
     },
     Finished {
         at_ms: u64,
@@ -48,36 +78,51 @@ pub enum Phase {
     },
 }
 
-/// `assignments/NAME`: all that supervisors need to run a topology.
+/// The shape that a topology takes once it has drained.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Assignment {
+pub struct Resize {
+    pub components: Vec<ComponentStatus>,
+    /// With no homes yet.
+    pub shares: Vec<Share>,
+}
+
+/// `positions/NAME`.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct PositionsRecord {
     pub topology_id: String,
-    pub definition: UploadId,
-    pub binary: Option<UploadId>,
-    pub mode: Mode,
-    pub workers: Vec<Placed>,
+    pub positions: SavedPositions,
 }
 
-impl Assignment {
-    pub fn uploads(&self) -> impl Iterator<Item = &UploadId> {
-        std::iter::once(&self.definition).chain(&self.binary)
-    }
-}
-
-/// One worker's slot and executors.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Placed {
-    pub supervisor: String,
-    pub host: String,
-    pub port: u16,
-    /// Raised each time the worker is placed anew. Its peers refuse older ones.
-    pub epoch: u64,
-    pub executors: Vec<TaskRange>,
-}
-
-/// A topology's two records, which are always written together.
+/// A topology's records.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Stored {
     pub record: TopologyRecord,
     pub assignment: Option<Assignment>,
+    pub positions: SavedPositions,
+}
+
+/// One transaction of the leader's.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Change {
+    /// `None` forgets the topology.
+    Topology {
+        name: String,
+        stored: Option<Box<Stored>>,
+    },
+    Positions {
+        topology_id: String,
+        positions: SavedPositions,
+    },
+    Drained {
+        supervisor: String,
+        drained: bool,
+    },
+}
+
+pub fn topology_id(name: &str, request_id: u64) -> String {
+    format!("{name}-{request_id:016x}")
+}
+
+pub fn topology_name(topology_id: &str) -> &str {
+    topology_id.rsplit_once('-').map_or(topology_id, |(name, _)| name)
 }

@@ -1,47 +1,44 @@
 //! The cluster's records, typed, under one key prefix.
 
+use crate::mirror::{apply, mirror};
+use crate::records::{DrainedRecord, PositionsRecord};
 use crate::{
-    Assignment, Condition, Entry, LeaderRecord, Lease, Store, StoreError, Stored, SupervisorRecord, Update,
-    Write,
+    Assignment, Condition, Mirror, NimbusRecord, Store, StoreError, Stored, SupervisorRecord, TopologyRecord,
+    Update, Write, topology_name,
 };
-use futures_util::StreamExt;
+use pampero_topology::status::SavedPositions;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 const FORMAT: u32 = 1;
 const FORMAT_KEY: &str = "format";
-const LEADER_KEY: &str = "leader";
-const SUPERVISORS: &str = "supervisors/";
-const TOPOLOGIES: &str = "topologies/";
-const ASSIGNMENTS: &str = "assignments/";
+pub const LEADER_KEY: &str = "leader";
+pub const NIMBUSES: &str = "nimbuses/";
+pub const SUPERVISORS: &str = "supervisors/";
+pub const DRAINED: &str = "drained/";
+pub const TOPOLOGIES: &str = "topologies/";
+pub const ASSIGNMENTS: &str = "assignments/";
+pub const POSITIONS: &str = "positions/";
 
-const LEADER_TTL: Duration = Duration::from_secs(5);
-const SUPERVISOR_TTL: Duration = Duration::from_secs(10);
-const RENEW_INTERVAL: Duration = Duration::from_secs(1);
-const RETRY_WAIT: Duration = Duration::from_millis(500);
-
-/// The latest known records of one kind, by name; `None` until the store has first answered.
-/// While the store is out of reach it keeps what it had.
-pub type Mirror<T> = watch::Receiver<Option<BTreeMap<String, T>>>;
+pub const RETRY_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct ClusterState {
-    store: Arc<dyn Store>,
+    pub(crate) store: Arc<dyn Store>,
     /// Ends in a slash.
     prefix: String,
 }
 
-fn encode(record: &impl Serialize) -> Vec<u8> {
+pub fn encode(record: &impl Serialize) -> Vec<u8> {
     // Records hold only strings, numbers and lists, which cannot fail to serialise.
     serde_json::to_vec(record).unwrap_or_default()
 }
 
-fn decode<T: DeserializeOwned>(key: &str, value: &[u8]) -> Result<T, StoreError> {
+pub fn decode<T: DeserializeOwned>(key: &str, value: &[u8]) -> Result<T, StoreError> {
     serde_json::from_slice(value).map_err(|why| {
         StoreError::Unreadable(format!("the record {key} in etcd is damaged ({why}); restore or delete it"))
     })
@@ -86,11 +83,11 @@ impl ClusterState {
         }
     }
 
-    fn key(&self, kind: &str, name: &str) -> String {
+    pub(crate) fn key(&self, kind: &str, name: &str) -> String {
         [&self.prefix, kind, name].concat()
     }
 
-    async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
+    pub(crate) async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
         let entries = self.store.list(key).await?;
         entries.iter().find(|entry| entry.key == key).map(|entry| decode(key, &entry.value)).transpose()
     }
@@ -102,198 +99,53 @@ impl ClusterState {
         Ok(records)
     }
 
-    /// Every topology, by name. Only the leader writes them, so for it the two reads agree.
+    /// Every topology, by name. Only the leader writes them, so for it the reads agree.
     pub async fn topologies(&self) -> Result<BTreeMap<String, Stored>, StoreError> {
-        let (records, mut assignments) = (self.all(TOPOLOGIES).await?, self.all(ASSIGNMENTS).await?);
-        let join = |(name, record): (String, _)| {
-            let assignment = assignments.remove(&name);
-            (name, Stored { record, assignment })
+        let (records, mut assignments) = (self.all(TOPOLOGIES).await?, self.read_assignments().await?);
+        let mut positions = self.all(POSITIONS).await?;
+        let join = |(name, record): (String, TopologyRecord)| {
+            let (assignment, positions) =
+                (assignments.remove(&name), positions_of(&record.id, positions.remove(&name)));
+            (name, Stored { record, assignment, positions })
         };
         Ok(records.into_iter().map(join).collect())
     }
 
+    pub async fn read_assignments(&self) -> Result<BTreeMap<String, Assignment>, StoreError> {
+        self.all(ASSIGNMENTS).await
+    }
+
+    pub async fn positions(&self, topology_id: &str) -> Result<SavedPositions, StoreError> {
+        Ok(positions_of(topology_id, self.get(&self.key(POSITIONS, topology_name(topology_id))).await?))
+    }
+
+    /// The supervisors that are to take no workers.
+    pub async fn drained(&self) -> Result<BTreeSet<String>, StoreError> {
+        Ok(self.all::<DrainedRecord>(DRAINED).await?.into_keys().collect())
+    }
+
+    pub fn nimbuses(&self) -> Mirror<NimbusRecord> {
+        mirror(self.store.clone(), self.key(NIMBUSES, ""))
+    }
+
     pub fn supervisors(&self) -> Mirror<SupervisorRecord> {
-        self.mirror(SUPERVISORS)
+        mirror(self.store.clone(), self.key(SUPERVISORS, ""))
     }
 
     pub fn assignments(&self) -> Mirror<Assignment> {
-        self.mirror(ASSIGNMENTS)
+        mirror(self.store.clone(), self.key(ASSIGNMENTS, ""))
     }
 
     /// Holds one record, under the empty name, while there is a leader.
-    pub fn leader(&self) -> Mirror<LeaderRecord> {
-        self.mirror(LEADER_KEY)
-    }
-
-    fn mirror<T>(&self, kind: &str) -> Mirror<T>
-    where
-        T: DeserializeOwned + Clone + PartialEq + Send + Sync + 'static,
-    {
-        let (store, prefix) = (self.store.clone(), self.key(kind, ""));
-        let (latest, mirror) = watch::channel(None);
-        tokio::spawn(async move {
-            let mut trouble = None;
-            let follow = async {
-                loop {
-                    if let Err(error) = follow(&*store, &prefix, &latest, &mut trouble).await {
-                        if trouble.replace(error.clone()).is_none() {
-                            tracing::warn!(prefix, "cannot watch the cluster's records: {error}");
-                        }
-                        sleep(RETRY_WAIT).await;
-                    }
-                }
-            };
-            tokio::select! {
-                () = follow => {}
-                () = latest.closed() => {}
-            }
-        });
-        mirror
-    }
-
-    /// Keeps a supervisor's record in the store, through any outage, until `stop` is done.
-    pub async fn stay_registered(&self, id: &str, record: &SupervisorRecord, stop: impl Future<Output = ()>) {
-        let mut held = None;
-        let keep = async {
-            let mut troubled = false;
-            loop {
-                match self.register(id, record, &mut held).await {
-                    Ok(()) if std::mem::take(&mut troubled) => tracing::info!("etcd is back"),
-                    Err(why) if !std::mem::replace(&mut troubled, true) => {
-                        tracing::warn!("{why}; workers carry on")
-                    }
-                    _ => {}
-                }
-                sleep(RENEW_INTERVAL).await;
-            }
-        };
-        tokio::select! {
-            () = keep => {}
-            () = stop => {}
-        }
-        if let Some(lease) = held {
-            self.store.revoke(lease).await.ok();
-        }
-    }
-
-    async fn register(
-        &self,
-        id: &str,
-        record: &SupervisorRecord,
-        held: &mut Option<Lease>,
-    ) -> Result<(), StoreError> {
-        if let Some(lease) = *held
-            && self.store.renew(lease).await?
-        {
-            return Ok(());
-        }
-        let lease = self.store.grant(SUPERVISOR_TTL).await?;
-        let put = Write::Put { key: self.key(SUPERVISORS, id), value: encode(record), lease: Some(lease) };
-        self.store.commit(None, vec![put]).await?;
-        *held = Some(lease);
-        Ok(())
-    }
-
-    /// Takes the lead if nobody has it. Otherwise the error holds the leader, if it is still known.
-    pub async fn campaign(
-        &self,
-        record: &LeaderRecord,
-    ) -> Result<Result<Leadership, Option<LeaderRecord>>, StoreError> {
-        let key = self.key(LEADER_KEY, "");
-        if let Some(leader) = self.get(&key).await? {
-            return Ok(Err(Some(leader)));
-        }
-        let lease = self.store.grant(LEADER_TTL).await?;
-        let put = Write::Put { key: key.clone(), value: encode(record), lease: Some(lease) };
-        let won = self.store.commit(Some(Condition { key: key.clone(), created: 0 }), vec![put]).await?;
-        Ok(won
-            .map(|created| Leadership { state: self.clone(), lease, fence: Condition { key, created } })
-            .ok_or(None))
+    pub fn leader(&self) -> Mirror<NimbusRecord> {
+        mirror(self.store.clone(), self.key(LEADER_KEY, ""))
     }
 }
 
-async fn follow<T: DeserializeOwned + Clone + PartialEq>(
-    store: &dyn Store,
-    prefix: &str,
-    latest: &watch::Sender<Option<BTreeMap<String, T>>>,
-    trouble: &mut Option<StoreError>,
-) -> Result<(), StoreError> {
-    let mut updates = store.watch(prefix).await?;
-    while let Some(update) = updates.next().await {
-        let mut records = latest.borrow().clone().unwrap_or_default();
-        apply(&mut records, prefix, update?)?;
-        *trouble = None;
-        if latest.borrow().as_ref() != Some(&records) {
-            latest.send_replace(Some(records));
-        }
-    }
-    Ok(())
-}
-
-fn apply<T: DeserializeOwned>(
-    records: &mut BTreeMap<String, T>,
-    prefix: &str,
-    update: Update,
-) -> Result<(), StoreError> {
-    let changes = match update {
-        Update::Changes(changes) => changes,
-        Update::Snapshot(entries) => {
-            records.clear();
-            entries.into_iter().map(|Entry { key, value }| (key, Some(value))).collect()
-        }
-    };
-    for (key, value) in changes {
-        // A name has no slash. Such a key belongs to a cluster whose prefix lies inside ours.
-        let Some(name) = key.strip_prefix(prefix).filter(|name| !name.contains('/')) else { continue };
-        match value {
-            Some(value) => records.insert(name.to_owned(), decode(&key, &value)?),
-            None => records.remove(name),
-        };
-    }
-    Ok(())
-}
-
-/// The right to write topologies. A lease alone does not exclude a paused leader, so every write
-/// also checks that the leader key is still the one that this nimbus created.
-pub struct Leadership {
-    state: ClusterState,
-    lease: Lease,
-    fence: Condition,
-}
-
-impl Leadership {
-    /// Writes or removes a topology's records, both at once.
-    pub async fn write(&self, name: &str, stored: Option<&Stored>) -> Result<(), StoreError> {
-        let write = |kind, value: Option<Vec<u8>>| {
-            let key = self.state.key(kind, name);
-            match value {
-                Some(value) => Write::Put { key, value, lease: None },
-                None => Write::Delete { key },
-            }
-        };
-        let record = write(TOPOLOGIES, stored.map(|stored| encode(&stored.record)));
-        let assignment = write(ASSIGNMENTS, stored.and_then(|stored| stored.assignment.as_ref()).map(encode));
-        let written = self.state.store.commit(Some(self.fence.clone()), vec![record, assignment]).await?;
-        written.map(drop).ok_or(StoreError::Deposed)
-    }
-
-    /// Renews the lease, and returns when it can no longer be counted on.
-    pub async fn hold(&self) -> StoreError {
-        let mut valid_until = Instant::now() + LEADER_TTL;
-        loop {
-            let sent = Instant::now();
-            match self.state.store.renew(self.lease).await {
-                Ok(true) => valid_until = sent + LEADER_TTL,
-                Ok(false) => return StoreError::Deposed,
-                Err(why) if Instant::now() >= valid_until => return why,
-                Err(_) => {}
-            }
-            sleep(RENEW_INTERVAL).await;
-        }
-    }
-
-    /// Lets the next nimbus lead at once, instead of when the lease ends.
-    pub async fn resign(&self) {
-        self.state.store.revoke(self.lease).await.ok();
-    }
+/// A write that was applied late can leave the positions of an earlier submission under the name.
+fn positions_of(topology_id: &str, record: Option<PositionsRecord>) -> SavedPositions {
+    record
+        .filter(|record| record.topology_id == topology_id)
+        .map(|record| record.positions)
+        .unwrap_or_default()
 }

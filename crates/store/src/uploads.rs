@@ -1,14 +1,15 @@
+use anyhow::{anyhow, ensure};
+use pampero_proto::net;
+use pampero_proto::v1::UploadRef;
+use pampero_proto::v1::supervision_client::SupervisionClient;
 use pampero_topology::{UploadId, limits};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use tempfile::{NamedTempFile, TempPath};
 
 const PARTIAL_PREFIX: &str = "partial-";
-/// A partial upload that nothing has written to for this long was left by a crash.
-const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
 /// A folder of files named by their hash. A file gets its name only once it is whole and on disk.
 #[derive(Debug, Clone)]
@@ -17,9 +18,12 @@ pub struct Uploads {
 }
 
 impl Uploads {
+    /// Clears away what a crash left half written.
     pub fn open(folder: PathBuf) -> io::Result<Self> {
         fs::create_dir_all(&folder).map_err(|why| in_folder(&folder, why))?;
-        Ok(Self { folder })
+        let uploads = Self { folder };
+        uploads.remove_where(|name| name.starts_with(PARTIAL_PREFIX));
+        Ok(uploads)
     }
 
     pub fn path(&self, id: &UploadId) -> PathBuf {
@@ -39,14 +43,29 @@ impl Uploads {
         blocking(hash).await.is_ok_and(|hash| UploadId::from(hash) == *id)
     }
 
+    /// Copies an upload from the nimbus at that address.
+    pub async fn download(&self, id: &UploadId, nimbus: &str) -> anyhow::Result<()> {
+        let failed = |status| anyhow!(net::explain(&status));
+        let mut client = SupervisionClient::new(net::connect(nimbus).await.map_err(|why| anyhow!(why))?);
+        let mut chunks =
+            client.download(UploadRef { id: id.to_string() }).await.map_err(failed)?.into_inner();
+        let mut upload = self.begin()?;
+        while let Some(chunk) = chunks.message().await.map_err(failed)? {
+            upload = upload.append(chunk.data).await?;
+        }
+        let sealed = upload.seal().await?;
+        ensure!(sealed.id == *id, "its copy of the upload {id} is damaged; submit the topology again");
+        Ok(sealed.keep().await?)
+    }
+
     /// Removes every upload that is not `wanted`.
     pub fn sweep(&self, wanted: impl Fn(&UploadId) -> bool) {
+        self.remove_where(|name| UploadId::try_from(name).is_ok_and(|id| !wanted(&id)));
+    }
+
+    fn remove_where(&self, doomed: impl Fn(String) -> bool) {
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-            let abandoned =
-                name.starts_with(PARTIAL_PREFIX) && age().is_some_and(|age| age > ABANDONED_AFTER);
-            if abandoned || UploadId::try_from(name).is_ok_and(|id| !wanted(&id)) {
+            if doomed(entry.file_name().to_string_lossy().into_owned()) {
                 fs::remove_file(entry.path())
                     .unwrap_or_else(|why| tracing::warn!("{}", in_folder(&self.folder, why)));
             }
@@ -55,7 +74,11 @@ impl Uploads {
 }
 
 fn in_folder(folder: &Path, why: io::Error) -> io::Error {
-    io::Error::new(why.kind(), format!("cannot keep uploads in {}: {why}", folder.display()))
+    let advice = match why.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "; free some space there, or move --dir",
+        _ => "",
+    };
+    io::Error::other(format!("cannot keep uploads in {}: {why}{advice}", folder.display()))
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {

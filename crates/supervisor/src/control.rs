@@ -6,7 +6,7 @@ use futures_util::future;
 use futures_util::stream::{BoxStream, StreamExt};
 use pampero_proto::net::{self, ShortPath};
 use pampero_proto::v1::control_server::{Control, ControlServer};
-use pampero_proto::v1::{Heartbeat, Orders};
+use pampero_proto::v1::{Heartbeat, Orders, RecallRequest, SavedPositions};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -51,11 +51,18 @@ impl Control for Service {
         let key =
             WorkerKey { topology_id: report.topology_id, index: report.index as usize, epoch: report.epoch };
 
-        let latest = port.heartbeat.clone();
-        latest.send_replace(first);
+        let (latest, memory, topology_id) =
+            (port.heartbeat.clone(), port.memory.clone(), key.topology_id.clone());
+        let hear = move |heartbeat: Heartbeat| {
+            if !heartbeat.shares.is_empty() {
+                memory.send_replace((topology_id.clone(), heartbeat.clone()));
+            }
+            latest.send_replace(heartbeat);
+        };
+        hear(first);
         tokio::spawn(async move {
             while let Ok(Some(heartbeat)) = heartbeats.message().await {
-                latest.send_replace(heartbeat);
+                hear(heartbeat);
             }
         });
         let mut sent = None;
@@ -65,5 +72,27 @@ impl Control for Service {
             future::ready(orders.map(Ok))
         });
         Ok(Response::new(orders.boxed()))
+    }
+
+    async fn recall(&self, request: Request<RecallRequest>) -> Result<Response<SavedPositions>, Status> {
+        let RecallRequest { port, topology_id, share, epoch } = request.into_inner();
+        let remembered = u16::try_from(port).ok().and_then(|port| {
+            let (id, last) = &*self.0.ports.get(&port)?.memory.borrow();
+            let progress = last
+                .progress
+                .as_ref()
+                .filter(|_| *id == topology_id && last.shares.get(&share) == Some(&epoch))?;
+            Some(progress.positions.clone())
+        });
+        let positions = match remembered {
+            Some(positions) => positions,
+            None => self
+                .0
+                .state
+                .positions(&topology_id)
+                .await
+                .map_err(|why| Status::unavailable(why.to_string()))?,
+        };
+        Ok(Response::new(SavedPositions { positions }))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::host::Host;
 use crate::launch::launch;
-use crate::process::Process;
+use crate::process::{Process, kill_branded};
 use crate::slot::{Action, Event, Slot, WorkerKey};
 use anyhow::Result;
 use futures_util::future::{BoxFuture, FutureExt, OptionFuture};
@@ -10,6 +10,7 @@ use pampero_proto::v1::{self, Heartbeat, WorkerReport};
 use pampero_topology::InvalidInput;
 use pampero_topology::status::Fault;
 use rustix::process::Signal;
+use std::collections::BTreeMap;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Instant;
@@ -26,28 +27,38 @@ pub struct Keeper {
     /// Where the process's part of the log begins.
     log_start: u64,
     progress: Option<v1::Progress>,
+    shares: BTreeMap<u32, u64>,
 }
 
 impl Keeper {
     /// Adopts the port's worker, if the last supervisor left one.
     pub fn new(host: Arc<Host>, port: u16) -> Self {
         let heartbeats = host.ports[&port].heartbeat.subscribe();
-        let left = host
-            .folder
-            .read_slot(port)
-            .and_then(|record| Some((Process::adopt(&record.process)?, record.key)));
+        let record = host.folder.read_slot(port);
+        let left =
+            record.as_ref().and_then(|record| Some((Process::adopt(&record.process)?, record.key.clone())));
         let (process, slot) = match left {
             Some((process, key)) => {
                 tracing::info!(port, pid = process.id(), topology = key.topology_id, "adopted a worker");
                 (Some(process), Slot::adopting(Instant::now(), key))
             }
             None => {
+                record.iter().for_each(|_| kill_branded(&host.brand(port)));
                 host.folder.clear_slot(port);
                 (None, Slot::default())
             }
         };
-        let keeper =
-            Self { host, port, slot, heartbeats, launching: None, process, log_start: 0, progress: None };
+        let keeper = Self {
+            host,
+            port,
+            slot,
+            heartbeats,
+            launching: None,
+            process,
+            log_start: 0,
+            progress: None,
+            shares: BTreeMap::new(),
+        };
         keeper.publish();
         keeper
     }
@@ -118,9 +129,8 @@ impl Keeper {
             Err(why) => {
                 tracing::warn!(port, topology, "cannot start a worker: {why:#}");
                 return Event::Gone(Fault {
-                    message: format!("{why:#}"),
                     invalid_input: why.is::<InvalidInput>(),
-                    log_tail: String::new(),
+                    ..Fault::new(format!("{why:#}"))
                 });
             }
         };
@@ -139,7 +149,8 @@ impl Keeper {
 
     fn exited(&mut self, status: Option<ExitStatus>) -> Event {
         let (port, pid) = (self.port, self.process.take().map(|process| process.id()));
-        self.progress = None;
+        (self.progress, self.shares) = (None, BTreeMap::new());
+        kill_branded(&self.host.brand(port));
         self.host.folder.clear_slot(port);
         let mut message =
             status.map_or("the worker died".to_owned(), |status| format!("the worker died ({status})"));
@@ -167,11 +178,11 @@ impl Keeper {
     }
 
     fn heard(&mut self) -> Option<Event> {
-        let Heartbeat { pid, progress, .. } = self.heartbeats.borrow_and_update().clone();
+        let Heartbeat { pid, progress, shares, .. } = self.heartbeats.borrow_and_update().clone();
         let progress =
             progress.filter(|_| self.process.as_ref().is_some_and(|process| process.id() == pid))?;
         let opened = progress.stage() != v1::Stage::Opening;
-        self.progress = Some(progress);
+        (self.progress, self.shares) = (Some(progress), shares);
         Some(Event::Heard { opened })
     }
 
@@ -185,11 +196,14 @@ impl Keeper {
             restarts: tenant.restarts,
             progress: self.progress.clone(),
             fault: tenant.fault.clone().map(Into::into),
+            last_crash: tenant.last_crash.clone().map(Into::into),
+            failures: tenant.failures_in_a_row,
+            shares: self.shares.clone(),
         });
         let headline = |report: &Option<WorkerReport>| {
             let report = report.as_ref()?;
             Some((
-                report.state,
+                (report.state, report.shares.clone()),
                 report.progress.as_ref().map(|progress| (progress.stage, progress.fault.is_some())),
             ))
         };

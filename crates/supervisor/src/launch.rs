@@ -1,7 +1,7 @@
 //! Gets a worker's files and starts its process.
 
 use crate::host::Host;
-use crate::process::Process;
+use crate::process::{BRAND_VARIABLE, Process};
 use crate::slot::WorkerKey;
 use anyhow::{Context, Result, anyhow};
 use pampero_proto::v1::LogKind;
@@ -28,6 +28,7 @@ pub async fn launch(host: &Host, port: u16, key: &WorkerKey) -> Result<(Process,
     let mut command = Command::new(&executable);
     command.arg("worker").arg("--supervisor").arg(host.folder.socket()).args(["--port", &port.to_string()]);
     command.stdin(Stdio::null()).stdout(output).stderr(log).process_group(0);
+    command.env(BRAND_VARIABLE, host.brand(port));
     if host.config.attached {
         command.arg("--attached");
     } else {

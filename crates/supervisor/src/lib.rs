@@ -4,6 +4,7 @@
 //! decisions out. `control` serves the workers, and `uplink` reports to nimbus.
 
 mod cache;
+mod capacity;
 mod control;
 mod folder;
 mod host;
@@ -11,7 +12,8 @@ mod keeper;
 mod launch;
 mod logs;
 mod process;
-mod slot;
+#[doc(hidden)]
+pub mod slot;
 mod uplink;
 
 use anyhow::{Context, Result};
@@ -21,15 +23,19 @@ use host::Host;
 use keeper::Keeper;
 use pampero_proto::net;
 use pampero_store::{ClusterState, SupervisorRecord};
-use pampero_topology::InvalidInput;
+use pampero_topology::{InvalidInput, Resources};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
+
+pub use capacity::capacity;
 
 pub struct Config {
     /// The name or address at which other workers reach this host. Workers listen on it.
     pub host: String,
     pub slots: Vec<u16>,
+    /// What the scheduler may give out.
+    pub capacity: Resources,
     pub dir: PathBuf,
     /// Whether workers belong to this process: they run in its folder, and stop if it dies.
     /// Otherwise they carry on, and the next supervisor adopts them.
@@ -54,8 +60,12 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
         join_all(keepers.into_iter().map(|keeper| keeper.run(&stopping))).await;
         stopped.cancel();
     };
-    let record = SupervisorRecord { host: host.config.host.clone(), slots: host.config.slots.clone() };
-    let registered = state.stay_registered(&host.folder.id, &record, stopped.cancelled());
+    let record = SupervisorRecord {
+        host: host.config.host.clone(),
+        slots: host.config.slots.clone(),
+        capacity: host.config.capacity,
+    };
+    let registered = state.register_supervisor(&host.folder.id, &record, stopped.cancelled());
     let serve = async {
         let outcome = tokio::select! {
             served = control::serve(host.clone(), listener) => served.context("cannot serve workers"),

@@ -5,6 +5,14 @@ use serde::{Deserialize, Serialize};
 use std::process::ExitStatus;
 use tokio::process::Child;
 
+/// A variable that a worker's descendants inherit, even those that leave its process group.
+pub const BRAND_VARIABLE: &str = "PAMPERO_WORKER_SLOT";
+
+/// Ends what is left of a dead worker.
+pub fn kill_branded(brand: &str) {
+    os::kill_with_variable(format!("{BRAND_VARIABLE}={brand}").as_bytes());
+}
+
 /// Tells a process from a later one with the same id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
@@ -99,6 +107,23 @@ mod os {
         }
     }
 
+    pub fn kill_with_variable(variable: &[u8]) {
+        let has_it = |pid: &Pid| {
+            let environment =
+                std::fs::read(format!("/proc/{}/environ", pid.as_raw_pid())).unwrap_or_default();
+            environment.split(|&byte| byte == 0).any(|entry| entry == variable)
+        };
+        let all = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        for pid in
+            all.filter_map(|entry| super::pid(entry.file_name().to_str()?.parse().ok()?)).filter(has_it)
+        {
+            // Checking again after opening shows that the handle is to the right process.
+            if let Some(handle) = pidfd_open(pid, PidfdFlags::empty()).ok().filter(|_| has_it(&pid)) {
+                pidfd_send_signal(handle, Signal::KILL).ok();
+            }
+        }
+    }
+
     pub fn birth(pid: Pid) -> Option<String> {
         let stat = read_to_string(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
         // The start time is field 22. Field 2, the name, may hold spaces and brackets.
@@ -123,6 +148,8 @@ mod os {
 
         pub async fn wait(&self) {}
     }
+
+    pub fn kill_with_variable(_: &[u8]) {}
 
     pub fn birth(_: Pid) -> Option<String> {
         None

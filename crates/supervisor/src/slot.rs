@@ -1,6 +1,7 @@
 //! The life of the workers on one port, with no I/O and no clock. A slot has one process at most,
 //! so a new worker starts only when the last one is gone.
 
+use pampero_store::Assignment;
 use pampero_topology::status::{Fault, WorkerState};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
@@ -22,6 +23,22 @@ pub struct WorkerKey {
     pub topology_id: String,
     pub index: usize,
     pub epoch: u64,
+}
+
+impl WorkerKey {
+    /// The worker that the assignments put on a supervisor's port.
+    pub fn assigned<'a>(
+        assignments: impl IntoIterator<Item = &'a Assignment>,
+        supervisor: &str,
+        port: u16,
+    ) -> Option<Self> {
+        assignments.into_iter().find_map(|assignment| {
+            let (index, share, _) = assignment
+                .workers()
+                .find(|(_, _, slot)| slot.supervisor == supervisor && slot.port == port)?;
+            Some(Self { topology_id: assignment.topology_id.clone(), index, epoch: share.epoch })
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,15 +85,17 @@ enum Phase {
 pub struct Tenant {
     pub key: WorkerKey,
     pub restarts: u32,
-    /// Why the last process died, until a new one is running.
+    /// Why the last process died.
+    pub last_crash: Option<Fault>,
+    /// The same, until a new one is running.
     pub fault: Option<Fault>,
+    pub failures_in_a_row: u32,
     phase: Phase,
-    failures_in_a_row: u32,
 }
 
 impl Tenant {
     fn new(key: WorkerKey, phase: Phase) -> Self {
-        Self { key, restarts: 0, fault: None, phase, failures_in_a_row: 0 }
+        Self { key, restarts: 0, last_crash: None, fault: None, phase, failures_in_a_row: 0 }
     }
 
     pub fn state(&self) -> WorkerState {
@@ -95,6 +114,7 @@ impl Tenant {
             _ => {}
         }
         let back_off = MOST_BACK_OFF.min(FIRST_BACK_OFF * (1 << self.failures_in_a_row.min(16)));
+        self.last_crash = Some(fault.clone());
         (self.phase, self.fault) = (Phase::Waiting { until: now + back_off }, Some(fault));
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
     }
@@ -202,7 +222,7 @@ mod tests {
     }
 
     fn died() -> Event {
-        Gone(Fault { message: "died".into(), invalid_input: false, log_tail: String::new() })
+        Gone(Fault::new("died"))
     }
 
     /// Steps through events at the given milliseconds, and checks the actions of each.

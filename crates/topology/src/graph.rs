@@ -1,10 +1,17 @@
+use crate::Resources;
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, time::Duration};
 
 /// The stream that a component emits on unless it names another.
 pub const DEFAULT_STREAM: &str = "default";
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// The source of the spouts' tuples that have run out of tries. A bolt reads it as it would a
+/// component, and gets the fields `spout`, `stream`, `tuple`, `rejected_by`, `error` and `tries`.
+pub const DEAD_LETTERS: &str = "$dead-letters";
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// With their back-off, these take five seconds.
+const DEFAULT_TRIES: u32 = 10;
 
 /// The shape of a topology, without its code.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,7 +23,21 @@ pub struct Graph {
     pub timeout: Option<Duration>,
     /// The most trees pending in one spout task; `None` leaves it to the engine.
     pub max_pending: Option<u32>,
+    /// How often a spout's tuple is rejected before it goes to the dead letters.
+    pub max_tries: u32,
+    pub hang_timeout: HangTimeout,
+    /// When slots or resources are short, the higher is served first.
+    pub priority: i32,
     pub components: Vec<Component>,
+}
+
+/// How long one call to a component may take before its worker counts as hung.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HangTimeout {
+    Default,
+    Off,
+    After(Duration),
 }
 
 /// What a topology promises about each tuple that a spout emits.
@@ -37,7 +58,7 @@ pub enum Guarantee {
 pub enum Mode {
     Active,
     Inactive,
-    /// Inactive for good: tasks report when all that was in flight has been processed.
+    /// Inactive, and tasks report when all that was in flight has been processed.
     Draining,
 }
 
@@ -56,6 +77,27 @@ pub struct Component {
     pub blocking: bool,
     /// Set if it keeps results in memory: the fields whose equal values must meet in one task.
     pub keyed_by: Option<Vec<String>>,
+    /// For each executor.
+    pub resources: Resources,
+}
+
+impl Component {
+    /// One executor that neither reads nor emits.
+    pub fn new(name: impl Into<String>, kind: Kind) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            executors: 1,
+            tasks: 1,
+            streams: Vec::new(),
+            inputs: Vec::new(),
+            reads: Vec::new(),
+            tick: None,
+            blocking: true,
+            keyed_by: None,
+            resources: Resources::default(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,6 +138,41 @@ pub enum Grouping {
 }
 
 impl Graph {
+    /// The default settings, and no components.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            workers: 1,
+            guarantee: Guarantee::default(),
+            timeout: Some(DEFAULT_TIMEOUT),
+            max_pending: None,
+            max_tries: DEFAULT_TRIES,
+            hang_timeout: HangTimeout::Default,
+            priority: 0,
+            components: Vec::new(),
+        }
+    }
+
+    /// Gives each component a number of executors. A bolt gains tasks if it has too few. A spout
+    /// cannot, since its positions belong to its tasks.
+    pub fn resize(&mut self, executors: &[u32]) {
+        for (component, &executors) in self.components.iter_mut().zip(executors) {
+            component.executors = executors;
+            if component.kind == Kind::Bolt {
+                component.tasks = component.tasks.max(executors);
+            }
+        }
+    }
+
+    pub fn hang_timeout_of(&self, component: &Component) -> Option<Duration> {
+        match self.hang_timeout {
+            HangTimeout::Off => None,
+            HangTimeout::After(timeout) => Some(timeout),
+            HangTimeout::Default if !component.blocking => Some(Duration::from_secs(10)),
+            HangTimeout::Default => self.timeout.map(|timeout| timeout.max(DEFAULT_TIMEOUT) * 2),
+        }
+    }
+
     pub fn position(&self, component: &str) -> Option<usize> {
         self.components.iter().position(|candidate| candidate.name == component)
     }

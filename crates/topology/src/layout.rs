@@ -1,4 +1,4 @@
-use crate::Graph;
+use crate::{Graph, Kind};
 use serde::{Deserialize, Serialize};
 
 /// Tasks are numbered from 1, through the components in the order they were added.
@@ -72,11 +72,9 @@ impl Layout {
         &self.executors
     }
 
-    /// Deals the executors out to at most `workers` workers, so that each component is spread
-    /// over as many as it can be and no worker is left empty.
-    pub fn deal(&self, workers: u32) -> Vec<Vec<TaskRange>> {
-        let workers = self.executors.len().min(workers as usize);
-        let share = |worker| self.executors.iter().skip(worker).step_by(workers).copied().collect();
-        (0..workers).map(share).collect()
+    /// A task's key in the saved positions, if it is a spout's. A rebalance may change its id.
+    pub fn position_key(&self, graph: &Graph, task: TaskId) -> Option<String> {
+        let at = self.component_of(task).filter(|&at| graph.components[at].kind == Kind::Spout)?;
+        Some(format!("{}/{}", graph.components[at].name, task - self.tasks[at].first))
     }
 }

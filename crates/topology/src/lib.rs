@@ -11,6 +11,7 @@ mod layout;
 pub mod limits;
 mod mistake;
 mod params;
+mod resources;
 pub mod status;
 mod validate;
 mod value;
@@ -21,11 +22,13 @@ pub use decode::{Entries, Malformed, Row, ValueRef};
 pub use definition::{Definition, Platform, Program, UploadId};
 pub use encode::{Bytes, ToValue, Values};
 pub use graph::{
-    Component, DEFAULT_STREAM, DEFAULT_TIMEOUT, Graph, Grouping, Guarantee, Input, Kind, Mode, Stream,
+    Component, DEAD_LETTERS, DEFAULT_STREAM, Graph, Grouping, Guarantee, HangTimeout, Input, Kind, Mode,
+    Stream,
 };
 pub use keys::key_owner;
 pub use layout::{Layout, TaskId, TaskRange};
-pub use mistake::{InvalidInput, choices, closest, unknown};
+pub use mistake::{InvalidInput, Unavailable, choices, closest, unknown};
 pub use params::{Overrides, Params};
+pub use resources::Resources;
 pub use validate::{Place, Problem, Problems, check_name};
 pub use value::Value;

@@ -20,6 +20,9 @@ pub const STREAMS: usize = 1_024;
 pub const CHANNELS_PER_WORKER: u64 = 4_000_000;
 /// Tuple trees pending in one spout task.
 pub const PENDING: u32 = 1_000_000;
+/// The positions that one spout task saves, and that all of a topology's do, as JSON.
+pub const POSITION_BYTES: usize = 16 << 10;
+pub const POSITION_BYTES_IN_ALL: usize = 512 << 10;
 /// Groups that keys hash onto, and so the most tasks that a fields grouping can use.
 pub const KEY_GROUPS: u32 = 1 << 15;
 /// Characters in the name of a topology, component or stream.

@@ -1,4 +1,4 @@
-//! Words for a user's mistakes.
+//! Errors that the engine treats apart, and words for a user's mistakes.
 
 /// An error that only the user can put right, such as a missing file.
 ///
@@ -9,6 +9,20 @@
 pub struct InvalidInput(String);
 
 impl InvalidInput {
+    pub fn new(message: impl ToString) -> Self {
+        Self(message.to_string())
+    }
+}
+
+/// An error that is no fault of the tuple: something that the bolt needs, such as a database, is down.
+///
+/// When `execute` returns one, the tuple is tried again with back-off and its spouts pause. That
+/// never counts as one of the tuple's tries.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(String);
+
+impl Unavailable {
     pub fn new(message: impl ToString) -> Self {
         Self(message.to_string())
     }

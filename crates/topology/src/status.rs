@@ -1,8 +1,9 @@
 //! How a running topology is doing, from one worker's account up to what `describe` shows.
 //! The serialised form is the `--json` output, and part of a finished topology's stored record.
 
-use crate::{Graph, Guarantee, Kind, TaskId, TaskRange};
+use crate::{Graph, Guarantee, Kind, Resources, TaskId, TaskRange};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -28,6 +29,8 @@ pub struct Figures {
     pub failed: u64,
     /// The part of `failed` that timed out.
     pub timed_out: u64,
+    /// A spout's tuples that ran out of tries and were sent to the dead letters.
+    pub dead_lettered: u64,
     /// A spout's trees that are in flight or waiting to be replayed.
     pub pending: u64,
     /// Errors and panics.
@@ -42,6 +45,7 @@ impl Figures {
         self.acked = self.acked.saturating_add(other.acked);
         self.failed = self.failed.saturating_add(other.failed);
         self.timed_out = self.timed_out.saturating_add(other.timed_out);
+        self.dead_lettered = self.dead_lettered.saturating_add(other.dead_lettered);
         self.pending = self.pending.saturating_add(other.pending);
         self.errors = self.errors.saturating_add(other.errors);
     }
@@ -68,13 +72,24 @@ pub struct Fault {
     pub log_tail: String,
 }
 
+impl Fault {
+    /// One that is not the user's input, and has no log.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), invalid_input: false, log_tail: String::new() }
+    }
+}
+
+/// How far spout tasks have been acked. A key is `COMPONENT/TASK_INDEX`. Its value is a JSON object
+/// of partitions, or is empty if the task has saved none.
+pub type SavedPositions = BTreeMap<String, String>;
+
 /// How far a task has come. A group of tasks is as far as its least advanced one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     #[default]
     Opening,
     Running,
-    /// The topology is being stopped, and nothing is in flight.
+    /// The topology is being stopped or rebalanced, and nothing is in flight.
     Drained,
     /// The input has ended, and all of it is processed.
     Finished,
@@ -88,6 +103,27 @@ pub struct Progress {
     pub figures: Vec<Figures>,
     pub errors: Vec<RecordedError>,
     pub fault: Option<Fault>,
+    /// For each of its spout tasks.
+    pub positions: SavedPositions,
+}
+
+impl Progress {
+    /// Adds the account of other tasks of the same topology.
+    pub fn absorb(&mut self, other: Self) {
+        self.stage = self.stage.min(other.stage);
+        self.figures.iter_mut().zip(&other.figures).for_each(|(ours, theirs)| ours.add(theirs));
+        self.errors.extend(other.errors);
+        keep_newest(&mut self.errors);
+        self.blame(other.fault.as_ref());
+        self.positions.extend(other.positions);
+    }
+
+    /// Keeps the first fault, unless a later one is the user's to put right.
+    pub fn blame(&mut self, fault: Option<&Fault>) {
+        if fault.map(|it| it.invalid_input) > self.fault.as_ref().map(|it| it.invalid_input) {
+            self.fault = fault.cloned();
+        }
+    }
 }
 
 /// Keeps the newest errors, oldest first.
@@ -106,6 +142,10 @@ pub enum Status {
     Failing,
     Finished,
     Killed,
+    /// Draining, so that executors can move.
+    Rebalancing,
+    /// Some of its executors have nowhere to run.
+    Waiting,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,6 +172,8 @@ pub struct WorkerStatus {
     pub restarts: u32,
     pub executors: Vec<TaskRange>,
     pub fault: Option<Fault>,
+    /// Why the last process in this slot died, even if a new one is running.
+    pub last_crash: Option<Fault>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -177,6 +219,9 @@ pub struct TopologyStatus {
     pub submitted_ms: u64,
     /// From submission until now, or until it finished.
     pub uptime_ms: u64,
+    pub priority: i32,
+    /// More than it has while it is short of slots.
+    pub wanted_workers: u32,
     pub workers: Vec<WorkerStatus>,
     pub components: Vec<ComponentStatus>,
     pub errors: Vec<RecordedError>,
@@ -186,6 +231,7 @@ pub struct TopologyStatus {
 pub struct ClusterStatus {
     pub leader: String,
     pub version: String,
+    pub standbys: Vec<String>,
     pub supervisors: Vec<SupervisorStatus>,
 }
 
@@ -197,6 +243,12 @@ pub struct SupervisorStatus {
     pub used_slots: Vec<u16>,
     /// Whether it is reporting to nimbus.
     pub connected: bool,
+    /// Whether it has been told to take no workers.
+    pub drained: bool,
+    /// Whether workers have kept failing there lately, so that it is the last choice.
+    pub avoided: bool,
+    pub capacity: Resources,
+    pub reserved: Resources,
 }
 
 impl fmt::Display for Status {

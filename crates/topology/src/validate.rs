@@ -1,6 +1,9 @@
 //! Finds every mistake in a graph at once.
 
-use crate::{Component, DEFAULT_STREAM, Graph, Grouping, Guarantee, Input, Kind, Stream, limits, unknown};
+use crate::{
+    Component, DEAD_LETTERS, DEFAULT_STREAM, Graph, Grouping, Guarantee, HangTimeout, Input, Kind, Resources,
+    Stream, limits, unknown,
+};
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::time::Duration;
@@ -17,6 +20,8 @@ pub enum Place {
     Workers,
     Timeout,
     MaxPending,
+    MaxTries,
+    HangTimeout,
     Component(usize),
     Inputs(usize),
     Executors(usize),
@@ -27,6 +32,19 @@ pub enum Place {
     Stream(usize, usize),
     Grouping(usize, usize),
     KeyField(usize, usize, String),
+}
+
+impl Place {
+    /// The component and its input, if the place is in one.
+    pub fn input(&self) -> Option<(usize, usize)> {
+        match *self {
+            Self::Source(at, nth)
+            | Self::Stream(at, nth)
+            | Self::Grouping(at, nth)
+            | Self::KeyField(at, nth, _) => Some((at, nth)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -72,6 +90,12 @@ impl Graph {
         let mut warnings = Vec::new();
         for component in &self.components {
             let name = &component.name;
+            if self.guarantee == Guarantee::AtMostOnce
+                && component.inputs.iter().any(|input| input.stream == DEAD_LETTERS)
+            {
+                warnings
+                    .push(format!("`{name}` will get no dead letters, since at-most-once retries nothing"));
+            }
             if component.keyed_by.is_some() && self.guarantee == Guarantee::AtLeastOnce {
                 warnings.push(format!(
                     "`{name}` keeps its state in memory: it is lost if its worker dies, and a replayed \
@@ -156,6 +180,14 @@ impl<'a> Check<'a> {
         let graph = self.graph;
         self.name(Place::Name, "topology", &graph.name);
         self.period(Place::Timeout, "the timeout", graph.timeout);
+        if let HangTimeout::After(timeout) = graph.hang_timeout
+            && !(Duration::from_secs(1)..=limits::DURATION).contains(&timeout)
+        {
+            self.report(Place::HangTimeout, "hang_timeout must be between a second and a year");
+        }
+        if graph.max_tries == 0 {
+            self.report(Place::MaxTries, "max_tries must be at least 1");
+        }
         if graph.workers == 0 {
             self.report(Place::Workers, "a topology needs at least 1 worker");
         }
@@ -178,6 +210,10 @@ impl<'a> Check<'a> {
                 format!("`{name}` has {tasks} tasks for {executors} executors; give it at least {executors}");
             self.report(Place::Tasks(at), message);
         }
+        if !component.resources.fits_in(Resources::MOST) {
+            let message = format!("an executor of `{name}` may need from nothing to {}", Resources::MOST);
+            self.report(Place::Component(at), message);
+        }
         match (component.kind, component.inputs.is_empty()) {
             (Kind::Bolt, true) => {
                 self.report(Place::Inputs(at), format!("`{name}` has no input; say what it reads from"));
@@ -197,7 +233,7 @@ impl<'a> Check<'a> {
         if let Some(twice) = repeated(component.streams.iter().map(|stream| &stream.name)) {
             self.report(Place::Component(at), format!("`{name}` declares the stream `{twice}` twice"));
         }
-        for stream in &component.streams {
+        for stream in component.streams.iter().filter(|stream| stream.name != DEAD_LETTERS) {
             self.name(Place::Component(at), "stream", &stream.name);
             if let Some(twice) = repeated(&stream.fields) {
                 self.report(Place::Component(at), format!("`{name}` would emit two fields named `{twice}`"));
@@ -251,8 +287,9 @@ impl<'a> Check<'a> {
         let name = &components[at].name;
         let Some(source) = self.by_name.get(input.component.as_str()).map(|&source| &components[source])
         else {
-            let others = components.iter().map(|other| &other.name).filter(|other| *other != name);
-            let advice = unknown("component", &input.component, others);
+            let others = components.iter().map(|other| other.name.as_str()).filter(|other| other != name);
+            let dead_letters = input.component.contains("dead").then_some(DEAD_LETTERS);
+            let advice = unknown("component", &input.component, others.chain(dead_letters));
             self.report(Place::Source(at, nth), format!("`{name}` reads from an {advice}"));
             return None;
         };
@@ -323,6 +360,7 @@ impl<'a> Check<'a> {
 fn describe(input: &Input) -> String {
     match input.stream.as_str() {
         DEFAULT_STREAM => format!("`{}`", input.component),
+        DEAD_LETTERS => format!("`{DEAD_LETTERS}`"),
         stream => format!("the stream `{stream}` of `{}`", input.component),
     }
 }

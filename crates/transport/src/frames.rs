@@ -2,7 +2,7 @@
 
 use pampero_proto::v1::envelope::Content;
 use pampero_proto::v1::{self, Envelope};
-use pampero_runtime::{Ack, Mark, Message};
+use pampero_runtime::{Ack, Mark, Message, Rejection};
 use pampero_topology::Malformed;
 
 pub fn wrap(message: Message) -> Envelope {
@@ -21,7 +21,11 @@ pub fn wrap(message: Message) -> Envelope {
             let roots_and_edges = acks.into_iter().map(pack).collect::<Vec<_>>().into_flattened();
             (0, to, Content::Acks(v1::Acks { roots_and_edges }))
         }
-        Message::Fails { to, roots } => (0, to, Content::Fails(v1::Roots { roots })),
+        Message::Fails { to, roots, rejection } => {
+            let rejection = rejection.map(|Rejection { by, error }| v1::Rejection { by, error });
+            (0, to, Content::Fails(v1::Fails { roots, rejection }))
+        }
+        Message::Outage { to, of, ongoing } => (0, to, Content::Outage(v1::Outage { of, ongoing })),
         Message::ResetTimeouts { to, roots } => (0, to, Content::ResetTimeouts(v1::Roots { roots })),
         Message::PeerLost => (0, 0, Content::PeerLost(v1::PeerLost {})),
     };
@@ -47,7 +51,12 @@ pub fn unwrap(Envelope { from, to, content }: Envelope) -> Result<Message, Malfo
             }
             _ => return Err(Malformed("acks are not in pairs")),
         },
-        Content::Fails(v1::Roots { roots }) => Message::Fails { to, roots },
+        Content::Fails(v1::Fails { roots, rejection }) => Message::Fails {
+            to,
+            roots,
+            rejection: rejection.map(|v1::Rejection { by, error }| Rejection { by, error }),
+        },
+        Content::Outage(v1::Outage { of, ongoing }) => Message::Outage { to, of, ongoing },
         Content::ResetTimeouts(v1::Roots { roots }) => Message::ResetTimeouts { to, roots },
         Content::PeerLost(_) => Message::PeerLost,
     })

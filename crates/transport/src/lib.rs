@@ -1,8 +1,10 @@
-//! Connects an engine to the other workers of its topology: one tonic stream for each pair.
+//! Connects an engine to those of its topology's other shares: one tonic stream for each pair.
 
 mod frames;
 mod mesh;
 mod roster;
+mod switchboard;
 
 pub use mesh::{Links, Mesh};
-pub use roster::{Peer, Roster};
+pub use roster::{Peer, Refusal, Roster};
+pub use switchboard::Switchboard;

@@ -1,90 +1,158 @@
-use crate::{Roster, frames};
-use futures_util::stream::{self, BoxStream};
-use futures_util::{Stream, StreamExt, future};
+use crate::{Refusal, Roster, frames};
+use futures_util::{Stream, StreamExt, future, stream};
 use pampero_proto::net;
 use pampero_proto::v1::link_client::LinkClient;
-use pampero_proto::v1::link_server::{Link, LinkServer};
 use pampero_proto::v1::{Frame, Hello};
 use pampero_runtime::{Connection, Network};
+use parking_lot::Mutex;
 use prost::Message as _;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::net::TcpListener;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
+use tokio::time::{sleep, timeout};
 use tonic::metadata::MetadataValue;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Code, Request, Streaming};
 
-const HELLO_HEADER: &str = "pampero-hello-bin";
+pub const HELLO_HEADER: &str = "pampero-hello-bin";
 const FRAME_BYTES: usize = 128 << 10;
 const REDIAL_WAIT: std::ops::Range<Duration> = Duration::from_millis(5)..Duration::from_millis(250);
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The peers that are not connected, and why not.
-pub type Links = BTreeMap<usize, String>;
+#[derive(Debug, Clone, Default)]
+pub struct Links {
+    /// The peers that are not connected, and why not.
+    pub down: BTreeMap<usize, String>,
+    /// Set when a peer has said that this share runs elsewhere now.
+    pub replaced: Option<String>,
+}
 
-/// One worker's streams to all the others. They may start, die and move in any order.
+/// One share's streams to all the others. They may start, die and move in any order.
 #[derive(Clone)]
 pub struct Mesh {
     network: Network,
     roster: watch::Receiver<Roster>,
-    down: watch::Sender<Links>,
+    links: Arc<Mutex<Links>>,
+    changed: Arc<Notify>,
 }
 
 impl Mesh {
-    pub fn new(network: Network, roster: watch::Receiver<Roster>) -> Self {
-        let Roster { this_worker, workers, .. } = roster.borrow().clone();
-        let peers = (0..workers.len()).filter(|&peer| peer != this_worker);
+    pub(crate) fn new(network: Network, roster: watch::Receiver<Roster>, changed: Arc<Notify>) -> Self {
+        let Roster { this_share, shares, .. } = roster.borrow().clone();
+        let peers = (0..shares.len()).filter(|&peer| peer != this_share);
         let down = peers.map(|peer| (peer, "it has not connected".to_owned())).collect();
-        Self { network, roster, down: watch::Sender::new(down) }
+        Self { network, roster, links: Arc::new(Mutex::new(Links { down, replaced: None })), changed }
     }
 
-    pub fn down(&self) -> watch::Receiver<Links> {
-        self.down.subscribe()
+    pub fn links(&self) -> Links {
+        self.links.lock().clone()
     }
 
-    /// Accepts the peers with a lower index and dials the rest. Returns only if it cannot listen.
-    pub async fn run(self, listener: TcpListener) -> anyhow::Result<()> {
-        let Roster { this_worker, workers, .. } = self.roster.borrow().clone();
-        let dialling =
-            future::join_all((this_worker + 1..workers.len()).map(|peer| self.keep_dialling(peer)));
-        let service = LinkServer::new(self.clone()).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
-        let serving = net::server().serve_with_incoming(service, net::incoming(listener));
-        tokio::try_join!(serving, async { Ok(dialling.await) })?;
-        Ok(())
+    pub(crate) fn has_ended(&self) -> bool {
+        self.roster.has_changed().is_err()
+    }
+
+    /// Dials the peers with a higher index, until the share ends.
+    pub(crate) async fn run(&self) {
+        let Roster { this_share, shares, .. } = self.roster.borrow().clone();
+        let dialling = future::join_all((this_share + 1..shares.len()).map(|peer| self.keep_dialling(peer)));
+        tokio::join!(dialling, self.keep_probing(this_share));
+    }
+
+    /// Returns when the peer has been placed anew, or this share has ended.
+    async fn outdated(&self, peer: usize, epoch: u64) {
+        self.roster.clone().wait_for(|roster| roster.epoch(peer) > epoch).await.ok();
+    }
+
+    fn set_down(&self, peer: usize, why: Option<String>) {
+        let down = &mut self.links.lock().down;
+        let before = match why.clone() {
+            Some(why) => down.insert(peer, why),
+            None => down.remove(&peer),
+        };
+        if before != why {
+            self.changed.notify_one();
+        }
     }
 
     async fn keep_dialling(&self, peer: usize) {
         let mut wait = REDIAL_WAIT.start;
-        loop {
+        while !self.has_ended() {
             let hello = self.roster.borrow().hello(peer);
-            let dialled = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.dial(&hello)).await;
-            match dialled.unwrap_or_else(|_| Err("no answer".to_owned())) {
+            let dialled = tokio::select! {
+                dialled = self.dial(&hello) => dialled,
+                () = self.outdated(peer, hello.to_epoch) => {
+                    wait = REDIAL_WAIT.start;
+                    continue;
+                }
+            };
+            match dialled {
                 Ok((connection, incoming)) => {
                     self.receive(peer, hello.to_epoch, &connection, incoming).await;
                     wait = REDIAL_WAIT.start;
                 }
-                Err(why) => self.down.send_modify(|down| drop(down.insert(peer, why))),
+                Err(why) => self.set_down(peer, Some(why)),
             }
-            tokio::time::sleep(wait).await;
+            sleep(wait).await;
             wait = REDIAL_WAIT.end.min(wait * 2);
+        }
+    }
+
+    /// A share that has been replaced is no longer dialled. With no supervisor to say so, it finds
+    /// out by asking the peers that have stopped calling.
+    async fn keep_probing(&self, this_share: usize) {
+        for peer in (0..this_share).cycle() {
+            let probe = async {
+                sleep(PROBE_INTERVAL).await;
+                let hello = self.roster.borrow().hello(peer);
+                if self.links.lock().down.contains_key(&peer) {
+                    self.dial(&hello).await.ok();
+                }
+            };
+            tokio::select! {
+                () = probe => {}
+                () = self.outdated(this_share, u64::MAX) => return,
+            }
         }
     }
 
     async fn dial(&self, hello: &Hello) -> Result<(Arc<Connection>, Streaming<Frame>), String> {
         let peer = hello.to as usize;
-        let address =
-            self.roster.borrow().workers.get(peer).map(|peer| peer.address.clone()).unwrap_or_default();
-        let mut client =
-            LinkClient::new(net::connect(&address).await?).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+        let address = self.roster.borrow().shares.get(peer).map(|peer| peer.address.clone());
+        let address = address.filter(|address| !address.is_empty()).ok_or("it has nowhere to run")?;
         // Nothing is taken from the link until the peer accepts, so a refusal loses nothing.
         let (accepted, acceptance) = oneshot::channel();
         let mut request = Request::new(stream::once(acceptance).flat_map(stream::iter).flat_map(outgoing));
         request.metadata_mut().insert_bin(HELLO_HEADER, MetadataValue::from_bytes(&hello.encode_to_vec()));
-        let incoming = client.exchange(request).await.map_err(|status| net::explain(&status))?.into_inner();
+        let mut client =
+            LinkClient::new(net::connect(&address).await?).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+        let answer = timeout(HANDSHAKE_TIMEOUT, client.exchange(request)).await.map_err(|_| "no answer")?;
+        let incoming = answer.map_err(|status| {
+            if status.code() == Code::Aborted {
+                self.links.lock().replaced = Some(status.message().to_owned());
+                self.changed.notify_one();
+            }
+            net::explain(&status)
+        })?;
         let connection = Arc::new(self.network.connect(peer).ok_or("the topology has no such worker")?);
         accepted.send(connection.clone()).ok();
-        Ok((connection, incoming))
+        Ok((connection, incoming.into_inner()))
+    }
+
+    pub(crate) fn accept(
+        self,
+        hello: &Hello,
+        incoming: Streaming<Frame>,
+    ) -> Result<impl Stream<Item = Frame> + use<>, Refusal> {
+        self.roster.borrow().refusal(hello).map_or(Ok(()), Err)?;
+        let (peer, epoch) = (hello.from as usize, hello.from_epoch);
+        let connection =
+            self.network.connect(peer).ok_or_else(|| Refusal::Other("no such worker".to_owned()))?;
+        let connection = Arc::new(connection);
+        let frames = outgoing(connection.clone());
+        tokio::spawn(async move { self.receive(peer, epoch, &connection, incoming).await });
+        Ok(frames)
     }
 
     /// Hands a stream's frames to the engine until it breaks or the peer is placed anew.
@@ -96,7 +164,7 @@ impl Mesh {
         mut incoming: Streaming<Frame>,
     ) {
         tracing::debug!(peer, epoch, "connected to a peer");
-        self.down.send_modify(|down| drop(down.remove(&peer)));
+        self.set_down(peer, None);
         let deliver = async {
             while let Some(frame) = incoming.message().await.map_err(|status| net::explain(&status))? {
                 for envelope in frame.envelopes {
@@ -110,13 +178,12 @@ impl Mesh {
             }
             Ok(())
         };
-        let mut roster = self.roster.clone();
         let why = tokio::select! {
             ended = deliver => ended.err().unwrap_or_else(|| "it closed the stream".to_owned()),
-            _ = roster.wait_for(|roster| roster.epoch(peer) > epoch) => "it has moved".to_owned(),
+            () = self.outdated(peer, epoch) => "it has moved".to_owned(),
         };
         if connection.close() {
-            self.down.send_modify(|down| drop(down.insert(peer, why)));
+            self.set_down(peer, Some(why));
         }
     }
 }
@@ -124,32 +191,4 @@ impl Mesh {
 fn outgoing(connection: Arc<Connection>) -> impl Stream<Item = Frame> {
     stream::poll_fn(move |context| connection.poll_outgoing(context, FRAME_BYTES))
         .map(|messages| Frame { envelopes: messages.into_iter().map(frames::wrap).collect() })
-}
-
-#[tonic::async_trait]
-impl Link for Mesh {
-    type ExchangeStream = BoxStream<'static, Result<Frame, Status>>;
-
-    async fn exchange(
-        &self,
-        request: Request<Streaming<Frame>>,
-    ) -> Result<Response<Self::ExchangeStream>, Status> {
-        let hello = request
-            .metadata()
-            .get_bin(HELLO_HEADER)
-            .and_then(|hello| Hello::decode(hello.to_bytes().ok()?).ok());
-        let hello = hello.ok_or_else(|| Status::invalid_argument("the stream has no hello"))?;
-        if let Some(why) = self.roster.borrow().refusal(&hello) {
-            return Err(Status::failed_precondition(format!("the worker there refuses: {why}")));
-        }
-        let peer = hello.from as usize;
-        let connection = Arc::new(
-            self.network.connect(peer).ok_or_else(|| Status::failed_precondition("no such worker"))?,
-        );
-        let (mesh, frames) = (self.clone(), outgoing(connection.clone()));
-        tokio::spawn(
-            async move { mesh.receive(peer, hello.from_epoch, &connection, request.into_inner()).await },
-        );
-        Ok(Response::new(frames.map(Ok).boxed()))
-    }
 }

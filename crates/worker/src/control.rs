@@ -4,16 +4,20 @@ use crate::WorkerArgs;
 use anyhow::{Result, anyhow};
 use pampero_proto::net;
 use pampero_proto::v1::control_client::ControlClient;
-use pampero_proto::v1::{Heartbeat, Orders};
-use pampero_topology::status::Progress;
+use pampero_proto::v1::{Heartbeat, Orders, RecallRequest};
+use pampero_topology::status::{Progress, SavedPositions};
+use std::collections::BTreeMap;
 use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Code, Status};
 
 const REDIAL_WAIT: Duration = Duration::from_millis(200);
+/// Well under the silence for which a supervisor kills.
+const RECALL_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct Control {
+    args: WorkerArgs,
     heartbeat: watch::Sender<Heartbeat>,
     /// An error is the last message, and says why the worker has to stop.
     orders: mpsc::Receiver<Result<Orders>>,
@@ -21,9 +25,13 @@ pub struct Control {
 
 impl Control {
     pub fn start(args: WorkerArgs) -> Self {
-        let (heartbeat, heartbeats) =
-            watch::channel(Heartbeat { port: args.port.into(), pid: std::process::id(), progress: None });
+        let (heartbeat, heartbeats) = watch::channel(Heartbeat {
+            port: args.port.into(),
+            pid: std::process::id(),
+            ..Heartbeat::default()
+        });
         let (received, orders) = mpsc::channel(1);
+        let control = Self { args: args.clone(), heartbeat, orders };
         tokio::spawn(async move {
             let mut has_orders = false;
             let why = loop {
@@ -38,15 +46,27 @@ impl Control {
                 .await
                 .ok();
         });
-        Self { heartbeat, orders }
+        control
     }
 
     pub async fn next_orders(&mut self) -> Result<Orders> {
         self.orders.recv().await.unwrap_or_else(|| Err(anyhow!("the line to the supervisor has closed")))
     }
 
-    pub fn report(&self, progress: Progress) {
-        self.heartbeat.send_modify(|heartbeat| heartbeat.progress = Some(progress.into()));
+    pub fn report(&self, progress: Progress, shares: BTreeMap<u32, u64>) {
+        self.heartbeat.send_modify(|it| (it.progress, it.shares) = (Some(progress.into()), shares));
+    }
+
+    pub async fn recall(&self, topology_id: &str, share: u32, epoch: u64) -> Result<SavedPositions, String> {
+        let request =
+            RecallRequest { port: self.args.port.into(), topology_id: topology_id.to_owned(), share, epoch };
+        let recall = async {
+            let mut client = ControlClient::new(net::connect_unix(&self.args.supervisor).await?);
+            Ok(client.recall(request).await.map_err(|status| net::explain(&status))?.into_inner().positions)
+        };
+        tokio::time::timeout(RECALL_TIMEOUT, recall)
+            .await
+            .unwrap_or_else(|_| Err("etcd does not answer".to_owned()))
     }
 }
 

@@ -1,125 +1,172 @@
-//! A started worker's loop: follow orders, watch the links, report.
+//! A started worker's loop: follow orders, watch the shares, report.
 
 use crate::control::Control;
-use anyhow::Result;
-use pampero_proto::v1::Orders;
-use pampero_runtime::Engine;
-use pampero_topology::Mode;
-use pampero_topology::status::{Fault, Progress, Stage};
-use pampero_transport::{Links, Mesh, Peer, Roster};
+use crate::share::Share;
+use anyhow::{Result, bail};
+use pampero_proto::v1::{self, Orders};
+use pampero_runtime::Topology;
+use pampero_topology::Layout;
+use pampero_topology::status::{Fault, Figures, Progress, SavedPositions, Stage};
+use pampero_transport::Switchboard;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::net::TcpListener;
-use tokio::sync::{Notify, watch};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+/// While the spouts' positions move. What the supervisor has last heard is where a restart resumes.
+const BUSY_REPORT_INTERVAL: Duration = Duration::from_millis(250);
 /// Changes that come closer together than this share a report.
 const REPORT_GAP: Duration = Duration::from_millis(2);
-/// How long a peer may be out of reach before that counts as a fault.
-const LINK_PATIENCE: Duration = Duration::from_secs(20);
 
-pub struct Running<'a> {
-    engine: &'a Engine,
+pub struct Running {
+    topology: Topology,
     orders: Orders,
     control: Control,
-    mode: Mode,
-    /// Whether all the peers have been connected at once. The spouts wait for that, so that their
-    /// first trees do not time out while another worker is still being fetched.
-    joined: bool,
-    down_since: BTreeMap<usize, Instant>,
-    /// The last one logged.
+    switchboard: Switchboard,
+    changed: Arc<Notify>,
+    shares: BTreeMap<u32, Share>,
+    /// Guests that have left, while their tasks close.
+    leaving: JoinSet<Result<()>>,
+    /// As last reported.
     fault: Option<Fault>,
+    positions: SavedPositions,
 }
 
-impl<'a> Running<'a> {
-    pub fn new(engine: &'a Engine, orders: Orders, control: Control) -> Self {
+/// Why the loop ended, if it was for no error.
+enum Ending {
+    Told,
+    /// Waiting for the tasks to close would only delay the restart.
+    Hung(String),
+}
+
+impl Running {
+    pub fn new(topology: Topology, orders: Orders, control: Control) -> Self {
         Self {
-            engine,
+            topology,
             orders,
             control,
-            mode: Mode::Inactive,
-            joined: false,
-            down_since: BTreeMap::new(),
+            switchboard: Switchboard::default(),
+            changed: Arc::default(),
+            shares: BTreeMap::new(),
+            leaving: JoinSet::new(),
             fault: None,
+            positions: SavedPositions::new(),
         }
     }
 
-    pub async fn run(mut self, listener: TcpListener, changed: &Notify) -> Result<()> {
-        let roster = watch::Sender::new(self.roster());
-        let mesh = Mesh::new(self.engine.network(), roster.subscribe());
-        let mut down = mesh.down();
-        let mut serving = tokio::spawn(mesh.run(listener));
+    pub async fn run(mut self, listener: TcpListener) -> Result<()> {
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let serving = tokio::spawn(self.switchboard.clone().serve(listener));
+        let ending = tokio::select! {
+            ending = self.keep_reviewing() => ending,
+            served = serving => served?.map(|()| Ending::Told),
+            _ = terminate.recv() => Ok(Ending::Told),
+            _ = interrupt.recv() => Ok(Ending::Told),
+        };
+        if let Ok(Ending::Hung(why)) = ending {
+            bail!(why);
+        }
+        std::mem::take(&mut self.shares).into_values().for_each(|share| self.stop(share));
+        let stopped: Result<()> = self.leaving.join_all().await.into_iter().collect();
+        tracing::info!(worker = self.orders.index, "worker stopped");
+        ending.and(stopped)
+    }
+
+    fn stop(&mut self, Share { engine, .. }: Share) {
+        self.leaving.spawn_blocking(move || engine.stop());
+    }
+
+    async fn keep_reviewing(&mut self) -> Result<Ending> {
+        let mut looked = Instant::now();
         loop {
-            self.review(&down.borrow_and_update());
-            tokio::time::sleep(REPORT_GAP).await;
+            let trouble = self.follow_orders().await?;
+            let interval = self.report(trouble);
+            // A longer gap means that the whole process was paused.
+            let elapsed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(2 * REPORT_INTERVAL);
+            if let Some(hung) = self.shares.values_mut().find_map(|share| share.engine.find_hang(elapsed)) {
+                return Ok(Ending::Hung(hung));
+            }
+            sleep(REPORT_GAP).await;
             tokio::select! {
-                orders = self.control.next_orders() => {
-                    self.orders = orders?;
-                    roster.send_replace(self.roster());
-                }
-                served = &mut serving => return served?,
-                _ = down.changed() => {}
-                () = changed.notified() => {}
-                () = tokio::time::sleep(REPORT_INTERVAL) => {}
+                orders = self.control.next_orders() => self.orders = orders?,
+                Some(left) = self.leaving.join_next() => left??,
+                () = self.changed.notified() => {}
+                () = sleep(interval) => {}
             }
         }
     }
 
-    fn roster(&self) -> Roster {
-        let workers =
-            self.orders.workers.iter().map(|peer| Peer { address: peer.address.clone(), epoch: peer.epoch });
-        Roster {
-            topology_id: self.orders.topology_id.clone(),
-            this_worker: self.orders.index as usize,
-            workers: workers.collect(),
+    /// Starts and stops shares. Returns why one cannot be started yet, if that is so.
+    async fn follow_orders(&mut self) -> Result<Option<Fault>> {
+        let own = self.orders.index;
+        for (index, why) in
+            Vec::from_iter(self.shares.iter().filter_map(|(&at, it)| Some((at, it.mesh.links().replaced?))))
+        {
+            if index == own {
+                bail!("stopping: {why}");
+            }
+            // The orders are out of date, and would start it again.
+            self.orders.shares.get_mut(index as usize).into_iter().for_each(|share| share.worker = None);
         }
+        let wanted = (0..).zip(&self.orders.shares).filter(|(_, share)| share.worker == Some(own));
+        let wanted: BTreeMap<u32, v1::Share> = wanted.map(|(index, share)| (index, share.clone())).collect();
+        let is_unwanted =
+            |index: &u32, share: &mut Share| wanted.get(index).is_none_or(|it| it.epoch != share.epoch);
+        for (index, share) in Vec::from_iter(self.shares.extract_if(.., is_unwanted)) {
+            tracing::info!("the executors of worker {index} are leaving");
+            self.stop(share);
+        }
+        for (&index, share) in &wanted {
+            if self.shares.contains_key(&index) {
+                continue;
+            }
+            let positions = match self.has_spouts(share) {
+                true => self.control.recall(&self.orders.topology_id, index, share.epoch).await,
+                false => Ok(SavedPositions::new()),
+            };
+            let positions = match positions {
+                Ok(positions) => positions,
+                Err(why) => {
+                    return Ok(Some(Fault::new(format!("cannot read where its spouts resume: {why}"))));
+                }
+            };
+            if index != own {
+                tracing::info!("taking on the executors of worker {index}, which has no slot");
+            }
+            let (topology, switchboard) = (self.topology.clone(), &self.switchboard);
+            self.shares.insert(
+                index,
+                Share::start(topology, &self.orders, index as usize, positions, switchboard, &self.changed)?,
+            );
+        }
+        Ok(None)
     }
 
-    fn review(&mut self, down: &Links) {
-        let mut progress = self.engine.progress();
-        self.watch_links(down, &mut progress);
-        let mode = match self.orders.mode().into() {
-            Mode::Active if !self.joined => Mode::Inactive,
-            mode => mode,
-        };
-        if std::mem::replace(&mut self.mode, mode) != mode {
-            self.engine.set_mode(mode);
-        }
+    fn has_spouts(&self, share: &v1::Share) -> bool {
+        let (graph, layout) = (self.topology.graph(), Layout::of(self.topology.graph()));
+        share.executors.iter().any(|executor| layout.position_key(graph, executor.first).is_some())
+    }
+
+    /// Returns how soon the next report is due.
+    fn report(&mut self, trouble: Option<Fault>) -> Duration {
+        let stage = if trouble.is_some() { Stage::Opening } else { Stage::Finished };
+        let figures = vec![Figures::default(); self.topology.graph().components.len()];
+        let mut progress = Progress { stage, figures, fault: trouble, ..Progress::default() };
+        self.shares.values_mut().for_each(|share| progress.absorb(share.review(&self.orders)));
         if self.fault != progress.fault {
             self.fault.clone_from(&progress.fault);
             self.fault.iter().for_each(|fault| tracing::warn!("{}", fault.message));
         }
-        self.control.report(progress);
-    }
-
-    fn watch_links(&mut self, down: &Links, progress: &mut Progress) {
-        self.down_since.retain(|peer, _| down.contains_key(peer));
-        for (&peer, why) in down {
-            let address = self.orders.workers.get(peer).map_or("", |peer| &peer.address);
-            let since = self.down_since.entry(peer).or_insert_with(|| {
-                if self.joined
-                    && self.mode != Mode::Draining
-                    && progress.figures.iter().any(|it| it.pending > 0)
-                {
-                    tracing::warn!(peer, address, "lost a peer, so pending tuples will be replayed: {why}");
-                } else {
-                    tracing::debug!(peer, address, "no link to a peer: {why}");
-                }
-                Instant::now()
-            });
-            if since.elapsed() > LINK_PATIENCE {
-                let advice = "check --advertise and that the hosts can reach each other's slots";
-                let message = format!("no link to worker {peer} at {address}: {why}; {advice}");
-                progress.fault.get_or_insert(Fault {
-                    message,
-                    invalid_input: false,
-                    log_tail: String::new(),
-                });
-            }
-        }
-        self.joined |= down.is_empty();
-        if !self.joined {
-            progress.stage = Stage::Opening;
-        }
+        let has_moved =
+            std::mem::replace(&mut self.positions, progress.positions.clone()) != progress.positions;
+        self.control
+            .report(progress, self.shares.iter().map(|(&index, share)| (index, share.epoch)).collect());
+        if has_moved { BUSY_REPORT_INTERVAL } else { REPORT_INTERVAL }
     }
 }

@@ -2,7 +2,9 @@
 
 use crate::rig::Bench;
 use futures_util::StreamExt;
-use pampero_store::{ClusterState, Condition, LeaderRecord, MemoryStore, Store, StoreError, Update, Write};
+use pampero_store::{
+    Change, ClusterState, Condition, MemoryStore, NimbusRecord, Store, StoreError, Update, Write,
+};
 use pampero_store_etcd::EtcdStore;
 use std::sync::Arc;
 use std::time::Duration;
@@ -40,13 +42,14 @@ async fn keeps_its_contract(store: Arc<dyn Store>) {
     let gone = [Update::Snapshot(vec![]), Update::Changes(vec![("/leased".to_owned(), None)])];
     assert!(gone.contains(&watch.next().await.unwrap().unwrap()));
 
-    let nimbus = |address: &str| LeaderRecord { address: address.to_owned() };
+    let nimbus = |address: &str| NimbusRecord { address: address.to_owned() };
     let old = state.campaign(&nimbus("old")).await.unwrap().unwrap();
     assert_eq!(state.campaign(&nimbus("new")).await.unwrap().err(), Some(Some(nimbus("old"))));
-    assert_eq!(old.write("t", None).await, Ok(()));
+    let change = Change::Topology { name: "t".to_owned(), stored: None };
+    assert_eq!(old.write(&change).await, Ok(()));
     old.resign().await;
     let new = state.campaign(&nimbus("new")).await.unwrap().unwrap();
-    assert_eq!((old.write("t", None).await, new.write("t", None).await), (Err(StoreError::Deposed), Ok(())));
+    assert_eq!((old.write(&change).await, new.write(&change).await), (Err(StoreError::Deposed), Ok(())));
 
     assert_eq!(store.list("/c/format").await.unwrap()[0].value, b"1");
     store.commit(None, vec![put("/c/topologies/t", "{"), put("/newer/format", "2")]).await.unwrap();

@@ -1,31 +1,27 @@
 //! What clients ask for.
 
-use super::{Change, Cluster};
-use crate::scheduler::{self, Slot};
-use pampero_store::{Assignment, Phase, Placed, Stored, TopologyRecord};
-use pampero_topology::status::{ComponentStatus, Status};
-use pampero_topology::{Graph, Layout, Mode, UploadId, limits, unknown};
+use super::planning::{Supposing, rehome};
+use super::{Cluster, Rebalance};
+use crate::scheduler::{self, Plan, Welcome};
+use pampero_store::{Assignment, Change, Home, Phase, Share, Stored, TopologyRecord};
+use pampero_topology::status::{ComponentStatus, SavedPositions, Status};
+use pampero_topology::{Graph, Resources, UploadId, choices, limits, unknown};
 
 #[derive(Debug, Clone)]
 pub enum Command {
-    Submit { id: String, graph: Graph, definition: UploadId, binary: Option<UploadId>, mode: Mode },
-    SetMode { name: String, mode: Mode },
+    Submit { id: String, graph: Graph, definition: UploadId, binary: Option<UploadId>, active: bool },
+    SetActive { name: String, active: bool },
     Kill { name: String, wait_ms: Option<u64> },
-}
-
-impl Command {
-    pub fn topology(&self) -> &str {
-        match self {
-            Self::Submit { graph, .. } => &graph.name,
-            Self::SetMode { name, .. } | Self::Kill { name, .. } => name,
-        }
-    }
+    Rebalance(Rebalance),
+    Drain { supervisor: String, drained: bool },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("{0}")]
     NotFound(String),
+    #[error("{0}")]
+    Invalid(String),
     #[error("`{0}` is already running; stop it with `pampero kill {0}`, or submit under another --name")]
     AlreadyRunning(String),
     #[error("`{0}` is being killed; wait until `pampero list` no longer shows it")]
@@ -33,7 +29,23 @@ pub enum Refusal {
     #[error("`{0}` has finished; submit it again to run it")]
     Finished(String),
     #[error("too few slots: `{name}` needs {needed} and {free} are free on {supervisors} supervisors; {}", advice(*.supervisors))]
-    TooFewSlots { name: String, needed: u32, free: usize, supervisors: usize },
+    TooFewSlots { name: String, needed: usize, free: usize, supervisors: usize },
+    #[error(
+        "too little room: a worker of `{name}` needs {needs}, and no supervisor with a free slot has that left (see \
+         `pampero cluster`); use more workers, lower `cpu` or `memory`, or raise a supervisor's --cpu or --memory"
+    )]
+    TooLittleRoom { name: String, needs: Resources },
+    #[error(
+        "`{name}` would have nowhere to run without {supervisor}; start another supervisor, or kill `{name}`"
+    )]
+    Stranded { name: String, supervisor: String },
+}
+
+impl Refusal {
+    /// Whether a supervisor that is just starting might lift it.
+    pub fn is_for_want_of_room(&self) -> bool {
+        matches!(self, Self::TooFewSlots { .. } | Self::TooLittleRoom { .. } | Self::Stranded { .. })
+    }
 }
 
 fn advice(supervisors: usize) -> &'static str {
@@ -43,41 +55,59 @@ fn advice(supervisors: usize) -> &'static str {
     }
 }
 
-pub fn topology_id(name: &str, request_id: u64) -> String {
-    format!("{name}-{request_id:016x}")
-}
-
 impl Cluster {
     /// The change that carries a command out, or `None` if it has been carried out already.
     pub fn decide(&self, now_ms: u64, command: &Command) -> Result<Option<Change>, Refusal> {
-        let name = command.topology();
-        let stored = match command {
-            Command::Submit { id, .. } if self.topologies.get(name).is_some_and(|it| it.record.id == *id) => {
+        let (name, stored) = match command {
+            Command::Submit { id, graph, .. }
+                if self.topologies.get(&graph.name).is_some_and(|it| it.record.id == *id) =>
+            {
                 return Ok(None);
             }
-            Command::Submit { id, graph, definition, binary, mode } => {
-                self.check_name_is_free(now_ms, name)?;
-                let (definition, binary) = (definition.clone(), binary.clone());
+            Command::Submit { id, graph, definition, binary, active } => {
+                self.check_name_is_free(now_ms, &graph.name)?;
+                let record = new_record(now_ms, id, graph, *active);
                 let assignment = Assignment {
                     topology_id: id.clone(),
-                    definition,
-                    binary,
-                    mode: *mode,
-                    workers: self.place(graph)?,
+                    definition: definition.clone(),
+                    binary: binary.clone(),
+                    mode: record.mode(),
+                    executors: graph.components.iter().map(|component| component.executors).collect(),
+                    shares: scheduler::partition(graph, &[]),
                 };
-                Stored { record: new_record(now_ms, id, graph), assignment: Some(assignment) }
+                (&graph.name, self.admit(now_ms, &graph.name, record, assignment)?)
             }
-            Command::SetMode { mode, .. } => set_mode(name, self.find(name)?.clone(), *mode)?,
-            Command::Kill { wait_ms, .. } => kill(now_ms, self.find(name)?.clone(), *wait_ms),
+            Command::SetActive { name, active } => {
+                let mut stored = self.find_running(name)?.0.clone();
+                stored.record.active = *active;
+                (name, stored)
+            }
+            Command::Kill { name, wait_ms } => (name, kill(self.find(name)?.clone(), *wait_ms)),
+            Command::Rebalance(rebalance) => (&rebalance.graph.name, self.rebalance(now_ms, rebalance)?),
+            Command::Drain { supervisor, drained } => {
+                if *drained {
+                    self.check_can_empty(now_ms, supervisor)?;
+                }
+                let change = Change::Drained { supervisor: supervisor.clone(), drained: *drained };
+                return Ok((self.drained.contains(supervisor) != *drained).then_some(change));
+            }
         };
-        Ok((Some(&stored) != self.topologies.get(name))
-            .then(|| Change { name: name.to_owned(), stored: Some(stored) }))
+        Ok((Some(&stored) != self.topologies.get(name)).then(|| self.change(name, stored)))
     }
 
     pub(super) fn find(&self, name: &str) -> Result<&Stored, Refusal> {
         self.topologies
             .get(name)
             .ok_or_else(|| Refusal::NotFound(unknown("topology", name, self.topologies.keys())))
+    }
+
+    pub fn find_running(&self, name: &str) -> Result<(&Stored, &Assignment), Refusal> {
+        let stored = self.find(name)?;
+        match (&stored.record.phase, &stored.assignment) {
+            (Phase::Live | Phase::Rebalancing { .. }, Some(assignment)) => Ok((stored, assignment)),
+            (Phase::Finished { .. }, _) => Err(Refusal::Finished(name.to_owned())),
+            _ => Err(Refusal::BeingKilled(name.to_owned())),
+        }
     }
 
     /// A topology that has finished or has failed to start gives its name up.
@@ -89,57 +119,132 @@ impl Cluster {
         }
     }
 
-    fn place(&self, graph: &Graph) -> Result<Vec<Placed>, Refusal> {
-        let vacancies = self.vacancies(Some(&graph.name));
-        let (free, supervisors) = (vacancies.iter().map(|it| it.ports.len()).sum(), vacancies.len());
-        if free < graph.workers as usize {
-            return Err(Refusal::TooFewSlots {
-                name: graph.name.clone(),
-                needed: graph.workers,
-                free,
-                supervisors,
-            });
+    /// If others have to make room for it, it has no homes until they have.
+    fn admit(
+        &self,
+        now_ms: u64,
+        name: &str,
+        record: TopologyRecord,
+        mut assignment: Assignment,
+    ) -> Result<Stored, Refusal> {
+        let mut stored =
+            Stored { record, assignment: Some(assignment.clone()), positions: SavedPositions::new() };
+        let plan =
+            self.plan_with_slots(now_ms, name, &stored, &assignment.shares, assignment.shares.len())?;
+        if !plan.waits {
+            rehome(&mut assignment, None, &plan.homes);
+            stored.assignment = Some(assignment);
         }
-        let shares = Layout::of(graph).deal(graph.workers);
-        let slots = scheduler::choose(vacancies, &[], shares.len());
-        let placed = |(Slot { supervisor, host, port }, executors)| Placed {
-            supervisor,
-            host,
-            port,
-            epoch: 1,
-            executors,
+        Ok(stored)
+    }
+
+    /// The plan for a topology if it gives every share a home, and at least `needed` a slot.
+    pub(super) fn plan_with_slots(
+        &self,
+        now_ms: u64,
+        name: &str,
+        stored: &Stored,
+        shares: &[Share],
+        needed: usize,
+    ) -> Result<Plan, Refusal> {
+        let plan =
+            self.plans(now_ms, Supposing { topology: Some((name, stored)), drained: None }).remove(name);
+        let homes = plan.as_ref().map_or(&[][..], |plan| &plan.homes);
+        let (slots, homeless) =
+            (homes.iter().filter(|home| home.own().is_some()).count(), homes.contains(&Home::Nowhere));
+        let unplaced = shares
+            .iter()
+            .enumerate()
+            .find(|(index, _)| homes.get(*index).is_none_or(|home| home.own().is_none()));
+        let needs = unplaced.map(|(_, share)| share.needs).unwrap_or_default();
+        if let Some(plan) = plan.filter(|_| slots >= needed && !homeless) {
+            return Ok(plan);
+        }
+        let others = self
+            .topologies
+            .iter()
+            .filter(|(other, _)| *other != name)
+            .filter_map(|(_, it)| it.assignment.as_ref());
+        let sites = Vec::from_iter(
+            self.sites(now_ms, others).into_iter().filter(|site| site.welcome >= Welcome::Fresh),
+        );
+        let (name, free) = (name.to_owned(), sites.iter().map(|site| site.free_ports.len()).sum::<usize>());
+        Err(match free < needed || needs == Resources::default() {
+            true => Refusal::TooFewSlots { name, needed, free: free.max(slots), supervisors: sites.len() },
+            false => Refusal::TooLittleRoom { name, needs },
+        })
+    }
+
+    /// The id of the supervisor that a user means.
+    pub fn find_supervisor(&self, typed: &str) -> Result<String, Refusal> {
+        let on_host = Vec::from_iter(
+            self.registered.iter().filter(|(_, it)| it.host == typed).map(|(id, _)| id.as_str()),
+        );
+        match on_host.as_slice() {
+            _ if self.registered.contains_key(typed) || self.drained.contains(typed) => Ok(typed.to_owned()),
+            [only] => Ok((*only).to_owned()),
+            [] => Err(Refusal::Invalid(unknown("supervisor", typed, self.registered.keys()))),
+            several => {
+                Err(Refusal::Invalid(format!("{typed} has several supervisors; give {}", choices(several))))
+            }
+        }
+    }
+
+    /// It is an error if a topology has no other place to go.
+    pub fn check_can_empty(&self, now_ms: u64, supervisor: &str) -> Result<(), Refusal> {
+        let plans = self.plans(now_ms, Supposing { topology: None, drained: Some(supervisor) });
+        let is_there = |home: &Home| home.own().is_some_and(|slot| slot.supervisor == supervisor);
+        let stays = |name: &&String| match (self.find_running(name), plans.get(name.as_str())) {
+            (Err(_), _) => false,
+            (Ok(_), Some(plan)) => plan.homes.iter().any(is_there),
+            (Ok((_, assignment)), None) => assignment.shares.iter().any(|share| is_there(&share.home)),
         };
-        Ok(slots.into_iter().zip(shares).map(placed).collect())
+        let stranded =
+            |name: &String| Err(Refusal::Stranded { name: name.clone(), supervisor: supervisor.to_owned() });
+        self.topologies.keys().find(stays).map_or(Ok(()), stranded)
+    }
+
+    /// Whether a supervisor is drained and has no workers left. It is an error if that has been undone.
+    pub fn is_emptied(&self, supervisor: &str) -> Result<bool, Refusal> {
+        if !self.drained.contains(supervisor) {
+            return Err(Refusal::Invalid(format!("the drain of {supervisor} was undone")));
+        }
+        let assigned = self
+            .assignments()
+            .flat_map(Assignment::workers)
+            .any(|(_, _, slot)| slot.supervisor == supervisor);
+        Ok(!assigned
+            && self
+                .lines
+                .get(supervisor)
+                .map_or(!self.registered.contains_key(supervisor), |it| it.reports.is_empty()))
     }
 }
 
-fn new_record(now_ms: u64, id: &str, graph: &Graph) -> TopologyRecord {
+fn new_record(now_ms: u64, id: &str, graph: &Graph, active: bool) -> TopologyRecord {
     TopologyRecord {
         id: id.to_owned(),
         guarantee: graph.guarantee,
+        priority: graph.priority,
         submitted_ms: now_ms,
         drain_ms: graph.drain_time().as_millis() as u64,
         started: false,
+        active,
+        workers: graph.workers,
+        last_rebalance: None,
         components: ComponentStatus::all_of(graph),
         phase: Phase::Live,
     }
 }
 
-fn set_mode(name: &str, mut stored: Stored, mode: Mode) -> Result<Stored, Refusal> {
-    match (&stored.record.phase, &mut stored.assignment) {
-        (Phase::Live, Some(assignment)) => assignment.mode = mode,
-        (Phase::Finished { .. }, _) => return Err(Refusal::Finished(name.to_owned())),
-        _ => return Err(Refusal::BeingKilled(name.to_owned())),
-    }
-    Ok(stored)
+pub(super) fn wait_or_default(record: &TopologyRecord, wait_ms: Option<u64>) -> u64 {
+    wait_ms.unwrap_or(record.drain_ms).min(limits::DURATION.as_millis() as u64)
 }
 
 /// A second kill with a wait of its own replaces the first one's.
-fn kill(now_ms: u64, mut stored: Stored, wait_ms: Option<u64>) -> Stored {
+fn kill(mut stored: Stored, wait_ms: Option<u64>) -> Stored {
     if wait_ms.is_some() || !matches!(stored.record.phase, Phase::Killed { .. }) {
-        let wait_ms = wait_ms.unwrap_or(stored.record.drain_ms).min(limits::DURATION.as_millis() as u64);
-        stored.record.phase = Phase::Killed { drain_until_ms: now_ms + wait_ms };
+        stored.record.phase = Phase::Killed { wait_ms: wait_or_default(&stored.record, wait_ms) };
     }
-    stored.assignment.iter_mut().for_each(|assignment| assignment.mode = Mode::Draining);
     stored
 }

@@ -1,8 +1,8 @@
 //! What clients are shown.
 
-use super::{Cluster, GRACE_MS, Refusal, Report};
-use pampero_store::{Assignment, Phase, Placed, Stored};
-use pampero_topology::Mode;
+use super::{Cluster, Refusal, Report};
+use crate::scheduler::Site;
+use pampero_store::{Assignment, Phase, Slot, Stored};
 use pampero_topology::status::{
     ComponentStatus, Fault, Stage, Status, SupervisorStatus, TopologyStatus, WorkerState, WorkerStatus,
     keep_newest,
@@ -22,14 +22,14 @@ impl Cluster {
         let mut ending =
             last.map_or_else(|| killed.clone(), |stored| self.status(now_ms, &killed.name, stored));
         let unconfirmed = |worker: &&WorkerStatus| {
-            worker.state != WorkerState::Stopped && !self.reports.contains_key(&worker.supervisor)
+            worker.state != WorkerState::Stopped && !self.lines.contains_key(&worker.supervisor)
         };
         ending.workers = killed.workers.iter().filter(unconfirmed).cloned().collect();
         Some(ending)
     }
 
     pub(super) fn status(&self, now_ms: u64, name: &str, stored: &Stored) -> TopologyStatus {
-        let Stored { record, assignment } = stored;
+        let Stored { record, assignment, .. } = stored;
         let mut status = TopologyStatus {
             name: name.to_owned(),
             id: record.id.clone(),
@@ -38,63 +38,69 @@ impl Cluster {
             guarantee: record.guarantee,
             submitted_ms: record.submitted_ms,
             uptime_ms: now_ms.saturating_sub(record.submitted_ms),
+            priority: record.priority,
+            wanted_workers: record.workers.min(record.components.iter().map(|it| it.executors).sum()),
             workers: Vec::new(),
             components: record.components.clone(),
             errors: Vec::new(),
         };
         if let Some(assignment) = assignment {
-            let live = self.add_workers(now_ms, assignment, &mut status);
-            if record.phase == Phase::Live {
-                status.status = live;
-            }
+            self.add_workers(now_ms, assignment, &mut status);
+            status.status = match record.phase {
+                Phase::Killed { .. } => Status::Killed,
+                Phase::Rebalancing { .. } => Status::Rebalancing,
+                _ if (0..assignment.shares.len()).any(|share| assignment.slot_of(share).is_none()) => {
+                    Status::Waiting
+                }
+                _ if status.workers.iter().any(|worker| worker.fault.is_some()) => Status::Failing,
+                _ if !record.started || self.health(now_ms, assignment).stage == Stage::Opening => {
+                    Status::Starting
+                }
+                _ if record.active => Status::Active,
+                _ => Status::Inactive,
+            };
         }
         if let Phase::Finished { at_ms, workers, errors } = &record.phase {
             (status.status, status.workers, status.errors) =
                 (Status::Finished, workers.clone(), errors.clone());
             status.uptime_ms = at_ms.saturating_sub(record.submitted_ms);
             for report in self.lingering(&record.id) {
+                let is_it = |worker: &&mut WorkerStatus| worker.index as usize == report.index;
                 status
                     .workers
-                    .get_mut(report.index)
-                    .into_iter()
+                    .iter_mut()
+                    .filter(is_it)
                     .for_each(|worker| worker.state = WorkerState::Stopping);
             }
         }
         status
     }
 
-    /// Returns the status that the workers give a live topology.
-    fn add_workers(&self, now_ms: u64, assignment: &Assignment, status: &mut TopologyStatus) -> Status {
-        let mut opening = !status.started;
-        for (index, (placed, report)) in
-            assignment.workers.iter().zip(self.reports_of(assignment)).enumerate()
-        {
-            status.workers.push(self.worker(now_ms, index, placed, report));
+    fn add_workers(&self, now_ms: u64, assignment: &Assignment, status: &mut TopologyStatus) {
+        let households = assignment.households();
+        for (index, _, slot) in assignment.workers() {
+            let (report, mut worker) =
+                (self.report_of(assignment, index), self.worker(now_ms, assignment, index, slot));
+            let shares = households.get(&index).into_iter().flat_map(|shares| shares.keys());
+            worker.executors.extend(shares.flat_map(|&share| &assignment.shares[share as usize].executors));
+            worker.executors.sort_by_key(|executor| executor.first);
+            status.workers.push(worker);
             if let Some(Report { progress, .. }) = report {
                 ComponentStatus::add(&mut status.components, progress);
                 status.errors.extend_from_slice(&progress.errors);
-                opening |= progress.stage == Stage::Opening;
             }
         }
         keep_newest(&mut status.errors);
-        match assignment.mode {
-            _ if status.workers.iter().any(|worker| worker.fault.is_some()) => Status::Failing,
-            _ if opening => Status::Starting,
-            Mode::Active => Status::Active,
-            Mode::Inactive | Mode::Draining => Status::Inactive,
-        }
     }
 
-    fn worker(&self, now_ms: u64, index: usize, placed: &Placed, report: Option<&Report>) -> WorkerStatus {
-        let Placed { supervisor, host, port, executors, .. } = placed.clone();
-        let silent = !self.reports.contains_key(&supervisor) && now_ms >= self.leading_since_ms + GRACE_MS;
-        let stranded = silent.then(|| {
-            let message = match self.is_lost(now_ms, &supervisor) {
-                true => "its supervisor is gone and no slot is free; start a supervisor",
-                false => "its supervisor is not reporting, so its counts are missing; start it again",
-            };
-            Fault { message: message.to_owned(), invalid_input: false, log_tail: String::new() }
-        });
+    fn worker(&self, now_ms: u64, assignment: &Assignment, index: usize, slot: &Slot) -> WorkerStatus {
+        let (Slot { supervisor, host, port }, report) = (slot.clone(), self.report_of(assignment, index));
+        let silence = "its supervisor is not reporting, so its counts are missing; start it again";
+        let silence = self.is_silent(now_ms, &supervisor).then(|| Fault::new(silence));
+        // A worker that was moved for crashing counts as failing until it has run.
+        let strike = self.strikes.last(&assignment.topology_id, index);
+        let is_opening = report.is_none_or(|report| report.progress.stage == Stage::Opening);
+        let unproven = strike.filter(|(_, ran_well)| !ran_well && is_opening).map(|(fault, _)| fault);
         WorkerStatus {
             index: index as u32,
             supervisor,
@@ -103,8 +109,12 @@ impl Cluster {
             pid: report.and_then(|report| report.pid),
             state: report.map_or(WorkerState::Unknown, |report| report.state),
             restarts: report.map_or(0, |report| report.restarts),
-            executors,
-            fault: report.and_then(Report::fault).cloned().or(stranded),
+            executors: Vec::new(),
+            fault: report.and_then(Report::fault).cloned().or(silence).or(unproven.cloned()),
+            last_crash: report
+                .and_then(|it| it.last_crash.as_ref())
+                .or(strike.map(|(fault, _)| fault))
+                .cloned(),
         }
     }
 
@@ -117,16 +127,21 @@ impl Cluster {
         self.topologies.keys().filter_map(|name| self.describe(now_ms, name).ok()).map(brief).collect()
     }
 
-    pub fn supervisors(&self) -> Vec<SupervisorStatus> {
-        let blank = |(id, record): (&String, &pampero_store::SupervisorRecord)| SupervisorStatus {
-            id: id.clone(),
-            host: record.host.clone(),
+    pub fn supervisors(&self, now_ms: u64) -> Vec<SupervisorStatus> {
+        let status = |(site, record): (Site, &pampero_store::SupervisorRecord)| SupervisorStatus {
             slots: record.slots.clone(),
             used_slots: Vec::new(),
-            connected: self.reports.contains_key(id),
+            connected: self.lines.contains_key(&site.supervisor),
+            drained: self.drained.contains(&site.supervisor),
+            avoided: site.avoided,
+            capacity: site.capacity,
+            reserved: site.reserved,
+            id: site.supervisor,
+            host: site.host,
         };
-        let mut supervisors: Vec<SupervisorStatus> = self.registered.iter().map(blank).collect();
-        for placed in self.assignments().flat_map(|(_, assignment)| &assignment.workers) {
+        let sites = self.sites(now_ms, self.assignments()).into_iter();
+        let mut supervisors = Vec::from_iter(sites.zip(self.registered.values()).map(status));
+        for (_, _, placed) in self.assignments().flat_map(Assignment::workers) {
             if let Ok(at) = supervisors.binary_search_by(|supervisor| supervisor.id.cmp(&placed.supervisor)) {
                 supervisors[at].used_slots.push(placed.port);
             }

@@ -1,36 +1,34 @@
 //! Everything the leader knows and decides, with no I/O and no clock.
 //!
-//! A decision is a [`Change`] to one topology's records. It takes effect when it has been stored
-//! and comes back as [`Event::Stored`], so the next leader can carry on from the store alone.
+//! A decision is a [`Change`] to the store. It takes effect when it has been stored and comes back
+//! as [`Event::Stored`], so the next leader can carry on from the store alone.
 
 mod commands;
 mod describe;
+mod planning;
+mod positions;
+mod rebalance;
 mod reconcile;
-#[cfg(test)]
-mod tests;
+mod strikes;
 
-pub use commands::{Command, Refusal, topology_id};
+pub use commands::{Command, Refusal};
+pub use rebalance::Rebalance;
 
-use crate::scheduler::Vacancies;
-use pampero_store::{Assignment, Stored, SupervisorRecord};
+use pampero_store::{Assignment, Change, Phase, Stored, SupervisorRecord, topology_name};
 use pampero_topology::UploadId;
-use pampero_topology::status::{Fault, Progress, WorkerState};
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use pampero_topology::status::{Fault, Progress, Stage, WorkerState};
+use positions::Heard;
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use strikes::Strikes;
 
-/// A new leader has heard from nobody yet, so for this long it takes no supervisor for lost.
-const GRACE_MS: u64 = 5_000;
+/// A new leader has heard from nobody yet, and after an outage of etcd the supervisors have to
+/// register again. So for this long it takes no supervisor for lost.
+const GRACE_MS: u64 = 10_000;
 const FORGOTTEN_KEPT: usize = 64;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Change {
-    pub name: String,
-    /// `None` forgets the topology.
-    pub stored: Option<Stored>,
-}
 
 #[derive(Debug, Clone)]
 pub enum Event {
-    Stored(Box<Change>),
+    Stored(Change),
     /// The supervisors that hold a lease.
     Registered(BTreeMap<String, SupervisorRecord>),
     Reported {
@@ -51,8 +49,13 @@ pub struct Report {
     pub state: WorkerState,
     pub pid: Option<u32>,
     pub restarts: u32,
+    /// How many of its processes in a row have died young.
+    pub failures: u32,
     pub progress: Progress,
+    /// The shares that `progress` covers, and their epochs.
+    pub shares: BTreeMap<u32, u64>,
     pub fault: Option<Fault>,
+    pub last_crash: Option<Fault>,
 }
 
 impl Report {
@@ -61,88 +64,191 @@ impl Report {
     }
 }
 
+/// A supervisor that is reporting.
+struct Line {
+    since_ms: u64,
+    reports: Vec<Report>,
+}
+
+/// How a topology's workers are doing, all together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Health {
+    /// That of the least advanced. One that has not reported on all its shares is opening.
+    stage: Stage,
+    /// Whether any says that it has drained.
+    any_drained: bool,
+    /// Whether any is dead, stuck, homeless or out of reach, so that a drain would wait in vain.
+    broken: bool,
+}
+
+/// Its times are those of a clock that never steps.
 pub struct Cluster {
     topologies: BTreeMap<String, Stored>,
+    drained: BTreeSet<String>,
     registered: BTreeMap<String, SupervisorRecord>,
-    /// The latest from each supervisor that is connected.
-    reports: BTreeMap<String, Vec<Report>>,
+    lines: BTreeMap<String, Line>,
+    /// When each topology's phase began, if that was under this leader.
+    phase_since_ms: BTreeMap<String, u64>,
+    /// Positions that are newer than the stored ones, by topology id.
+    heard: BTreeMap<String, Heard>,
+    strikes: Strikes,
     /// The last few killed topologies, so that a kill can answer with their final figures.
     forgotten: VecDeque<Stored>,
     leading_since_ms: u64,
 }
 
 impl Cluster {
-    pub fn new(now_ms: u64, topologies: BTreeMap<String, Stored>) -> Self {
+    pub fn new(now_ms: u64, topologies: BTreeMap<String, Stored>, drained: BTreeSet<String>) -> Self {
         Self {
             topologies,
+            drained,
             registered: BTreeMap::new(),
-            reports: BTreeMap::new(),
+            lines: BTreeMap::new(),
+            phase_since_ms: BTreeMap::new(),
+            heard: BTreeMap::new(),
+            strikes: Strikes::default(),
             forgotten: VecDeque::new(),
             leading_since_ms: now_ms,
         }
     }
 
-    pub fn observe(&mut self, event: Event) {
+    pub fn observe(&mut self, now_ms: u64, event: Event) {
         match event {
-            Event::Stored(change) => match *change {
-                Change { name, stored: Some(stored) } => drop(self.topologies.insert(name, stored)),
-                Change { name, stored: None } => {
-                    self.forgotten.truncate(FORGOTTEN_KEPT - 1);
-                    self.topologies
-                        .remove(&name)
-                        .into_iter()
-                        .for_each(|stored| self.forgotten.push_front(stored));
-                }
-            },
+            Event::Stored(Change::Topology { name, stored }) => {
+                self.stored(now_ms, name, stored.map(|it| *it))
+            }
+            Event::Stored(Change::Positions { topology_id, positions }) => {
+                self.positions_stored(now_ms, &topology_id, positions)
+            }
+            Event::Stored(Change::Drained { supervisor, drained: true }) => self.drained.extend([supervisor]),
+            Event::Stored(Change::Drained { supervisor, drained: false }) => {
+                self.drained.retain(|id| *id != supervisor)
+            }
             Event::Registered(supervisors) => self.registered = supervisors,
-            Event::Reported { supervisor, workers } => drop(self.reports.insert(supervisor, workers)),
-            Event::Disconnected { supervisor } => drop(self.reports.remove(&supervisor)),
+            Event::Reported { supervisor, workers } => {
+                for report in &workers {
+                    if self.is_current(&supervisor, report) {
+                        self.strikes.hear(now_ms, &supervisor, report);
+                        self.hear_positions(report);
+                    }
+                }
+                self.lines
+                    .entry(supervisor)
+                    .or_insert(Line { since_ms: now_ms, reports: Vec::new() })
+                    .reports = workers;
+            }
+            Event::Disconnected { supervisor } => drop(self.lines.remove(&supervisor)),
         }
     }
 
+    fn stored(&mut self, now_ms: u64, name: String, stored: Option<Stored>) {
+        let before = self.topologies.remove(&name);
+        let stays =
+            |id: &str| stored.as_ref().is_some_and(|it| it.record.id == id && it.assignment.is_some());
+        before
+            .iter()
+            .filter(|it| !stays(&it.record.id))
+            .for_each(|it| drop(self.heard.remove(&it.record.id)));
+        let Some(stored) = stored else {
+            self.phase_since_ms.remove(&name);
+            self.forgotten.truncate(FORGOTTEN_KEPT - 1);
+            return before.into_iter().for_each(|before| self.forgotten.push_front(before));
+        };
+        if before.is_none_or(|before| before.record.phase != stored.record.phase) {
+            self.phase_since_ms.insert(name.clone(), now_ms);
+        }
+        self.topologies.insert(name, stored);
+    }
+
+    /// Every change to a topology takes its newest positions along, so that a share never moves
+    /// without them.
+    fn change(&self, name: &str, mut stored: Stored) -> Change {
+        if let Some(assignment) = &mut stored.assignment {
+            assignment.mode = stored.record.mode();
+        }
+        stored.positions = match stored.assignment {
+            Some(_) => self.newest_positions(&stored),
+            None => Default::default(),
+        };
+        Change::Topology { name: name.to_owned(), stored: Some(Box::new(stored)) }
+    }
+
     pub fn uploads_in_use(&self) -> HashSet<UploadId> {
-        self.assignments().flat_map(|(_, assignment)| assignment.uploads().cloned()).collect()
+        self.assignments().flat_map(Assignment::uploads).cloned().collect()
     }
 
-    fn assignments(&self) -> impl Iterator<Item = (&String, &Assignment)> {
-        self.topologies.iter().filter_map(|(name, stored)| Some((name, stored.assignment.as_ref()?)))
+    fn assignments(&self) -> impl Iterator<Item = &Assignment> {
+        self.topologies.values().filter_map(|stored| stored.assignment.as_ref())
     }
 
-    /// For each of an assignment's workers, the report of its present placement.
-    fn reports_of<'a>(&'a self, assignment: &'a Assignment) -> impl Iterator<Item = Option<&'a Report>> {
-        assignment.workers.iter().enumerate().map(|(index, placed)| {
-            let is_it = |it: &&Report| {
-                (&it.topology_id, it.index, it.epoch) == (&assignment.topology_id, index, placed.epoch)
-            };
-            self.reports.get(&placed.supervisor)?.iter().find(is_it)
+    fn assignment(&self, topology_id: &str) -> Option<&Assignment> {
+        self.topologies
+            .get(topology_name(topology_id))?
+            .assignment
+            .as_ref()
+            .filter(|it| it.topology_id == topology_id)
+    }
+
+    fn is_current(&self, supervisor: &str, report: &Report) -> bool {
+        let share = self.assignment(&report.topology_id).and_then(|it| it.shares.get(report.index));
+        share.is_some_and(|it| {
+            it.epoch == report.epoch && it.home.own().is_some_and(|slot| slot.supervisor == supervisor)
         })
+    }
+
+    /// The report of a worker's present placement.
+    fn report_of(&self, assignment: &Assignment, worker: usize) -> Option<&Report> {
+        let share = assignment.shares.get(worker)?;
+        let is_it = |it: &&Report| {
+            (&it.topology_id, it.index, it.epoch) == (&assignment.topology_id, worker, share.epoch)
+        };
+        self.lines.get(&share.home.own()?.supervisor)?.reports.iter().find(is_it)
+    }
+
+    fn health(&self, now_ms: u64, assignment: &Assignment) -> Health {
+        let homeless = (0..assignment.shares.len()).any(|share| assignment.slot_of(share).is_none());
+        let stage = if homeless { Stage::Opening } else { Stage::Finished };
+        let mut health = Health { stage, any_drained: false, broken: homeless };
+        for (worker, shares) in assignment.households() {
+            let report = self.report_of(assignment, worker);
+            let stage =
+                report.filter(|it| it.shares == shares).map_or(Stage::Opening, |it| it.progress.stage);
+            health.stage = health.stage.min(stage);
+            health.any_drained |= stage == Stage::Drained;
+            health.broken |= report.is_some_and(|report| report.fault().is_some())
+                || assignment.slot_of(worker).is_some_and(|slot| self.is_silent(now_ms, &slot.supervisor));
+        }
+        health
     }
 
     /// The workers of a topology that any supervisor still has.
     fn lingering<'a>(&'a self, topology_id: &'a str) -> impl Iterator<Item = &'a Report> {
-        self.reports.values().flatten().filter(move |report| report.topology_id == topology_id)
+        self.lines
+            .values()
+            .flat_map(|line| &line.reports)
+            .filter(move |report| report.topology_id == topology_id)
+    }
+
+    fn is_past_grace(&self, now_ms: u64) -> bool {
+        now_ms >= self.leading_since_ms + GRACE_MS
+    }
+
+    fn has_heard_from_all(&self, now_ms: u64) -> bool {
+        self.is_past_grace(now_ms)
+            || self.registered.keys().all(|supervisor| self.lines.contains_key(supervisor))
+    }
+
+    fn is_silent(&self, now_ms: u64, supervisor: &str) -> bool {
+        !self.lines.contains_key(supervisor) && self.is_past_grace(now_ms)
     }
 
     fn is_lost(&self, now_ms: u64, supervisor: &str) -> bool {
-        !self.registered.contains_key(supervisor)
-            && !self.reports.contains_key(supervisor)
-            && now_ms >= self.leading_since_ms + GRACE_MS
+        !self.registered.contains_key(supervisor) && self.is_silent(now_ms, supervisor)
     }
 
-    /// The free slots of the connected supervisors, counting those of `replacing` as free.
-    /// A port is one slot even if two supervisors on a host both offer it.
-    fn vacancies(&self, replacing: Option<&str>) -> Vec<Vacancies> {
-        let others = self.assignments().filter(|(name, _)| Some(name.as_str()) != replacing);
-        let mut taken: HashSet<(&str, u16)> = others
-            .flat_map(|(_, assignment)| &assignment.workers)
-            .map(|placed| (placed.host.as_str(), placed.port))
-            .collect();
-        let mut vacancies = Vec::new();
-        for (id, record) in self.registered.iter().filter(|(id, _)| self.reports.contains_key(*id)) {
-            let ports =
-                record.slots.iter().copied().filter(|&port| taken.insert((&record.host, port))).collect();
-            vacancies.push(Vacancies { supervisor: id.clone(), host: record.host.clone(), ports });
-        }
-        vacancies
+    /// Whether the wait of a topology that is draining is over.
+    fn has_waited(&self, now_ms: u64, name: &str, phase: &Phase) -> bool {
+        let (Phase::Killed { wait_ms } | Phase::Rebalancing { wait_ms, .. }) = phase else { return false };
+        now_ms >= self.phase_since_ms.get(name).unwrap_or(&self.leading_since_ms).saturating_add(*wait_ms)
     }
 }

@@ -1,112 +1,115 @@
 //! What the leader does unasked.
 
-use super::{Change, Cluster, GRACE_MS, Report};
-use crate::scheduler::{self, Slot};
-use pampero_store::{Assignment, Phase, Placed, Stored, TopologyRecord};
+use super::planning::{Supposing, rehome};
+use super::{Cluster, Health};
+use crate::scheduler::Plan;
+use pampero_store::{Assignment, Change, Phase, Stored};
 use pampero_topology::status::{Stage, WorkerState, WorkerStatus};
 
 /// The oldest finished topologies beyond these are forgotten.
 const FINISHED_KEPT: usize = 100;
+/// The longest that a move which nobody asked for keeps the spouts waiting.
+const MOST_MOVE_WAIT_MS: u64 = 10_000;
+
+type Step = Option<(Stored, &'static str)>;
 
 impl Cluster {
     /// The next change that is due, and why. Store it before asking again.
     pub fn reconcile(&self, now_ms: u64) -> Option<(Change, &'static str)> {
+        let plans = self.has_heard_from_all(now_ms).then(|| self.plans(now_ms, Supposing::default()));
         let step = |(name, stored): (&String, &Stored)| {
-            let (stored, why) = match (&stored.record.phase, &stored.assignment) {
-                (Phase::Live, Some(assignment)) => {
-                    self.advance(now_ms, name, stored, assignment).map(|(next, why)| (Some(next), why))?
-                }
-                (Phase::Killed { drain_until_ms }, Some(assignment))
-                    if now_ms >= *drain_until_ms || self.is_drained(stored, assignment) =>
-                {
-                    let components = self.status(now_ms, name, stored).components;
-                    (
-                        Some(Stored {
-                            record: TopologyRecord { components, ..stored.record.clone() },
-                            assignment: None,
-                        }),
-                        "stopping its workers",
-                    )
-                }
-                (Phase::Killed { .. }, None) if self.has_stopped(now_ms, stored) => (None, "killed"),
-                _ => return None,
+            let Some(assignment) = &stored.assignment else {
+                let is_over =
+                    matches!(stored.record.phase, Phase::Killed { .. }) && self.has_stopped(now_ms, stored);
+                return is_over.then(|| (Change::Topology { name: name.clone(), stored: None }, "killed"));
             };
-            Some((Change { name: name.clone(), stored }, why))
+            let health = self.health(now_ms, assignment);
+            let (stored, why) = match stored.record.phase {
+                Phase::Killed { .. } => self.stop_if_drained(now_ms, name, stored, assignment, health),
+                _ if health.stage == Stage::Finished => {
+                    Some((self.finished(now_ms, name, stored), "finished"))
+                }
+                Phase::Rebalancing { .. } => {
+                    self.move_if_drained(now_ms, name, stored, health, plans.as_ref()?.get(name.as_str()))
+                }
+                _ => started(stored, health)
+                    .or_else(|| begin_move(stored, health, plans.as_ref()?.get(name.as_str())?)),
+            }?;
+            Some((self.change(name, stored), why))
         };
-        self.topologies.iter().find_map(step).or_else(|| self.forget_oldest())
+        let positions = || Some((self.positions_due(now_ms)?, "saving positions"));
+        self.topologies.iter().find_map(step).or_else(|| self.forget_oldest()).or_else(positions)
     }
 
-    fn all_reached(&self, assignment: &Assignment, stage: Stage) -> bool {
-        self.reports_of(assignment).all(|report| report.is_some_and(|report| report.progress.stage >= stage))
+    fn is_drained(&self, now_ms: u64, name: &str, stored: &Stored, health: Health) -> bool {
+        health.broken || health.stage >= Stage::Drained || self.has_waited(now_ms, name, &stored.record.phase)
     }
 
-    /// A topology that never started has nothing to wait for, and one with a fault would wait in vain.
-    fn is_drained(&self, stored: &Stored, assignment: &Assignment) -> bool {
-        let stuck = self.reports_of(assignment).flatten().any(|report| report.fault().is_some());
-        let opening =
-            |report: Option<&Report>| report.is_none_or(|report| report.progress.stage == Stage::Opening);
-        stuck
-            || (!stored.record.started && self.reports_of(assignment).all(opening))
-            || self.all_reached(assignment, Stage::Drained)
-    }
-
-    /// A new leader first waits for the supervisors to say what they still run.
-    fn has_stopped(&self, now_ms: u64, stored: &Stored) -> bool {
-        let heard_from_all = self.registered.keys().all(|supervisor| self.reports.contains_key(supervisor));
-        (heard_from_all || now_ms >= self.leading_since_ms + GRACE_MS)
-            && self.lingering(&stored.record.id).next().is_none()
-    }
-
-    fn advance(
+    fn stop_if_drained(
         &self,
         now_ms: u64,
         name: &str,
         stored: &Stored,
         assignment: &Assignment,
-    ) -> Option<(Stored, &'static str)> {
-        if self.all_reached(assignment, Stage::Finished) {
-            let last = self.status(now_ms, name, stored);
-            let stopped = |worker| WorkerStatus { state: WorkerState::Stopped, ..worker };
-            let phase = Phase::Finished {
-                at_ms: now_ms,
-                workers: last.workers.into_iter().map(stopped).collect(),
-                errors: last.errors,
-            };
-            let mut record = stored.record.clone();
-            (record.started, record.components, record.phase) = (true, last.components, phase);
-            return Some((Stored { record, assignment: None }, "finished"));
-        }
-        let faultless = || self.reports_of(assignment).flatten().all(|report| report.fault().is_none());
-        if !stored.record.started && self.all_reached(assignment, Stage::Running) && faultless() {
-            let mut started = stored.clone();
-            started.record.started = true;
-            return Some((started, "started"));
-        }
-        let assignment = Some(self.move_from_lost_hosts(now_ms, assignment)?);
-        Some((Stored { record: stored.record.clone(), assignment }, "moving workers off a lost host"))
+        health: Health,
+    ) -> Step {
+        let is_opening = |(worker, _, _)| {
+            self.report_of(assignment, worker).is_none_or(|it| it.progress.stage == Stage::Opening)
+        };
+        let never_ran =
+            !stored.record.started && self.has_heard_from_all(now_ms) && assignment.workers().all(is_opening);
+        (never_ran || self.is_drained(now_ms, name, stored, health)).then(|| {
+            let mut stopping = Stored { assignment: None, ..stored.clone() };
+            stopping.record.components = self.status(now_ms, name, stored).components;
+            (stopping, "stopping its workers")
+        })
     }
 
-    /// Gives each worker of a lost supervisor a free slot and a new epoch. Nothing else moves.
-    fn move_from_lost_hosts(&self, now_ms: u64, assignment: &Assignment) -> Option<Assignment> {
-        let is_lost = |placed: &Placed| self.is_lost(now_ms, &placed.supervisor);
-        let lost = Some(assignment.workers.iter().filter(|placed| is_lost(placed)).count())
-            .filter(|&lost| lost > 0)?;
-        let slot = |placed: &Placed| Slot {
-            supervisor: placed.supervisor.clone(),
-            host: placed.host.clone(),
-            port: placed.port,
+    /// A new leader first waits for the supervisors to say what they still run.
+    fn has_stopped(&self, now_ms: u64, stored: &Stored) -> bool {
+        self.has_heard_from_all(now_ms) && self.lingering(&stored.record.id).next().is_none()
+    }
+
+    fn finished(&self, now_ms: u64, name: &str, stored: &Stored) -> Stored {
+        let last = self.status(now_ms, name, stored);
+        let workers =
+            last.workers.into_iter().map(|worker| WorkerStatus { state: WorkerState::Stopped, ..worker });
+        let phase = Phase::Finished { at_ms: now_ms, workers: workers.collect(), errors: last.errors };
+        let mut finished = Stored { assignment: None, ..stored.clone() };
+        (finished.record.started, finished.record.components, finished.record.phase) =
+            (true, last.components, phase);
+        finished
+    }
+
+    fn move_if_drained(
+        &self,
+        now_ms: u64,
+        name: &str,
+        stored: &Stored,
+        health: Health,
+        plan: Option<&Plan>,
+    ) -> Step {
+        let mut next = stored.clone();
+        let Phase::Rebalancing { asked, resize, .. } = &mut next.record.phase else { return None };
+        let Some(plan) = plan else {
+            // Trees would fail if spouts ran before every link to a share's old home had closed.
+            let has_joined = health.stage >= Stage::Running || self.is_drained(now_ms, name, stored, health);
+            next.record.phase = Phase::Live;
+            return has_joined.then_some((next, "resuming"));
         };
-        let held: Vec<Slot> = assignment.workers.iter().filter(|placed| !is_lost(placed)).map(slot).collect();
-        let slots =
-            Some(scheduler::choose(self.vacancies(None), &held, lost)).filter(|slots| !slots.is_empty())?;
-        let mut moved = assignment.clone();
-        for (placed, Slot { supervisor, host, port }) in
-            moved.workers.iter_mut().filter(|placed| is_lost(placed)).zip(slots)
-        {
-            (placed.supervisor, placed.host, placed.port, placed.epoch) =
-                (supervisor, host, port, placed.epoch + 1);
+        *asked = false;
+        let resize = resize.take();
+        if plan.waits || !self.is_drained(now_ms, name, stored, health) {
+            return None;
         }
-        Some(moved)
+        let assignment = next.assignment.as_mut()?;
+        let shares = resize.map(|resize| {
+            assignment.executors = resize.components.iter().map(|component| component.executors).collect();
+            next.record.components = resize.components;
+            resize.shares
+        });
+        rehome(assignment, shares, &plan.homes);
+        Some((next, "moving executors"))
     }
 
     fn forget_oldest(&self) -> Option<(Change, &'static str)> {
@@ -117,6 +120,37 @@ impl Cluster {
             })
         };
         let (_, name) = finished().min().filter(|_| finished().count() > FINISHED_KEPT)?;
-        Some((Change { name: name.clone(), stored: None }, "forgetting it, as the oldest finished topology"))
+        Some((
+            Change::Topology { name: name.clone(), stored: None },
+            "forgetting it, as the oldest finished topology",
+        ))
+    }
+}
+
+fn started(stored: &Stored, health: Health) -> Step {
+    (!stored.record.started && health.stage >= Stage::Running && !health.broken).then(|| {
+        let mut started = stored.clone();
+        started.record.started = true;
+        (started, "started")
+    })
+}
+
+/// A topology that can drain does so first. One that is just starting or resuming is left to settle.
+fn begin_move(stored: &Stored, health: Health, plan: &Plan) -> Step {
+    let mut next = stored.clone();
+    if plan.waits {
+        None
+    } else if health.broken {
+        rehome(next.assignment.as_mut()?, None, &plan.homes);
+        Some((next, "moving executors that cannot run where they are"))
+    } else if health.stage == Stage::Running && !health.any_drained {
+        next.record.phase = Phase::Rebalancing {
+            wait_ms: stored.record.drain_ms.min(MOST_MOVE_WAIT_MS),
+            asked: false,
+            resize: None,
+        };
+        Some((next, "draining, so that executors can move"))
+    } else {
+        None
     }
 }

@@ -3,8 +3,10 @@
 
 mod acking;
 mod building;
+mod dead_letters;
 mod errors;
 mod flow;
 mod groupings;
 mod lifecycle;
+mod outages;
 mod parts;

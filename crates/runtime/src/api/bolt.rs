@@ -1,6 +1,7 @@
 use super::tuple::sealed::{Lineage, Parent};
-use crate::exec::journal::Journal;
+use crate::exec::journal::{Journal, is_unavailable, message};
 use crate::flow::acker::Acker;
+use crate::flow::batch::Anchor;
 use crate::flow::router::Router;
 use crate::{Anchors, Context, Declarer, Destination, Error, Handle, Received, Result, Tuple};
 use pampero_topology::Values;
@@ -22,7 +23,8 @@ pub trait Bolt: 'static {
     }
 
     /// Handles one tuple, which it has to [ack](BoltOutput::ack), [fail](BoltOutput::fail) or
-    /// [hold](BoltOutput::hold). An error or panic fails the tuple unless it was acked.
+    /// [hold](BoltOutput::hold). An error or panic fails the tuple unless it was acked. After
+    /// [`Unavailable`](pampero_topology::Unavailable) it is tried again instead.
     fn execute(&mut self, input: Tuple<'_>, out: &mut BoltOutput) -> Result<()>;
 
     /// Called after a run of tuples, when no more are waiting or a few milliseconds have passed,
@@ -124,6 +126,8 @@ pub struct BoltOutput {
     pub(crate) acker: Acker,
     pub(crate) journal: Journal,
     pub(crate) current: Current,
+    /// Set when `execute` has found something unavailable, until the task has backed off.
+    pub(crate) outage: bool,
 }
 
 impl BoltOutput {
@@ -161,7 +165,21 @@ impl BoltOutput {
     pub fn fail<R: Received>(&mut self, input: R) {
         self.settle::<R>();
         self.journal.figures.failed += 1;
-        self.acker.fail(input.lineage().anchors);
+        self.acker.fail(input.lineage().anchors, Some("the bolt gave no reason"));
+    }
+
+    /// Like [`fail`](Self::fail), with an error that is recorded and goes into any dead letter.
+    /// [`Unavailable`](pampero_topology::Unavailable) does not count as a try.
+    pub fn fail_with<R: Received>(&mut self, input: R, error: impl Into<Error>) {
+        let error = error.into();
+        self.settle::<R>();
+        self.journal.record(&error);
+        self.fail_trees(input.lineage().anchors, &error);
+    }
+
+    pub(crate) fn fail_trees(&mut self, anchors: &[Anchor], error: &Error) {
+        self.journal.figures.failed += 1;
+        self.acker.fail(anchors, (!is_unavailable(error)).then(|| message(error)).as_deref());
     }
 
     /// Keeps an input unsettled beyond this call. Copy the values you need first.
@@ -171,7 +189,7 @@ impl BoltOutput {
         Handle { anchors: smallvec::SmallVec::from_slice(input.anchors), children: input.children }
     }
 
-    /// Gives an input's trees a full timeout again, from now.
+    /// Gives an input's trees a full timeout again, from now, and shows that the call is not hung.
     pub fn reset_timeout(&mut self, input: &impl Received) {
         self.acker.reset_timeout(input.lineage().anchors);
     }
@@ -208,7 +226,7 @@ impl BasicOutput<'_> {
         self.out.emit_to(to, self.input, values)
     }
 
-    /// Gives the input's trees a full timeout again, from now.
+    /// Gives the input's trees a full timeout again, from now, and shows that the call is not hung.
     pub fn reset_timeout(&mut self) {
         self.out.acker.reset_timeout(self.input.anchors);
     }

@@ -1,14 +1,15 @@
-use super::strings;
+use super::dead_letters;
+use super::setup::{BoltSetup, SpoutSetup};
 use crate::exec::bolt::DriveBolt;
 use crate::{Bolt, Declarer, Spout};
 use pampero_topology::{
-    Component, DEFAULT_STREAM, DEFAULT_TIMEOUT, Graph, Grouping, Guarantee, Input, Kind, Overrides, Place,
-    Problem, Problems, Row, Stream, TaskId,
+    Component, DEFAULT_STREAM, Graph, Guarantee, HangTimeout, Input, Kind, Overrides, Place, Problem,
+    Problems, Resources, Row, Stream, TaskId,
 };
 use std::sync::Arc;
 use std::time::Duration;
 
-type Make<T> = Arc<dyn Fn() -> Box<T> + Send + Sync>;
+pub(crate) type Make<T> = Arc<dyn Fn() -> Box<T> + Send + Sync>;
 pub(crate) type Chooser = dyn FnMut(Row<'_>, &[TaskId], &mut Vec<TaskId>);
 
 #[derive(Clone)]
@@ -37,6 +38,13 @@ impl Topology {
     pub fn graph(&self) -> &Graph {
         &self.graph
     }
+
+    /// Applies a rebalance.
+    #[doc(hidden)]
+    pub fn resize(&mut self, executors: &[u32]) -> Result<(), Problems> {
+        self.graph.resize(executors);
+        self.graph.validate()
+    }
 }
 
 /// Wires spouts and bolts into a topology.
@@ -48,27 +56,20 @@ pub struct TopologyBuilder {
     parts: Vec<Part>,
 }
 
-struct Part {
+pub(super) struct Part {
     name: String,
-    executors: Option<u32>,
-    tasks: Option<u32>,
-    tick: Option<Duration>,
-    inputs: Vec<Input>,
+    pub executors: Option<u32>,
+    pub tasks: Option<u32>,
+    pub tick: Option<Duration>,
+    pub resources: Resources,
+    pub inputs: Vec<Input>,
     declared: Declarer,
-    code: Code,
+    pub code: Code,
 }
 
 impl TopologyBuilder {
     pub fn new(name: impl Into<String>) -> Self {
-        let settings = Graph {
-            name: name.into(),
-            workers: 1,
-            guarantee: Guarantee::default(),
-            timeout: Some(DEFAULT_TIMEOUT),
-            max_pending: None,
-            components: Vec::new(),
-        };
-        Self { settings, parts: Vec::new() }
+        Self { settings: Graph::new(name), parts: Vec::new() }
     }
 
     /// How many worker processes it takes on a cluster. The default is 1.
@@ -93,6 +94,28 @@ impl TopologyBuilder {
     /// and grows to 16,384. Either way it shrinks while trees come close to the timeout.
     pub fn max_pending(&mut self, trees: u32) -> &mut Self {
         self.settings.max_pending = Some(trees);
+        self
+    }
+
+    /// How often a spout's tuple may be rejected before it goes to the bolts that read
+    /// [`DEAD_LETTERS`](pampero_topology::DEAD_LETTERS). With none it is retried for ever. The default is 10.
+    pub fn max_tries(&mut self, tries: u32) -> &mut Self {
+        self.settings.max_tries = tries;
+        self
+    }
+
+    /// How long one call may take before its worker is restarted as hung; `None` for no limit.
+    /// The default is 10 s in a component that never blocks. In others it is twice the
+    /// [`timeout`](Self::timeout), and at least a minute.
+    pub fn hang_timeout(&mut self, timeout: impl Into<Option<Duration>>) -> &mut Self {
+        self.settings.hang_timeout = timeout.into().map_or(HangTimeout::Off, HangTimeout::After);
+        self
+    }
+
+    /// When a cluster is short of slots or resources, a topology takes them from those with a lower
+    /// priority. The default is 0.
+    pub fn priority(&mut self, priority: i32) -> &mut Self {
+        self.settings.priority = priority;
         self
     }
 
@@ -134,6 +157,7 @@ impl TopologyBuilder {
             executors: None,
             tasks: None,
             tick: None,
+            resources: Resources::default(),
             inputs: Vec::new(),
             declared,
             code,
@@ -163,9 +187,10 @@ impl TopologyBuilder {
     }
 
     /// Checks the topology, and reports all its mistakes at once.
-    pub fn build(self) -> Result<Topology, Problems> {
+    pub fn build(mut self) -> Result<Topology, Problems> {
         let mut graph = self.settings;
         graph.components = self.parts.iter().map(Part::component).collect();
+        dead_letters::connect(&mut graph, self.parts.iter_mut().map(|part| &mut part.code));
         let forwarders = self.parts.iter().enumerate().filter(|(_, part)| part.declared.forwards_input);
         let (mut problems, unresolved) =
             resolve_forwarders(&mut graph, forwarders.map(|(at, _)| at).collect());
@@ -177,6 +202,10 @@ impl TopologyBuilder {
         if let Err(Problems(found)) = graph.validate() {
             problems.extend(found.into_iter().filter(|problem| !follows_from_another(problem)));
         }
+        // The inputs that were added for dead letters only repeat the mistakes of the first.
+        problems.retain(|problem| {
+            problem.place.input().is_none_or(|(at, nth)| nth < self.parts[at].inputs.len())
+        });
         if !problems.is_empty() {
             return Err(Problems(problems));
         }
@@ -233,134 +262,7 @@ impl Part {
             tick: self.tick,
             blocking: !self.declared.never_blocks,
             keyed_by: self.declared.keyed_by.clone(),
+            resources: self.resources,
         }
-    }
-}
-
-/// A stream to read: `"component"` for its default stream, or `("component", "stream")`.
-#[derive(Debug, Clone, Copy)]
-pub struct StreamRef<'a> {
-    pub(crate) component: &'a str,
-    pub(crate) stream: &'a str,
-}
-
-impl<'a> From<&'a str> for StreamRef<'a> {
-    fn from(component: &'a str) -> Self {
-        Self { component, stream: DEFAULT_STREAM }
-    }
-}
-
-impl<'a> From<(&'a str, &'a str)> for StreamRef<'a> {
-    fn from((component, stream): (&'a str, &'a str)) -> Self {
-        Self { component, stream }
-    }
-}
-
-/// The settings of a spout that was just added.
-pub struct SpoutSetup<'a>(&'a mut Part);
-
-/// The settings and inputs of a bolt that was just added.
-pub struct BoltSetup<'a>(&'a mut Part);
-
-macro_rules! sizes {
-    ($($setup:ident),+) => {$(
-        impl $setup<'_> {
-            /// How many executors run it. The default is 1.
-            pub fn parallelism(self, executors: u32) -> Self {
-                self.0.executors = Some(executors);
-                self
-            }
-
-            /// How many instances the executors share. The default is one each.
-            pub fn tasks(self, tasks: u32) -> Self {
-                self.0.tasks = Some(tasks);
-                self
-            }
-        }
-    )+};
-}
-
-sizes!(SpoutSetup, BoltSetup);
-
-impl BoltSetup<'_> {
-    /// Calls [`Bolt::tick`] at this period, the first time one period after `open`.
-    pub fn tick(self, period: Duration) -> Self {
-        self.0.tick = Some(period);
-        self
-    }
-
-    /// Each tuple goes to one task, in turn, passing over tasks that are behind.
-    pub fn shuffle<'s>(self, from: impl Into<StreamRef<'s>>) -> Self {
-        self.input(from, Grouping::Shuffle)
-    }
-
-    /// Shuffles among the tasks in the sender's worker if there are any, else among all. Where both
-    /// components run side by side on the shared threads, a tuple stays on its thread.
-    pub fn local_or_shuffle<'s>(self, from: impl Into<StreamRef<'s>>) -> Self {
-        self.input(from, Grouping::LocalOrShuffle)
-    }
-
-    /// Each tuple goes to any one task, as the engine sees fit. It shuffles.
-    pub fn none<'s>(self, from: impl Into<StreamRef<'s>>) -> Self {
-        self.input(from, Grouping::None)
-    }
-
-    /// Tuples that are equal in these fields go to the same task.
-    pub fn fields<'s, S: Into<String>>(
-        self,
-        from: impl Into<StreamRef<'s>>,
-        key: impl IntoIterator<Item = S>,
-    ) -> Self {
-        self.input(from, Grouping::Fields(strings(key)))
-    }
-
-    /// Each key has two tasks, and a tuple goes to the one that its sender has used less. This
-    /// evens out hot keys, at the price of merging two partial results later.
-    pub fn partial_key<'s, S: Into<String>>(
-        self,
-        from: impl Into<StreamRef<'s>>,
-        key: impl IntoIterator<Item = S>,
-    ) -> Self {
-        self.input(from, Grouping::PartialKey(strings(key)))
-    }
-
-    /// Every task gets every tuple.
-    pub fn all<'s>(self, from: impl Into<StreamRef<'s>>) -> Self {
-        self.input(from, Grouping::All)
-    }
-
-    /// The first task gets every tuple.
-    pub fn global<'s>(self, from: impl Into<StreamRef<'s>>) -> Self {
-        self.input(from, Grouping::Global)
-    }
-
-    /// The sender names the task. The stream must be [declared direct](Declarer::direct_stream).
-    pub fn direct<'s>(self, from: impl Into<StreamRef<'s>>) -> Self {
-        self.input(from, Grouping::Direct)
-    }
-
-    /// `choose(values, tasks, chosen)` pushes none, one or several of this bolt's `tasks` for each
-    /// tuple. Each sending task calls a clone of its own.
-    pub fn custom<'s>(
-        self,
-        from: impl Into<StreamRef<'s>>,
-        choose: impl FnMut(Row<'_>, &[TaskId], &mut Vec<TaskId>) + Clone + Send + Sync + 'static,
-    ) -> Self {
-        self.subscribe(from.into(), Grouping::Custom, Some(Arc::new(move || Box::new(choose.clone()))))
-    }
-
-    #[doc(hidden)]
-    pub fn input<'s>(self, from: impl Into<StreamRef<'s>>, grouping: Grouping) -> Self {
-        self.subscribe(from.into(), grouping, None)
-    }
-
-    fn subscribe(self, from: StreamRef<'_>, grouping: Grouping, chooser: Option<Make<Chooser>>) -> Self {
-        self.0.inputs.push(Input {
-            component: from.component.to_owned(),
-            stream: from.stream.to_owned(),
-            grouping,
-        });
-        self.0.code.choosers.push(chooser);
-        self
     }
 }

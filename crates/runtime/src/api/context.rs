@@ -1,6 +1,8 @@
 use crate::exec::shared::Shared;
 use crate::flow::mailbox::Event;
+use anyhow::Context as _;
 use pampero_topology::{Guarantee, TaskId};
+use serde::de::DeserializeOwned;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -48,6 +50,19 @@ impl Context {
     /// The tasks of any component, as direct emits need them.
     pub fn tasks_of(&self, component: &str) -> Option<RangeInclusive<TaskId>> {
         Some(self.shared.layout.tasks_of(self.shared.graph().position(component)?).ids())
+    }
+
+    /// What this spout task [saved](crate::Spout::positions) for a partition before its worker was
+    /// restarted or moved. A new submission has none.
+    pub fn position<T: DeserializeOwned>(&self, partition: &str) -> crate::Result<Option<T>> {
+        let saved = self.shared.published(self.task).position.clone();
+        if saved.is_empty() {
+            return Ok(None);
+        }
+        let partitions = serde_json::from_str::<serde_json::Map<_, _>>(&saved);
+        partitions
+            .and_then(|mut partitions| partitions.remove(partition).map(serde_json::from_value).transpose())
+            .with_context(|| format!("cannot read the saved position of `{partition}`"))
     }
 
     pub fn waker(&self) -> Waker {

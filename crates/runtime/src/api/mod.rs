@@ -1,7 +1,10 @@
 pub mod bolt;
 pub mod builder;
 pub mod context;
+pub mod dead_letters;
 pub mod declare;
+pub mod positions;
+pub mod setup;
 pub mod spout;
 pub mod tuple;
 

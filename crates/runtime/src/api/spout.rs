@@ -1,7 +1,7 @@
 use crate::exec::journal::Journal;
 use crate::exec::trees::Trees;
 use crate::flow::router::Router;
-use crate::{Context, Declarer, Destination, Error, Result, Unanchored};
+use crate::{Context, Declarer, Destination, Error, Positions, Result, Unanchored};
 use pampero_topology::{TaskId, Values};
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ pub trait Spout: 'static {
     /// After an error it is called again with back-off.
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next>;
 
-    /// The tree of the tuple emitted with `id` is complete.
+    /// The tree of the tuple emitted with `id` is complete, or that of its dead letter is.
     fn ack(&mut self, id: u64) -> Result<()> {
         Ok(())
     }
@@ -34,6 +34,15 @@ pub trait Spout: 'static {
     /// The tree of the tuple emitted with `id` has failed.
     fn fail(&mut self, id: u64, cause: FailCause) -> Result<OnFail> {
         Ok(OnFail::Replay)
+    }
+
+    /// Sets where to go on from, in each of the task's partitions, after all that it has emitted.
+    ///
+    /// It is called up to five times a second. An answer is saved once every earlier tuple is acked,
+    /// and the task's next instance finds it in [`Context::position`]. A spout that answers
+    /// [`OnFail::Forget`] and replays by itself has to give the place of its oldest unacked tuple.
+    fn positions(&mut self, positions: &mut Positions) -> Result<()> {
+        Ok(())
     }
 
     /// Called before the first `next`, and again when a deactivated topology resumes.
@@ -71,8 +80,10 @@ pub enum Next {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FailCause {
-    /// A bolt failed one of its tuples.
+    /// A bolt failed one of its tuples. Only this counts as a try.
     Rejected,
+    /// A bolt failed one of its tuples because something that it needs was down.
+    Unavailable,
     TimedOut,
     /// A worker that it may have passed through was lost.
     WorkerLost,

@@ -2,8 +2,9 @@
 
 use super::executor::{Task, Wait, stage_of};
 use super::guard::guard;
-use super::journal::{Journal, is_invalid_input};
+use super::journal::{Journal, is_invalid_input, is_unavailable};
 use super::metronome::Slice;
+use super::outage;
 use super::retry::Retry;
 use crate::api::bolt::Current;
 use crate::api::tuple::Origin;
@@ -45,6 +46,7 @@ fn execute_run<const IMPLIED: bool>(
     slice: Slice<'_>,
     out: &mut BoltOutput,
 ) {
+    let (offset, executed_before, mut again) = (reader.offset(), out.journal.figures.executed, false);
     reader.read_while::<IMPLIED>(stream, |record| {
         let input = Tuple {
             values: record.values.clone(),
@@ -52,32 +54,44 @@ fn execute_run<const IMPLIED: bool>(
             children: Cell::new(0),
             origin,
         };
+        let emitted_before = out.router.emitted;
         out.current = Current::Open;
         let result = guard(|| bolt.execute(input, out));
         out.journal.figures.executed += 1;
         if result.is_err() || out.current == Current::Open {
-            went_wrong(result, record.anchors(), out);
+            again = went_wrong(result, record.anchors(), emitted_before, out);
+            if out.outage {
+                return false;
+            }
         }
         !out.router.wires.is_blocked() && !slice.is_over()
     });
+    if again {
+        out.journal.figures.executed -= 1;
+        reader.go_back(offset, out.journal.figures.executed - executed_before);
+    }
 }
 
+/// Returns whether the tuple is to be executed again.
 #[cold]
-fn went_wrong(result: Result<()>, anchors: &[Anchor], out: &mut BoltOutput) {
+fn went_wrong(result: Result<()>, anchors: &[Anchor], emitted_before: u64, out: &mut BoltOutput) -> bool {
     let Err(error) = result else {
-        if anchors.is_empty() {
-            return;
+        if !anchors.is_empty() {
+            out.journal.record(&anyhow!("a tuple was not acked, failed or held, so it will time out"));
         }
-        return out.journal.record(&anyhow!("a tuple was not acked, failed or held, so it will time out"));
+        return false;
     };
-    match is_invalid_input(&error) {
+    out.outage = is_unavailable(&error);
+    match out.outage || is_invalid_input(&error) {
         true => out.journal.record_fault("go on", &error),
         false => out.journal.record(&error),
     }
-    if out.current != Current::Settled {
-        out.journal.figures.failed += 1;
-        out.acker.fail(anchors);
+    // What it has emitted or held is part of the tree, and only a replay can take that back.
+    let again = out.outage && out.current == Current::Open && out.router.emitted == emitted_before;
+    if !again && out.current != Current::Settled {
+        out.fail_trees(anchors, &error);
     }
+    again
 }
 
 pub struct BoltTask {
@@ -92,21 +106,33 @@ pub struct BoltTask {
     owes_finish: bool,
     /// For `flush` and `finish`. No input is taken while either is failing.
     retry: Retry,
+    /// For `execute`, while it finds something unavailable.
+    stall: Retry,
+    /// Whether the spouts have been told of an outage, and not yet of its end.
+    announced: bool,
 }
 
 impl BoltTask {
     pub fn new(context: &Context, bolt: Box<dyn DriveBolt>) -> Self {
         let journal = Journal::new(context);
-        let acker = Acker::new(context.shared.clone());
+        let acker = Acker::new(context.shared.clone(), context.task);
         Self {
             context: context.clone(),
             bolt,
             inbox: Inbox::new(context),
-            out: BoltOutput { router: Router::new(context), acker, journal, current: Current::Open },
+            out: BoltOutput {
+                router: Router::new(context),
+                acker,
+                journal,
+                current: Current::Open,
+                outage: false,
+            },
             next_tick: context.declared().tick.map(|period| Instant::now() + period),
             owes_flush: false,
             owes_finish: true,
             retry: Retry::default(),
+            stall: Retry::default(),
+            announced: false,
         }
     }
 
@@ -136,6 +162,12 @@ impl BoltTask {
             self.bolt.drive(reading, source, slice, &mut self.out);
             (self.owes_flush, self.owes_finish) = (true, true);
             self.inbox.credit_if_read();
+            if std::mem::take(&mut self.out.outage) {
+                self.stall.failed();
+                self.announced = true;
+                return outage::announce(&self.context, true);
+            }
+            self.stall.succeeded();
             if self.out.journal.figures.errors == failed_before {
                 self.out.journal.clear_fault();
             }
@@ -160,8 +192,8 @@ impl BoltTask {
         Ok(())
     }
 
-    fn takes_input(&self) -> bool {
-        !self.out.router.wires.is_blocked() && self.retry.due().is_none()
+    fn takes_input(&self, now: Instant) -> bool {
+        !self.out.router.wires.is_blocked() && self.retry.due().is_none() && self.stall.allows(now)
     }
 }
 
@@ -180,11 +212,15 @@ impl Task for BoltTask {
 
     fn turn(&mut self, now: Instant) -> Wait {
         self.owes_flush |= self.context.take_wake();
-        if self.takes_input() {
+        if self.takes_input(now) {
             self.tick_if_due(now);
         }
-        if self.takes_input() && !self.inbox.is_empty() {
-            self.execute();
+        if self.takes_input(now) {
+            match self.inbox.is_empty() {
+                // Only another tuple can show whether an outage is over.
+                true => self.stall.lapse(),
+                false => self.execute(),
+            }
         }
         if self.retry.allows(now) {
             match self.settle() {
@@ -196,8 +232,13 @@ impl Task for BoltTask {
                 Err(error) => {
                     self.retry.failed();
                     self.out.journal.record_fault("go on", &error);
+                    self.announced = true;
+                    outage::announce(&self.context, true);
                 }
             }
+        }
+        if self.retry.due().or(self.stall.due()).is_none() && std::mem::take(&mut self.announced) {
+            outage::announce(&self.context, false);
         }
         let mark = if self.retry.due().is_none() { self.inbox.mark() } else { Mark::default() };
         self.out.router.wires.flush(mark);
@@ -205,10 +246,10 @@ impl Task for BoltTask {
         self.out.journal.figures.emitted = self.out.router.emitted;
         self.out.journal.publish(stage_of(mark));
 
-        let until = match self.takes_input() {
-            true if self.inbox.is_empty() => self.next_tick,
+        let until = match self.takes_input(now) {
+            true if self.inbox.is_empty() && self.stall.due().is_none() => self.next_tick,
             true => Some(now),
-            false => self.retry.due(),
+            false => self.retry.due().or(self.stall.due().filter(|&due| due > now)),
         };
         Wait { until, for_credit: self.out.router.wires.is_blocked() }
     }

@@ -1,9 +1,10 @@
 use super::shared::Shared;
+use super::watchdog::Watchdog;
 use super::{executor, guard};
 use crate::flow::mailbox::Event;
 use crate::{Network, Result, Topology};
 use anyhow::{Context as _, bail};
-use pampero_topology::status::{Fault, Figures, Progress, Stage, keep_newest};
+use pampero_topology::status::{Figures, Progress, SavedPositions, Stage, keep_newest};
 use pampero_topology::{Layout, Mode, TaskRange};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -16,12 +17,15 @@ const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Placement {
     pub workers: Vec<Vec<TaskRange>>,
     pub this_worker: usize,
+    /// Where its spouts resume.
+    pub positions: SavedPositions,
 }
 
 impl Placement {
     /// Everything in one worker.
     pub fn alone(topology: &Topology) -> Self {
-        Self { workers: Layout::of(&topology.graph).deal(1), this_worker: 0 }
+        let workers = vec![Layout::of(&topology.graph).executors().to_vec()];
+        Self { workers, this_worker: 0, positions: SavedPositions::new() }
     }
 }
 
@@ -30,6 +34,7 @@ pub struct Engine {
     shared: Arc<Shared>,
     /// Each thread sends its number as it ends.
     ended: mpsc::Receiver<usize>,
+    watchdog: Watchdog,
 }
 
 impl Engine {
@@ -42,7 +47,7 @@ impl Engine {
     ) -> Result<Self> {
         let shared = Shared::new(topology, placement, Box::new(changed))?;
         let (end, ended) = mpsc::channel();
-        let engine = Self { shared, ended };
+        let engine = Self { shared, ended, watchdog: Watchdog::default() };
         engine.shared.metronome.start().context("cannot start a thread")?;
         for (thread, tasks) in engine.shared.threads.iter().enumerate() {
             let first = engine.shared.context(tasks[0]);
@@ -90,13 +95,19 @@ impl Engine {
             progress.figures[self.shared.layout.component_of(task).unwrap_or_default()]
                 .add(&published.figures);
             progress.errors.extend(published.errors.iter().cloned());
-            let blame = |fault: &Option<Fault>| fault.as_ref().map(|fault| fault.invalid_input);
-            if blame(&published.fault) > blame(&progress.fault) {
-                progress.fault.clone_from(&published.fault);
-            }
+            progress.blame(published.fault.as_ref());
         }
+        // Read after the stages, so that a task that has drained gives its last position.
+        let position = |(task, key)| (key, self.shared.published(task).position.clone());
+        progress.positions = self.shared.position_keys().map(position).collect();
         keep_newest(&mut progress.errors);
         progress
+    }
+
+    /// Says which component has been inside one call for too long, if any has. `elapsed` is the time
+    /// since the last look, less any for which the process was not running.
+    pub fn find_hang(&mut self, elapsed: Duration) -> Option<String> {
+        self.watchdog.check(&self.shared, elapsed)
     }
 
     /// Closes every task, without draining. It is an error if some are still inside a call after

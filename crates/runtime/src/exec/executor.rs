@@ -6,6 +6,7 @@ use super::journal::Journal;
 use super::retry::Retry;
 use super::shared::Shared;
 use super::spout::SpoutTask;
+use super::watchdog::Pulse;
 use crate::api::builder::Factory;
 use crate::flow::mailbox::{Event, Rest};
 use crate::flow::message::Mark;
@@ -63,8 +64,9 @@ impl Seat {
         Self { context, task: None, early_mail: Vec::new(), retry: Retry::default(), wait, has_mail: true }
     }
 
-    fn receive(&mut self, event: Event) {
+    fn receive(&mut self, event: Event, pulse: &Pulse) {
         self.has_mail = true;
+        pulse.enter(self.context.task);
         match &mut self.task {
             Some(task) => task.receive(event),
             None => self.early_mail.push(event),
@@ -88,13 +90,15 @@ impl Seat {
     }
 
     /// `now` is when the mail was taken, so an ack that came in time beats its timeout.
-    fn turn(&mut self, now: Instant) {
+    fn turn(&mut self, now: Instant, pulse: &Pulse) {
         if !std::mem::take(&mut self.has_mail) && self.wait.until.is_none_or(|due| due > now) {
             return;
         }
         if self.task.is_none() && self.retry.allows(now) {
+            pulse.rest();
             self.open();
         }
+        pulse.enter(self.context.task);
         self.wait = match &mut self.task {
             Some(task) => task.turn(now),
             None => Wait { until: self.retry.due(), for_credit: false },
@@ -121,7 +125,7 @@ fn open(context: &Context) -> Result<Box<dyn Task>> {
 pub fn run(shared: &Arc<Shared>, thread: usize) {
     let ids = &shared.threads[thread];
     let mut seats: Vec<Seat> = ids.iter().map(|&task| Seat::new(shared.context(task))).collect();
-    let mailbox = &shared.post.mailboxes[thread];
+    let (mailbox, pulse) = (&shared.post.mailboxes[thread], &shared.pulses[thread]);
     // A task that may block could keep what was gathered waiting for any length of time.
     if seats.iter().all(|seat| !seat.context.declared().blocking) {
         shared.post.gather_on_this_thread();
@@ -131,20 +135,21 @@ pub fn run(shared: &Arc<Shared>, thread: usize) {
     let mut rest = None;
     let mut stopping = false;
     while !stopping {
+        pulse.rest();
         let now = mailbox.take(&mut events, rest);
         for event in events.drain(..) {
             stopping |= matches!(event, Event::Stop);
             match event.recipient().map(|task| ids.binary_search(&task)) {
-                Some(Ok(seat)) => seats[seat].receive(event),
+                Some(Ok(seat)) => seats[seat].receive(event, pulse),
                 Some(Err(_)) => {}
                 None => seats
                     .iter_mut()
-                    .for_each(|seat| event.copy().into_iter().for_each(|copy| seat.receive(copy))),
+                    .for_each(|seat| event.copy().into_iter().for_each(|copy| seat.receive(copy, pulse))),
             }
         }
         let mut wait = Wait { until: None, for_credit: false };
         for seat in seats.iter_mut().filter(|_| !stopping) {
-            seat.turn(now);
+            seat.turn(now, pulse);
             wait.at_most_until(seat.wait.until);
             wait.for_credit |= seat.wait.for_credit;
         }

@@ -2,8 +2,8 @@
 
 use super::guard::guard;
 use crate::{Context, Error};
-use pampero_topology::InvalidInput;
 use pampero_topology::status::{Fault, Figures, RecordedError, Stage, unix_ms};
+use pampero_topology::{InvalidInput, Unavailable};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -19,6 +19,8 @@ pub struct Published {
     pub figures: Figures,
     pub errors: VecDeque<RecordedError>,
     pub fault: Option<Fault>,
+    /// A spout task's entry in the saved positions.
+    pub position: String,
 }
 
 pub struct Journal {
@@ -73,11 +75,7 @@ impl Journal {
     pub fn record_fault(&mut self, doing: &str, error: &Error) {
         self.keep(message(error));
         let message = format!("`{}` cannot {doing}: {}", self.context.component(), message(error));
-        self.set_fault(Some(Fault {
-            message,
-            invalid_input: is_invalid_input(error),
-            log_tail: String::new(),
-        }));
+        self.set_fault(Some(Fault { invalid_input: is_invalid_input(error), ..Fault::new(message) }));
     }
 
     #[inline]
@@ -119,7 +117,11 @@ pub fn is_invalid_input(error: &Error) -> bool {
     error.is::<InvalidInput>()
 }
 
-fn message(error: &Error) -> String {
+pub fn is_unavailable(error: &Error) -> bool {
+    error.is::<Unavailable>()
+}
+
+pub fn message(error: &Error) -> String {
     let mut message = format!("{error:#}");
     if message.len() > MESSAGE_BYTES {
         message.truncate(message.floor_char_boundary(MESSAGE_BYTES));

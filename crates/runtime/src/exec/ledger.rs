@@ -141,6 +141,13 @@ impl Ledger {
         }
     }
 
+    /// Moves every deadline on, after a pause that is not to count.
+    pub fn postpone(&mut self, pause: Duration, now: Instant) {
+        for since in self.trees.iter_mut().filter_map(|tree| tree.since.as_mut()) {
+            *since = now.min(*since + pause);
+        }
+    }
+
     pub fn fail_all(&mut self) -> Vec<Slot> {
         self.fail_where(|_| true)
     }

@@ -1,13 +1,16 @@
 pub mod bolt;
+pub mod bookmark;
 pub mod engine;
 pub mod executor;
 pub mod guard;
 pub mod journal;
 pub mod ledger;
 pub mod metronome;
+pub mod outage;
 pub mod pending;
 pub mod retry;
 pub mod shared;
 pub mod slots;
 pub mod spout;
 pub mod trees;
+pub mod watchdog;

@@ -5,7 +5,7 @@ pub fn back_off(failures: u32) -> Duration {
     Duration::from_millis(10 << failures.min(10))
 }
 
-/// Spaces out the attempts at something that keeps failing.
+/// Spaces out the attempts at something that keeps failing, by 2.6 s at most.
 #[derive(Default)]
 pub struct Retry {
     failures: u32,
@@ -14,13 +14,18 @@ pub struct Retry {
 
 impl Retry {
     pub fn failed(&mut self) {
-        self.not_before = Some(Instant::now() + back_off(self.failures));
+        self.not_before = Some(Instant::now() + back_off(self.failures.min(8)));
         self.failures = self.failures.saturating_add(1);
     }
 
     #[inline]
     pub fn succeeded(&mut self) {
         *self = Self::default();
+    }
+
+    /// Stops waiting for an attempt. If the next one fails, the back-off goes on growing.
+    pub fn lapse(&mut self) {
+        self.not_before = None;
     }
 
     /// When the next attempt is due, if the last one failed.

@@ -1,5 +1,6 @@
 use super::journal::Published;
 use super::metronome::Metronome;
+use super::watchdog::Pulse;
 use crate::flow::budget::Budget;
 use crate::flow::link::Link;
 use crate::flow::post::{Address, Post};
@@ -19,6 +20,8 @@ pub struct Shared {
     pub readers: Vec<Vec<(usize, usize)>>,
     /// The tasks of each thread, in order.
     pub threads: Vec<Vec<TaskId>>,
+    /// By thread.
+    pub pulses: Vec<Pulse>,
     pub post: Post,
     pub budget: Budget,
     pub metronome: Metronome,
@@ -54,7 +57,8 @@ impl Shared {
         }
         let links =
             (0..placement.workers.len()).map(|worker| (worker != placement.this_worker).then(Link::default));
-        Ok(Arc::new(Self {
+        let shared = Arc::new(Self {
+            pulses: threads.iter().map(|_| Pulse::default()).collect(),
             readers: readers(graph),
             published: addresses.iter().map(|_| Mutex::default()).collect(),
             post: Post::new(addresses, threads.len(), links.collect()),
@@ -65,7 +69,21 @@ impl Shared {
             metronome: Metronome::default(),
             changed,
             randomness: RandomState::new(),
-        }))
+        });
+        for (task, key) in shared.position_keys() {
+            shared.published(task).position = placement.positions.get(&key).cloned().unwrap_or_default();
+        }
+        Ok(shared)
+    }
+
+    /// This worker's spout tasks, each with its key in the saved positions.
+    pub fn position_keys(&self) -> impl Iterator<Item = (TaskId, String)> {
+        let tasks = self.threads.iter().flatten();
+        tasks.filter_map(|&task| Some((task, self.layout.position_key(self.graph(), task)?)))
+    }
+
+    pub fn pulse_of(&self, task: TaskId) -> Option<&Pulse> {
+        self.pulses.get(self.post.thread_of(task)?)
     }
 
     #[inline]

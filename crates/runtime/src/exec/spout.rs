@@ -1,14 +1,16 @@
 //! Drives one spout task.
 
+use super::bookmark::Bookmark;
 use super::executor::{Task, Wait, stage_of};
 use super::guard::guard;
 use super::journal::{Journal, is_invalid_input};
 use super::ledger::Slot;
+use super::outage::Outages;
 use super::retry::Retry;
 use super::trees::Trees;
 use crate::flow::budget::FULL_BATCH;
 use crate::flow::mailbox::Event;
-use crate::flow::message::{Ack, Mark, Message};
+use crate::flow::message::{Ack, Mark, Message, Rejection};
 use crate::flow::router::Router;
 use crate::{Context, FailCause, Next, OnFail, Result, Spout, SpoutOutput};
 use pampero_topology::{Guarantee, Mode, limits};
@@ -17,6 +19,9 @@ use std::time::{Duration, Instant};
 /// A turn ends after sending this much, so that bolts on the same thread find it in the cache.
 const TURN_BYTES: usize = FULL_BATCH;
 const IDLE_WAIT: std::ops::Range<Duration> = Duration::from_millis(1)..Duration::from_millis(20);
+
+/// A drain does not wait for a replay that is further off than this.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct SpoutTask {
     context: Context,
@@ -29,6 +34,10 @@ pub struct SpoutTask {
     resting_until: Option<Instant>,
     idle_wait: Duration,
     retry: Retry,
+    /// Whether it has drained in this spell of draining, and so replays no more.
+    drained: bool,
+    outages: Outages,
+    bookmark: Bookmark,
 }
 
 impl SpoutTask {
@@ -44,6 +53,9 @@ impl SpoutTask {
             resting_until: None,
             idle_wait: IDLE_WAIT.start,
             retry: Retry::default(),
+            drained: false,
+            outages: Outages::default(),
+            bookmark: Bookmark::new(context),
         }
     }
 
@@ -52,6 +64,7 @@ impl SpoutTask {
     }
 
     fn set_mode(&mut self, mode: Mode) {
+        self.drained = false;
         match (std::mem::replace(&mut self.mode, mode) == Mode::Active, mode == Mode::Active) {
             (false, true) => self.call(|spout| spout.activate()),
             (true, false) => self.call(|spout| spout.deactivate()),
@@ -87,28 +100,37 @@ impl SpoutTask {
         }
     }
 
-    fn fail(&mut self, cause: FailCause, which: impl FnOnce(&mut Trees) -> Vec<Slot>) {
+    fn fail(
+        &mut self,
+        cause: FailCause,
+        rejection: Option<&Rejection>,
+        which: impl FnOnce(&mut Trees) -> Vec<Slot>,
+    ) {
         let Some(trees) = &mut self.out.trees else { return };
         let journal = &mut self.out.journal;
         for slot in which(trees) {
             journal.figures.failed += 1;
             journal.figures.timed_out += u64::from(cause == FailCause::TimedOut);
-            let answer = trees.id(slot).map(|id| guard(|| self.spout.fail(id, cause)));
+            let answer = trees.failed_id(slot).map(|id| guard(|| self.spout.fail(id, cause)));
             if answer.and_then(|answer| answer.inspect_err(|error| journal.record(error)).ok())
                 == Some(OnFail::Forget)
             {
                 trees.release(slot);
                 // The spout may want to emit it again itself.
                 (self.done, self.resting_until) = (false, None);
-            } else {
-                trees.schedule_replay(slot, cause, Instant::now());
+                continue;
             }
+            match rejection.map_or(Ok(false), |rejection| trees.reject(slot, rejection, &self.context)) {
+                Ok(is_dead) => journal.figures.dead_lettered += u64::from(is_dead),
+                Err(stuck) => journal.record(&stuck),
+            }
+            trees.schedule_replay(slot, cause, Instant::now());
         }
     }
 
     fn expire(&mut self, now: Instant) {
         let timeout = self.context.shared.graph().timeout;
-        self.fail(FailCause::TimedOut, |trees| {
+        self.fail(FailCause::TimedOut, None, |trees| {
             let expired = trees.ledger.expire(now);
             if let Some(launched) =
                 timeout.filter(|_| !expired.is_empty()).and_then(|timeout| now.checked_sub(timeout))
@@ -137,6 +159,7 @@ impl SpoutTask {
     }
 
     fn produce(&mut self) {
+        self.bookmark.stale = true;
         let shared = self.context.shared.clone();
         let slice = shared.metronome.slice();
         let (sent_before, emitted_before) = (self.out.router.wires.bytes_sent(), self.out.router.emitted);
@@ -181,18 +204,22 @@ impl SpoutTask {
         self.resting_until = rest.map(|rest| Instant::now() + rest);
     }
 
-    fn mark(&self) -> Mark {
-        let (in_flight, claimed) = self
-            .out
-            .trees
-            .as_ref()
-            .map_or((0, 0), |trees| (trees.ledger.in_flight(), trees.ledger.claimed()));
-        match self.mode {
-            _ if self.done && claimed == 0 => Mark { ended: true, drained: true },
-            // Tuples that wait for a replay are given up.
-            Mode::Draining => Mark { ended: false, drained: in_flight == 0 },
-            _ => Mark { ended: self.done, drained: false },
+    fn resume_after(&mut self, pause: Option<Duration>) {
+        if let Some((trees, pause)) = self.out.trees.as_mut().zip(pause) {
+            trees.ledger.postpone(pause, Instant::now());
         }
+    }
+
+    fn mark(&mut self, now: Instant) -> Mark {
+        let trees = self.out.trees.as_ref();
+        if self.done && trees.is_none_or(|trees| trees.ledger.claimed() == 0) {
+            return Mark { ended: true, drained: true };
+        }
+        let is_idle = |trees: &Trees| {
+            trees.ledger.in_flight() == 0 && trees.next_replay().is_none_or(|due| due > now + DRAIN_PATIENCE)
+        };
+        self.drained |= self.mode == Mode::Draining && trees.is_none_or(is_idle);
+        Mark { ended: self.done && self.mode != Mode::Draining, drained: self.drained }
     }
 }
 
@@ -201,8 +228,13 @@ impl Task for SpoutTask {
         self.out.router.wires.receive(&event);
         match event {
             Event::Letter(Message::Acks { acks, .. }) => self.acks(&acks),
-            Event::Letter(Message::Fails { roots, .. }) => {
-                self.fail(FailCause::Rejected, |trees| {
+            Event::Letter(Message::Outage { of, ongoing, .. }) => {
+                let pause = self.outages.hear(&self.context, of, ongoing);
+                self.resume_after(pause);
+            }
+            Event::Letter(Message::Fails { roots, rejection, .. }) => {
+                let cause = if rejection.is_some() { FailCause::Rejected } else { FailCause::Unavailable };
+                self.fail(cause, rejection.as_ref(), |trees| {
                     roots.iter().filter_map(|&root| trees.ledger.fail(root)).collect()
                 });
             }
@@ -212,7 +244,11 @@ impl Task for SpoutTask {
                     roots.iter().for_each(|&root| trees.ledger.reset_timeout(root, now));
                 }
             }
-            Event::TreesLost => self.fail(FailCause::WorkerLost, |trees| trees.ledger.fail_all()),
+            Event::TreesLost => {
+                // The end of an outage may be lost too. Bolts repeat what still holds.
+                self.outages = Outages::default();
+                self.fail(FailCause::WorkerLost, None, |trees| trees.ledger.fail_all());
+            }
             Event::Mode(mode) => self.set_mode(mode),
             Event::Letter(_) | Event::Wake(_) | Event::LinkLost(_) | Event::Stop => {}
         }
@@ -222,25 +258,35 @@ impl Task for SpoutTask {
         if self.context.take_wake() {
             self.resting_until = None;
         }
-        self.expire(now);
-        let active = self.mode == Mode::Active;
-        if active {
+        let paused = self.outages.is_paused();
+        let active = !paused && self.mode == Mode::Active;
+        let replaying = active || (!paused && self.mode == Mode::Draining && !self.drained);
+        if !paused {
+            self.expire(now);
+        }
+        if replaying {
             self.replay(now);
-            if self.next_call(now).is_some_and(|due| due <= now) {
+            if active && self.next_call(now).is_some_and(|due| due <= now) {
                 self.produce();
             }
             self.deliver_acks();
         }
-        let mark = self.mark();
+        let mark = self.mark(now);
         self.out.router.wires.flush(mark);
+        if let Err(error) =
+            self.bookmark.advance(now, mark.drained, &mut *self.spout, self.out.trees.as_mut())
+        {
+            self.out.journal.record(&error);
+        }
 
         let blocked = self.out.router.wires.is_blocked();
         let mut wait = Wait { until: self.next_call(now).filter(|_| active), for_credit: blocked };
+        wait.at_most_until(self.bookmark.due());
         if let Some(trees) = &mut self.out.trees {
             trees.ledger.stamp(Instant::now());
             self.out.journal.figures.pending = trees.ledger.claimed() as u64;
-            wait.at_most_until(trees.ledger.next_sweep());
-            wait.at_most_until(trees.next_replay().filter(|_| active && !blocked));
+            wait.at_most_until(trees.ledger.next_sweep().filter(|_| !paused));
+            wait.at_most_until(trees.next_replay().filter(|_| replaying && !blocked));
         }
         self.out.journal.figures.emitted = self.out.router.emitted;
         self.out.journal.publish(stage_of(mark));

@@ -3,13 +3,15 @@
 use super::ledger::{Ledger, Slot};
 use super::pending::PendingLimit;
 use super::retry::back_off;
+use crate::api::dead_letters;
 use crate::api::tuple::sealed::Lineage;
 use crate::flow::batch::anchor;
 use crate::flow::kept::KeptRow;
-use crate::flow::router::Router;
+use crate::flow::message::Rejection;
+use crate::flow::router::{Router, within_limits};
 use crate::{Context, FailCause, Result};
-use anyhow::Context as _;
-use pampero_topology::{TaskId, Values};
+use anyhow::{Context as _, bail};
+use pampero_topology::{DEAD_LETTERS, TaskId, Values};
 use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -21,10 +23,15 @@ const MOST_KEPT_BYTES: usize = 8 << 20;
 #[derive(Default)]
 struct Original {
     values: KeptRow,
-    stream: usize,
+    stream: u16,
     direct: Option<TaskId>,
     id: Option<u64>,
-    failures: u32,
+    /// Those that make the next replay wait longer.
+    failures: u8,
+    rejections: u32,
+    /// Whether `values` and `stream` have become those of its dead letter.
+    dead: bool,
+    era: bool,
 }
 
 pub struct Trees {
@@ -36,6 +43,9 @@ pub struct Trees {
     replays: BinaryHeap<Reverse<(Instant, Slot)>>,
     /// Trees whose tuple went to no task, and so are complete.
     pub empty: Vec<Slot>,
+    /// The era that new trees belong to, and how many of each are not complete.
+    era: bool,
+    by_era: [usize; 2],
 }
 
 impl Trees {
@@ -48,6 +58,8 @@ impl Trees {
             kept_bytes: 0,
             replays: BinaryHeap::new(),
             empty: Vec::new(),
+            era: false,
+            by_era: [0; 2],
         }
     }
 
@@ -85,14 +97,57 @@ impl Trees {
             return Err(error);
         }
         let original = &mut self.originals[slot];
-        (original.stream, original.direct, original.id, original.failures) = (stream, direct, id, 0);
+        (original.stream, original.direct, original.id, original.era) = (stream as u16, direct, id, self.era);
+        (original.failures, original.rejections, original.dead) = (0, 0, false);
+        self.by_era[usize::from(self.era)] += 1;
         original.values.set(values);
         self.kept_bytes += original.values.len();
         Ok(())
     }
 
-    pub fn id(&self, slot: Slot) -> Option<u64> {
-        self.originals[slot].id
+    /// Only when the last era is over.
+    pub fn begin_era(&mut self) {
+        self.era = !self.era;
+    }
+
+    pub fn is_last_era_over(&self) -> bool {
+        self.by_era[usize::from(!self.era)] == 0
+    }
+
+    /// The id to tell the spout has failed. A dead letter's failures are not its business.
+    pub fn failed_id(&self, slot: Slot) -> Option<u64> {
+        self.originals[slot].id.filter(|_| !self.originals[slot].dead)
+    }
+
+    /// Counts a try. True if it was the last, and the tuple has become a dead letter. It is an
+    /// error if it was the last and the tuple has to be retried all the same.
+    pub fn reject(&mut self, slot: Slot, rejection: &Rejection, spout: &Context) -> Result<bool> {
+        let (original, graph) = (&mut self.originals[slot], spout.shared.graph());
+        original.rejections = original.rejections.saturating_add(1);
+        let (tries, error, streams) = (original.rejections, &rejection.error, &spout.declared().streams);
+        if original.dead || tries < graph.max_tries {
+            return Ok(false);
+        }
+        let bolt = spout.shared.layout.component_of(rejection.by).map_or("", |at| &graph.components[at].name);
+        let stuck =
+            format!("a tuple is out of tries, and is retried for ever: `{bolt}` rejects it ({error})");
+        let Some(dead_letters) = streams.iter().position(|stream| stream.name == DEAD_LETTERS) else {
+            bail!("{stuck}. To set such tuples aside, add a bolt that reads from `{DEAD_LETTERS}`");
+        };
+        let stream = &streams[usize::from(original.stream)];
+        let letter =
+            dead_letters::letter(spout.component(), stream, original.values.row(), bolt, error, tries);
+        if !within_limits(&letter) {
+            bail!(
+                "{stuck}. It is so near the limit on size or nesting that it does not fit in a dead letter"
+            );
+        }
+        self.kept_bytes -= original.values.len();
+        original.values.set(&letter);
+        self.kept_bytes += original.values.len();
+        (original.stream, original.direct, original.failures, original.dead) =
+            (dead_letters as u16, None, 0, true);
+        Ok(true)
     }
 
     /// Lets go of a tuple that is not in flight, and returns its id.
@@ -101,14 +156,15 @@ impl Trees {
         let original = &mut self.originals[slot];
         self.kept_bytes -= original.values.len();
         original.values.release();
+        self.by_era[usize::from(original.era)] -= 1;
         self.ledger.release(slot);
         original.id
     }
 
     pub fn schedule_replay(&mut self, slot: Slot, cause: FailCause, now: Instant) {
         let failures = &mut self.originals[slot].failures;
-        self.replays.push(Reverse((now + back_off(*failures), slot)));
-        *failures = failures.saturating_add(u32::from(cause != FailCause::WorkerLost));
+        self.replays.push(Reverse((now + back_off(u32::from(*failures)), slot)));
+        *failures = failures.saturating_add(u8::from(cause != FailCause::WorkerLost));
     }
 
     /// When the next replay is due, if the limit would let it go.
@@ -124,7 +180,7 @@ impl Trees {
         let Some(Reverse((_, slot))) = self.replays.pop() else { return Ok(false) };
         let Original { values, stream, direct, .. } = &self.originals[slot];
         launch(&mut self.ledger, &mut self.empty, slot, |root| {
-            router.emit(*stream, *direct, root, values.row())
+            router.emit(usize::from(*stream), *direct, root, values.row())
         })
         .inspect_err(|_| self.schedule_replay(slot, FailCause::Rejected, now))?;
         Ok(true)

@@ -1,5 +1,5 @@
 use super::batch::{Anchor, root_and_edge};
-use super::message::{Ack, Letter, Message};
+use super::message::{Ack, Letter, Message, Rejection};
 use crate::api::tuple::sealed::Lineage;
 use crate::exec::ledger::spout_of;
 use crate::exec::shared::Shared;
@@ -12,15 +12,25 @@ const MOST_PER_MESSAGE: usize = 8192;
 /// Gathers a bolt task's acks and fails, and sends them in batches to the spouts' tasks.
 pub struct Acker {
     shared: Arc<Shared>,
+    task: TaskId,
     /// Neighbouring tuples often share a tree, and then their acks fold into one. Root 0 is none.
     latest: Ack,
     acks: Vec<Ack>,
+    /// Roots that have failed for one reason.
     fails: Vec<u64>,
+    rejection: Option<Rejection>,
 }
 
 impl Acker {
-    pub fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, latest: Ack { root: 0, edges: 0 }, acks: Vec::new(), fails: Vec::new() }
+    pub fn new(shared: Arc<Shared>, task: TaskId) -> Self {
+        Self {
+            shared,
+            task,
+            latest: Ack { root: 0, edges: 0 },
+            acks: Vec::new(),
+            fails: Vec::new(),
+            rejection: None,
+        }
     }
 
     #[inline(always)]
@@ -54,7 +64,12 @@ impl Acker {
         }
     }
 
-    pub fn fail(&mut self, anchors: &[Anchor]) {
+    /// With no `error` the tuple is not to blame.
+    pub fn fail(&mut self, anchors: &[Anchor], error: Option<&str>) {
+        if self.rejection.as_ref().map(|last| last.error.as_str()) != error {
+            self.send_fails();
+            self.rejection = error.map(|error| Rejection { by: self.task, error: error.to_owned() });
+        }
         self.fails.extend(anchors.iter().map(|anchor| root_and_edge(anchor).0));
     }
 
@@ -63,11 +78,17 @@ impl Acker {
         let mut roots = anchors.iter().map(|anchor| root_and_edge(anchor).0).collect();
         send(&self.shared, &mut roots, |root| *root, |to, roots| Message::ResetTimeouts { to, roots });
         self.shared.post.dispatch();
+        self.shared.pulse_of(self.task).into_iter().for_each(|pulse| pulse.enter(self.task));
+    }
+
+    fn send_fails(&mut self) {
+        let wrap = |to, roots| Message::Fails { to, roots, rejection: self.rejection.clone() };
+        send(&self.shared, &mut self.fails, |root| *root, wrap);
     }
 
     pub fn flush(&mut self) {
         self.begin(0);
-        send(&self.shared, &mut self.fails, |root| *root, |to, roots| Message::Fails { to, roots });
+        self.send_fails();
         send(&self.shared, &mut self.acks, |ack| ack.root, |to, acks| Message::Acks { to, acks });
     }
 }

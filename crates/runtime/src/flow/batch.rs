@@ -315,6 +315,18 @@ impl Reader {
         (self.offset, self.implied) = (self.batch.len() - records.rest.len(), records.implied);
     }
 
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// Goes back to an earlier offset, and then on by that many records.
+    pub fn go_back(&mut self, offset: usize, records_after: u64) {
+        let mut records = self.batch.records();
+        while self.batch.len() - records.rest.len() < offset && records.next().is_some() {}
+        records.by_ref().take(records_after as usize).count();
+        (self.offset, self.implied) = (self.batch.len() - records.rest.len(), records.implied);
+    }
+
     pub fn is_done(&self) -> bool {
         self.offset == self.batch.len()
     }

@@ -55,7 +55,7 @@ impl Channel {
         let mut batch = std::mem::take(&mut self.open).close();
         self.last_len = batch.len();
         // Credit counts bytes used, so a nearly empty buffer must not travel.
-        if batch.capacity() > 1024 && batch.len() < batch.capacity() / 4 {
+        if batch.capacity() > 1024 && batch.len() < batch.capacity() / 5 {
             let compact = batch.compact();
             budget.recycle(std::mem::replace(&mut batch, compact).into_buffer());
         }

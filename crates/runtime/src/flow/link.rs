@@ -31,7 +31,7 @@ struct Outgoing {
 impl Link {
     pub fn push(&self, letter: Letter) {
         let mut outgoing = self.0.lock();
-        if letter.sender().is_none() && outgoing.current.is_none() && outgoing.letters.len() >= MOST_WAITING {
+        if letter.is_expendable() && outgoing.current.is_none() && outgoing.letters.len() >= MOST_WAITING {
             return;
         }
         outgoing.letters.push_back(letter);
@@ -92,8 +92,9 @@ impl Connection {
                 + match &letter {
                     Message::Tuples { batch, .. } => batch.len(),
                     Message::Acks { acks, .. } => size_of_val(acks.as_slice()),
-                    Message::Fails { roots, .. } | Message::ResetTimeouts { roots, .. } => {
-                        size_of_val(roots.as_slice())
+                    Message::ResetTimeouts { roots, .. } => size_of_val(roots.as_slice()),
+                    Message::Fails { roots, rejection, .. } => {
+                        size_of_val(roots.as_slice()) + rejection.as_ref().map_or(0, |it| it.error.len())
                     }
                     _ => 0,
                 };

@@ -31,9 +31,17 @@ pub enum Message<B = Vec<u8>> {
         to: TaskId,
         acks: Vec<Ack>,
     },
+    /// With no rejection, something that the bolt needs is down.
     Fails {
         to: TaskId,
         roots: Vec<u64>,
+        rejection: Option<Rejection>,
+    },
+    /// Whether the bolt task `of` is waiting for something that is down.
+    Outage {
+        to: TaskId,
+        of: TaskId,
+        ongoing: bool,
     },
     ResetTimeouts {
         to: TaskId,
@@ -52,7 +60,14 @@ pub struct Ack {
     pub edges: u64,
 }
 
-/// The state of a channel. A later tuple cancels it.
+/// Which task refused a tuple, and why.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rejection {
+    pub by: TaskId,
+    pub error: String,
+}
+
+/// The state of a channel, until a later tuple or mark.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Mark {
     /// The spouts upstream have no more input. Replays may follow.
@@ -69,6 +84,7 @@ impl<B> Message<B> {
             | Self::Credit { to, .. }
             | Self::Acks { to, .. }
             | Self::Fails { to, .. }
+            | Self::Outage { to, .. }
             | Self::ResetTimeouts { to, .. } => Some(*to),
             Self::PeerLost => None,
         }
@@ -82,6 +98,11 @@ impl<B> Message<B> {
         }
     }
 
+    /// Whether losing it costs no more than a timeout.
+    pub(crate) fn is_expendable(&self) -> bool {
+        self.sender().is_none() && !matches!(self, Self::Outage { ongoing: false, .. })
+    }
+
     pub(crate) fn convert<C, E>(self, convert: impl FnOnce(B) -> Result<C, E>) -> Result<Message<C>, E> {
         Ok(match self {
             Self::Tuples { from, to, position, batch } => {
@@ -92,7 +113,8 @@ impl<B> Message<B> {
                 Message::Credit { from, to, position, allowance }
             }
             Self::Acks { to, acks } => Message::Acks { to, acks },
-            Self::Fails { to, roots } => Message::Fails { to, roots },
+            Self::Fails { to, roots, rejection } => Message::Fails { to, roots, rejection },
+            Self::Outage { to, of, ongoing } => Message::Outage { to, of, ongoing },
             Self::ResetTimeouts { to, roots } => Message::ResetTimeouts { to, roots },
             Self::PeerLost => Message::PeerLost,
         })

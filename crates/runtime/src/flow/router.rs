@@ -65,7 +65,7 @@ impl Shortcut {
 }
 
 #[inline(always)]
-fn within_limits(values: &impl Values) -> bool {
+pub fn within_limits(values: &impl Values) -> bool {
     values.row_nests_within(limits::NESTING) && values.row_len() <= limits::ENCODED_TUPLE_BYTES
 }
 

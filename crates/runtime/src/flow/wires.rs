@@ -6,6 +6,7 @@ use super::mailbox::{Event, LinkLoss};
 use super::message::{Mark, Message};
 use crate::Context;
 use crate::api::tuple::sealed::Parents;
+use crate::exec::watchdog::Pulse;
 use pampero_topology::{TaskRange, Values};
 
 pub struct Wires {
@@ -19,6 +20,8 @@ pub struct Wires {
     blocked: bool,
     /// The mark that every channel is known to carry.
     marked: Option<Mark>,
+    /// Whether any channel may carry a mark other than the default.
+    any_marked: bool,
     last_link_loss: u64,
     bytes_sent: usize,
 }
@@ -41,6 +44,7 @@ impl Wires {
             edges: fastrand::Rng::with_seed(context.shared.random_seed(context.task)),
             blocked: false,
             marked: None,
+            any_marked: false,
             last_link_loss: 0,
             bytes_sent: 0,
         }
@@ -94,7 +98,12 @@ impl Wires {
         self.send(at);
         // An executor with a thread of its own waits here, so one call can emit without end.
         while self.context.declared().blocking && self.channels[at].in_flight() > 2 * MOST_ALLOWANCE {
-            for event in self.context.shared.post.await_credit(self.context.task, self.last_link_loss) {
+            let Context { shared, task, .. } = &self.context;
+            let pulse = shared.pulse_of(*task);
+            pulse.into_iter().for_each(Pulse::rest);
+            let events = shared.post.await_credit(*task, self.last_link_loss);
+            pulse.into_iter().for_each(|pulse| pulse.enter(*task));
+            for event in events {
                 if matches!(event, Event::Stop) {
                     return;
                 }
@@ -123,7 +132,10 @@ impl Wires {
                 self.send(at);
             }
         }
-        if mark == Mark::default() || self.marked.replace(mark) == Some(mark) {
+        let is_marking = mark != Mark::default();
+        if !(std::mem::replace(&mut self.any_marked, is_marking) || is_marking)
+            || self.marked.replace(mark) == Some(mark)
+        {
             return;
         }
         for channel in &mut self.channels {

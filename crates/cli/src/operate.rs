@@ -1,0 +1,101 @@
+//! The commands that wait for a drain: `kill`, `rebalance` and `drain`.
+
+use anyhow::{Result, bail};
+use pampero_client::Client;
+use pampero_client::terminal::{self, note, plural, say};
+use pampero_local::parse_duration;
+use pampero_topology::limits;
+use pampero_topology::status::{Status, TopologyStatus};
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct RebalanceArgs {
+    name: String,
+    /// The number of worker processes
+    #[arg(short = 'n', long, value_name = "WORKERS", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::TASKS)))]
+    workers: Option<u32>,
+    /// A component's number of executors; repeat it for others
+    #[arg(short, long = "executors", value_name = "COMPONENT=EXECUTORS", value_parser = parse_executors)]
+    executors: Vec<(String, u32)>,
+    /// The longest to wait for tuples in flight [default: the topology's timeout]
+    #[arg(short, long, value_name = "SECS", value_parser = parse_duration)]
+    wait: Option<Duration>,
+}
+
+#[derive(clap::Args)]
+pub struct DrainArgs {
+    /// Its id as `pampero cluster` shows it, or its host
+    supervisor: String,
+    /// Let it take workers again
+    #[arg(long)]
+    undo: bool,
+}
+
+fn parse_executors(text: &str) -> Result<(String, u32), String> {
+    let pair = text
+        .split_once('=')
+        .and_then(|(name, count)| Some((name.trim().to_owned(), count.trim().parse().ok()?)));
+    pair.filter(|(_, count)| (1..=limits::TASKS).contains(count))
+        .ok_or(format!("expected a component and from 1 to {} executors, such as counts=4", limits::TASKS))
+}
+
+/// Says why it is taking long, if it is.
+async fn explaining<T>(why: String, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(Duration::from_secs(3), &mut work).await {
+        return done;
+    }
+    note(why);
+    work.await
+}
+
+pub async fn kill(mut client: Client, name: &str, wait: Option<Duration>) -> Result<()> {
+    let why = format!(
+        "waiting for `{name}` to drain and stop; `pampero kill {name} -w 0` does not wait for tuples"
+    );
+    for worker in explaining(why, client.kill(name, wait)).await?.workers {
+        note(format_args!(
+            "warning: worker {} on {}:{} may still be running; it stops when its supervisor {} is back",
+            worker.index, worker.host, worker.port, worker.supervisor
+        ));
+    }
+    Ok(say(format!("killed `{name}`"))?)
+}
+
+pub async fn rebalance(mut client: Client, args: RebalanceArgs) -> Result<()> {
+    let RebalanceArgs { name, workers, executors, wait } = args;
+    let before = client.describe(&name).await?;
+    let why =
+        format!("waiting for `{name}` to drain and resume; the rebalance goes on if this is interrupted");
+    let (after, stateful) =
+        explaining(why, client.rebalance(&name, workers, executors.into_iter().collect(), wait)).await?;
+    let placement = |it: &TopologyStatus| {
+        Vec::from_iter(it.workers.iter().map(|it| (it.host.clone(), it.port, it.executors.clone())))
+    };
+    let (moved, workers) = (placement(&before) != placement(&after), plural(after.workers.len(), "worker"));
+    for component in stateful.iter().filter(|_| moved) {
+        note(format_args!(
+            "warning: `{component}` keeps its state in memory, and its restarted tasks begin with none"
+        ));
+    }
+    let fault =
+        after.workers.iter().find_map(|worker| Some(terminal::fault(worker, worker.fault.as_ref()?, true)));
+    match (after.status, fault) {
+        (Status::Killed, _) => bail!("`{name}` was killed meanwhile"),
+        (Status::Waiting, _) => {
+            bail!("`{name}` is rebalanced, but some of its executors have nowhere to run; start a supervisor")
+        }
+        (Status::Failing, Some(fault)) => bail!("`{name}` is rebalanced, but failing: {fault}"),
+        _ if moved => Ok(say(format!("rebalanced `{name}` onto {workers}"))?),
+        _ => Ok(say(format!("`{name}` stays as it is, on {workers}"))?),
+    }
+}
+
+pub async fn drain(mut client: Client, args: DrainArgs) -> Result<()> {
+    let why = "waiting for its workers to move; that goes on if this is interrupted".to_owned();
+    let id = explaining(why, client.drain(&args.supervisor, args.undo)).await?;
+    Ok(say(match args.undo {
+        true => format!("{id} takes workers again"),
+        false => format!("drained {id}; `pampero drain {id} --undo` lets it take workers again"),
+    })?)
+}

@@ -1,0 +1,88 @@
+//! `assignments/NAME`: all that supervisors need to run a topology.
+
+use pampero_topology::{Mode, Resources, TaskRange, UploadId};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub topology_id: String,
+    pub definition: UploadId,
+    pub binary: Option<UploadId>,
+    pub mode: Mode,
+    /// For each component.
+    pub executors: Vec<u32>,
+    /// One for each worker that the topology wants. A worker has the index of its own share.
+    pub shares: Vec<Share>,
+}
+
+/// Executors that run and move together.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share {
+    pub home: Home,
+    /// Raised each time it is placed anew. Its peers refuse older ones.
+    pub epoch: u64,
+    pub executors: Vec<TaskRange>,
+    pub needs: Resources,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Home {
+    Own(Slot),
+    /// A guest in that worker, which goes on undisturbed when the share comes and goes.
+    With(usize),
+    Nowhere,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slot {
+    pub supervisor: String,
+    pub host: String,
+    pub port: u16,
+}
+
+impl Home {
+    pub fn own(&self) -> Option<&Slot> {
+        match self {
+            Self::Own(slot) => Some(slot),
+            Self::With(_) | Self::Nowhere => None,
+        }
+    }
+
+    /// The worker that runs the share `index`, whose home this is.
+    pub fn worker(&self, index: usize) -> Option<usize> {
+        match self {
+            Self::Own(_) => Some(index),
+            Self::With(worker) => Some(*worker),
+            Self::Nowhere => None,
+        }
+    }
+}
+
+impl Assignment {
+    pub fn uploads(&self) -> impl Iterator<Item = &UploadId> {
+        std::iter::once(&self.definition).chain(&self.binary)
+    }
+
+    /// Each worker's index, own share and slot.
+    pub fn workers(&self) -> impl Iterator<Item = (usize, &Share, &Slot)> {
+        self.shares.iter().enumerate().filter_map(|(index, share)| Some((index, share, share.home.own()?)))
+    }
+
+    /// Where a share runs, as a guest or not.
+    pub fn slot_of(&self, share: usize) -> Option<&Slot> {
+        self.shares.get(self.shares.get(share)?.home.worker(share)?)?.home.own()
+    }
+
+    /// For each worker, the shares that it runs and their epochs.
+    pub fn households(&self) -> BTreeMap<usize, BTreeMap<u32, u64>> {
+        let mut households = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (index, share) in self.shares.iter().enumerate() {
+            if let Some(worker) = share.home.worker(index) {
+                households.entry(worker).or_default().insert(index as u32, share.epoch);
+            }
+        }
+        households
+    }
+}

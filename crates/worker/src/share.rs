@@ -1,0 +1,107 @@
+//! One share that this worker runs: its engine and its links.
+
+use anyhow::Result;
+use pampero_proto::v1::Orders;
+use pampero_runtime::{Engine, Placement, Topology};
+use pampero_topology::Mode;
+use pampero_topology::status::{Fault, Progress, SavedPositions, Stage};
+use pampero_transport::{Mesh, Peer, Roster, Switchboard};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::sync::{Notify, watch};
+
+/// How long a peer may be out of reach before that counts as a fault.
+const LINK_PATIENCE: Duration = Duration::from_secs(20);
+
+pub struct Share {
+    pub engine: Engine,
+    pub mesh: Mesh,
+    pub epoch: u64,
+    roster: watch::Sender<Roster>,
+    mode: Mode,
+    /// Whether all the peers have been connected at once. The spouts wait for that, so that their
+    /// first trees do not time out while another worker is still being fetched.
+    joined: bool,
+    down_since: BTreeMap<usize, Instant>,
+}
+
+fn roster(orders: &Orders, this_share: usize) -> Roster {
+    let shares = orders.shares.iter().map(|peer| Peer { address: peer.address.clone(), epoch: peer.epoch });
+    Roster { topology_id: orders.topology_id.clone(), this_share, shares: shares.collect() }
+}
+
+impl Share {
+    pub fn start(
+        topology: Topology,
+        orders: &Orders,
+        index: usize,
+        positions: SavedPositions,
+        switchboard: &Switchboard,
+        changed: &Arc<Notify>,
+    ) -> Result<Self> {
+        let workers = orders.shares.iter().map(|it| it.executors.iter().map(|&range| range.into()).collect());
+        let (placement, notify) =
+            (Placement { workers: workers.collect(), this_worker: index, positions }, changed.clone());
+        let engine = Engine::start(topology, &placement, move || notify.notify_one())?;
+        let roster = watch::Sender::new(roster(orders, index));
+        let mesh = switchboard.join(engine.network(), roster.subscribe(), changed.clone());
+        let epoch = orders.shares[index].epoch;
+        Ok(Self {
+            engine,
+            mesh,
+            epoch,
+            roster,
+            mode: Mode::Inactive,
+            joined: false,
+            down_since: BTreeMap::new(),
+        })
+    }
+
+    /// Follows the orders, and says how it is doing.
+    pub fn review(&mut self, orders: &Orders) -> Progress {
+        self.roster.send_if_modified(|known| {
+            let latest = roster(orders, known.this_share);
+            std::mem::replace(known, latest) != *known
+        });
+        let mut progress = self.engine.progress();
+        self.watch_links(orders, &mut progress);
+        let mode = match orders.mode().into() {
+            Mode::Active if !self.joined => Mode::Inactive,
+            mode => mode,
+        };
+        if std::mem::replace(&mut self.mode, mode) != mode {
+            self.engine.set_mode(mode);
+        }
+        progress
+    }
+
+    fn watch_links(&mut self, orders: &Orders, progress: &mut Progress) {
+        let down = self.mesh.links().down;
+        self.down_since.retain(|peer, _| down.contains_key(peer));
+        for (&peer, why) in &down {
+            let address = orders.shares.get(peer).map_or("", |peer| &peer.address);
+            let since = self.down_since.entry(peer).or_insert_with(|| {
+                if self.joined
+                    && self.mode != Mode::Draining
+                    && progress.figures.iter().any(|it| it.pending > 0)
+                {
+                    tracing::warn!(peer, address, "lost a peer, so pending tuples will be replayed: {why}");
+                } else {
+                    tracing::debug!(peer, address, "no link to a peer: {why}");
+                }
+                Instant::now()
+            });
+            if since.elapsed() > LINK_PATIENCE && !address.is_empty() {
+                let advice = "check --advertise and that the hosts can reach each other's slots";
+                progress.fault.get_or_insert(Fault::new(format!(
+                    "no link to worker {peer} at {address}: {why}; {advice}"
+                )));
+            }
+        }
+        self.joined |= down.is_empty();
+        if !self.joined {
+            progress.stage = Stage::Opening;
+        }
+    }
+}

@@ -1,0 +1,1 @@
+"""The hosts, faults and accounts behind scripts/chaos."""

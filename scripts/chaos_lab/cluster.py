@@ -1,0 +1,192 @@
+"""Three members of etcd, two nimbuses and three supervisors, each on a host of its own."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .network import Host, make_bridge, sh
+from .records import Records
+
+PATIENCE_SECONDS = 60
+WORKERS = 3
+
+
+class Failure(Exception):
+    """The cluster did not do what it promises."""
+
+
+def require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise Failure(otherwise)
+
+
+def wait_for(what: str, condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        require(time.monotonic() < deadline, f"gave up waiting for {what}")
+        time.sleep(0.05)
+
+
+class Daemon:
+    def __init__(self, host: Host, folder: Path, command: list[str]) -> None:
+        self.host, self.command = host, command
+        self.disk, self.log = folder / host.name, folder / f"{host.name}.log"
+        self.disk.mkdir()
+        # A disk of its own, which can be filled.
+        sh("mount", "-t", "tmpfs", "-o", "size=600m", "tmpfs", str(self.disk))
+        self.start()
+
+    def start(self) -> None:
+        variables = {
+            "PATH": os.environ["PATH"],
+            "CHAOS_HOST": self.host.name,
+            "ETCD_UNSUPPORTED_ARCH": "arm64",
+        }
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                self.host.enter + self.command,
+                cwd=self.disk,
+                env=variables,
+                stdout=log,
+                stderr=log,
+            )
+
+    def stop(self, how: signal.Signals = signal.SIGKILL) -> None:
+        self.process.send_signal(how)
+        self.process.wait()
+
+    def lose_host(self) -> None:
+        self.stop()
+        for pid in self.host.pids():
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
+@dataclass(frozen=True)
+class Worker:
+    index: int
+    pid: int
+    supervisor: Daemon
+
+
+class Cluster:
+    def __init__(self, built: Path, folder: Path, records: Records, rate: int) -> None:
+        self.folder, self.records, self.rate = folder, records, rate
+        self.pampero, self.topology = str(built / "pampero"), built / "examples/chaos"
+        (folder / "faults").mkdir()
+        make_bridge()
+        members = [Host(f"etcd{n}", 10 + n) for n in range(3)]
+        peers = ",".join(f"{host.name}=http://{host.address}:2380" for host in members)
+        self.etcd = ",".join(f"http://{host.address}:2379" for host in members)
+
+        def member(host: Host) -> list[str]:
+            client, peer = f"http://{host.address}:2379", f"http://{host.address}:2380"
+            return [
+                *[
+                    "etcd",
+                    f"--name={host.name}",
+                    f"--initial-cluster={peers}",
+                    "--quota-backend-bytes=16000000",
+                ],
+                *[
+                    f"--listen-client-urls={client}",
+                    f"--advertise-client-urls={client}",
+                ],
+                *[
+                    f"--listen-peer-urls={peer}",
+                    f"--initial-advertise-peer-urls={peer}",
+                ],
+            ]
+
+        def daemon(role: str, number: int, flags: Callable[[str], list[str]]) -> Daemon:
+            host = Host(f"{role}{number % 10}", number)
+            common = [
+                self.pampero,
+                role,
+                f"--etcd={self.etcd}",
+                "--etcd-wait=90s",
+                "--dir=.",
+            ]
+            return Daemon(host, folder, common + flags(host.address))
+
+        self.members = [Daemon(host, folder, member(host)) for host in members]
+        self.nimbuses = [daemon("nimbus", 20 + n, lambda at: [f"--listen={at}:6627"]) for n in range(2)]
+        self.supervisors = [
+            daemon(
+                "supervisor",
+                30 + n,
+                lambda at: [f"--advertise={at}", "--slots=6700-6701"],
+            )
+            for n in range(3)
+        ]
+        wait_for("the daemons", self.is_whole)
+        self.run("submit", str(self.topology), f"--workers={WORKERS}", f"--set=rate={rate}")
+        self.wait_until_recovered()
+
+    def attempt(self, *words: str) -> subprocess.CompletedProcess[str]:
+        nimbus = ",".join(daemon.host.address for daemon in self.nimbuses)
+        command = [self.pampero, f"--nimbus={nimbus}", *words]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+
+    def run(self, *words: str) -> str:
+        done = self.attempt(*words)
+        require(done.returncode == 0, f"pampero {' '.join(words)}: {done.stderr.strip()}")
+        return done.stdout
+
+    def read(self, *words: str) -> Any:
+        return json.loads(self.run(*words, "--json"))
+
+    def etcdctl(self, *words: str, stdin: str | None = None) -> str:
+        return sh("etcdctl", f"--endpoints={self.etcd}", *words, stdin=stdin)
+
+    def is_whole(self) -> bool:
+        done = self.attempt("cluster", "--json")
+        cluster = json.loads(done.stdout) if done.returncode == 0 else {"supervisors": [], "standbys": []}
+        connected = sum(supervisor["connected"] for supervisor in cluster["supervisors"])
+        return bool(connected == len(self.supervisors) and cluster["standbys"])
+
+    def leader(self) -> Daemon:
+        address = self.read("cluster")["leader"]
+        return next(daemon for daemon in self.nimbuses if address == f"{daemon.host.address}:6627")
+
+    def workers(self) -> list[Worker]:
+        """Empty unless the topology is active."""
+        topology = self.read("describe", "chaos")
+        on = {daemon.host.address: daemon for daemon in self.supervisors}
+        workers = topology["workers"] if topology["status"] == "active" else []
+        return [Worker(worker["index"], worker["pid"], on[worker["host"]]) for worker in workers]
+
+    def worker_processes(self) -> set[int]:
+        return {pid for daemon in self.supervisors for pid in daemon.host.pids() if pid != daemon.process.pid}
+
+    def wait_for_flow(self) -> None:
+        """Until every record so far has arrived, and half a second's more."""
+        marks = [highest + self.rate // 2 for highest in self.records.highest]
+        wait_for("every record to arrive", lambda: self.records.has_passed(marks))
+
+    def wait_until_recovered(self) -> None:
+        def runs_as_described() -> bool:
+            pids = {worker.pid for worker in self.workers()}
+            return len(pids) == WORKERS and pids == self.worker_processes()
+
+        wait_for("the daemons", self.is_whole)
+        wait_for("three workers and no orphans", runs_as_described)
+        self.wait_for_flow()
+
+    def tidy(self) -> None:
+        """Readies the cluster for the next fault: no host avoided, and a worker on each."""
+        if any(supervisor["avoided"] for supervisor in self.read("cluster")["supervisors"]):
+            leader = self.leader()
+            leader.stop(signal.SIGTERM)
+            leader.start()
+            self.wait_until_recovered()
+        if len({worker.supervisor for worker in self.workers()}) < len(self.supervisors):
+            self.run("rebalance", "chaos")
+            self.wait_until_recovered()
