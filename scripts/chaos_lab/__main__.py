@@ -79,7 +79,7 @@ def inflict(kind: str, trial: Trial) -> Result:
         "a worker that the fault spared was restarted",
     )
     require(records.dead - dead == trial.poisoned, "a good record became a dead letter")
-    pause = max(0.0, records.longest_pause - trial.blocked_seconds)
+    pause = records.longest_pause if trial.catch_up_seconds is None else trial.catch_up_seconds
     return Result(pause, trial.leaderless_seconds, records.duplicates)
 
 

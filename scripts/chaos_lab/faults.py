@@ -11,6 +11,7 @@ from pathlib import Path
 from random import Random
 
 from .cluster import Cluster, Daemon, Worker, require, wait_for
+from .records import TASKS
 
 
 class Trial:
@@ -20,17 +21,19 @@ class Trial:
         self.cluster, self.rng, self.outage_seconds = cluster, rng, outage_seconds
         self.workers = cluster.workers()
         self.victim, self.other = rng.sample(self.workers, 2)
-        # How long nothing could have flowed.
-        self.blocked_seconds = 0.0
+        # For a fault that nothing can flow round: from its end until all that was sent has arrived.
+        self.catch_up_seconds: float | None = None
         # How long no nimbus led, as a client saw it.
         self.leaderless_seconds: float | None = None
         # Those that must still be running afterwards.
         self.untouched = list(self.workers)
         self.poisoned: set[int] = set()
 
-    def block(self, seconds: float) -> None:
-        time.sleep(seconds)
-        self.blocked_seconds = seconds
+    def time_the_catching_up(self) -> None:
+        records, began = self.cluster.records, time.monotonic()
+        marks = [highest + TASKS for highest in records.highest]
+        wait_for("every record to arrive", lambda: records.has_passed(marks))
+        self.catch_up_seconds = time.monotonic() - began
 
     def spare_all_but(self, *victims: Worker) -> None:
         self.untouched = [worker for worker in self.workers if worker not in victims]
@@ -196,13 +199,15 @@ def etcd_full(trial: Trial) -> None:
 def link_cut(trial: Trial) -> None:
     there = trial.other.supervisor.host.address
     with trial.victim.supervisor.host.filtering(f"ip saddr {there} drop", f"ip daddr {there} drop"):
-        trial.block(10)
+        time.sleep(10)
+    trial.time_the_catching_up()
 
 
 @fault
 def link_one_way(trial: Trial) -> None:
     with trial.victim.supervisor.host.filtering(f"ip saddr {trial.other.supervisor.host.address} drop"):
-        trial.block(10)
+        time.sleep(10)
+    trial.time_the_catching_up()
 
 
 @fault
@@ -245,7 +250,8 @@ def poison_tuple(trial: Trial) -> None:
 def database_down(trial: Trial) -> None:
     before = trial.failed_trees()
     with trial.misbehaving("down"):
-        trial.block(trial.outage_seconds)
+        time.sleep(trial.outage_seconds)
+    trial.time_the_catching_up()
     trial.cluster.wait_for_flow()
     require(trial.failed_trees() == before, "an outage caused replays")
 

@@ -160,17 +160,16 @@ impl Cluster {
         if let Some(plan) = plan.filter(|_| slots >= needed && !homeless) {
             return Ok(plan);
         }
+        // Slots that it could take from lower priorities count as free.
         let others = self
             .topologies
             .iter()
-            .filter(|(other, _)| *other != name)
-            .filter_map(|(_, it)| it.assignment.as_ref());
-        let sites = Vec::from_iter(
-            self.sites(now_ms, others).into_iter().filter(|site| site.welcome >= Welcome::Fresh),
-        );
+            .filter(|(other, it)| *other != name && it.record.priority >= stored.record.priority);
+        let sites = self.sites(now_ms, others.filter_map(|(_, it)| it.assignment.as_ref()));
+        let sites = Vec::from_iter(sites.into_iter().filter(|site| site.welcome >= Welcome::Fresh));
         let (name, free) = (name.to_owned(), sites.iter().map(|site| site.free_ports.len()).sum::<usize>());
         Err(match free < needed || needs == Resources::default() {
-            true => Refusal::TooFewSlots { name, needed, free: free.max(slots), supervisors: sites.len() },
+            true => Refusal::TooFewSlots { name, needed, free, supervisors: sites.len() },
             false => Refusal::TooLittleRoom { name, needs },
         })
     }
