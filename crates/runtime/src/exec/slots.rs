@@ -37,7 +37,10 @@ impl Slots {
             self.cursor = words;
             self.free.push(u64::MAX);
         } else {
-            self.cursor = (self.cursor..words).chain(0..self.cursor).find(|&at| self.free[at] != 0)?;
+            // Going round no more words than are needed now keeps a past burst out of the cache.
+            let needed = (self.claimed + self.claimed / 4) / WORD + 1;
+            let from = if self.cursor < needed { self.cursor } else { 0 };
+            self.cursor = (from..words).chain(0..from).find(|&at| self.free[at] != 0)?;
         }
         Some(())
     }

@@ -163,17 +163,19 @@ impl SpoutTask {
         let shared = self.context.shared.clone();
         let slice = shared.metronome.slice();
         let (sent_before, emitted_before) = (self.out.router.wires.bytes_sent(), self.out.router.emitted);
-        let answer = loop {
-            let answer = guard(|| self.spout.next(&mut self.out));
-            if !matches!(answer, Ok(Next::More)) {
-                break answer;
+        // One guard round the loop: copying each answer out of it would wait for the emit's stores.
+        let answer = guard(|| {
+            loop {
+                match self.spout.next(&mut self.out)? {
+                    Next::More => self.retry.succeeded(),
+                    other => break Ok(other),
+                }
+                let sent = self.out.router.wires.bytes_sent().wrapping_sub(sent_before);
+                if !self.has_room() || slice.is_over() || sent >= TURN_BYTES {
+                    break Ok(Next::More);
+                }
             }
-            self.retry.succeeded();
-            let sent = self.out.router.wires.bytes_sent().wrapping_sub(sent_before);
-            if !self.has_room() || slice.is_over() || sent >= TURN_BYTES {
-                break answer;
-            }
-        };
+        });
         if self.out.router.emitted != emitted_before {
             self.idle_wait = IDLE_WAIT.start;
         }
