@@ -202,3 +202,43 @@ impl Spout for ReadFile {
         Ok(Next::More)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Reads that many lines of `before`, and returns the numbered lines that follow in `after`.
+    fn resumed(before: &str, read: usize, after: &str) -> (Vec<String>, bool) {
+        let open = |text: &str, saved| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, text).unwrap();
+            open_file(file.reopen().unwrap(), saved).unwrap()
+        };
+        let mut first = open(before, None);
+        (0..read).for_each(|_| assert!(first.lines.advance().unwrap()));
+        let saved = Bookmark::new(first.file.as_ref().unwrap(), first.lines.after()).unwrap();
+        let Source { mut lines, replaced, .. } = open(after, Some(saved));
+        let next = || lines.advance().unwrap().then(|| format!("{}{}", lines.number(), lines.text()));
+        (std::iter::from_fn(next).collect(), replaced)
+    }
+
+    #[test]
+    fn reading_resumes_at_any_line_whatever_the_line_ends() {
+        for text in ["a\n\né\nd", "\u{feff}a\r\n\r\né\r\nd\r\n", "a\r\ré\rd\r"] {
+            for read in 0..=4 {
+                assert_eq!(
+                    resumed(text, read, text).0,
+                    ["1a", "2", "3é", "4d"][read..],
+                    "{text:?} after {read}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_file_that_has_grown_is_resumed_and_one_that_has_changed_is_read_from_the_top() {
+        assert_eq!(resumed("a\nb\n", 2, "a\nb\nc\n"), (vec!["3c".into()], false));
+        assert_eq!(resumed("a\nb\n", 1, "x\nb\n"), (vec!["1x".into(), "2b".into()], true));
+        assert_eq!(resumed("a\nb\n", 2, "a\n"), (vec!["1a".into()], true));
+    }
+}

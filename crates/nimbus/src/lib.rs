@@ -53,7 +53,7 @@ struct Nimbus {
 
 /// Serves, as the leader or as a standby, until `stop` is done.
 pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output = ()>) -> Result<()> {
-    let depot = Arc::new(Depot::open(config.dir.join("uploads"))?);
+    let depot = Arc::new(Depot::open(&config.dir)?);
     let nimbus = Nimbus {
         role: watch::Sender::new(Err("it is starting".to_owned())),
         depot,

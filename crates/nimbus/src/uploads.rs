@@ -2,12 +2,12 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use pampero_proto::net;
 use pampero_proto::v1::Chunk;
 use pampero_store::Uploads;
-use pampero_topology::{Definition, UploadId};
+use pampero_topology::{Definition, InvalidInput, UploadId};
 use parking_lot::Mutex;
 use std::collections::HashSet;
-use std::io;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 use tokio::fs::File;
 use tokio::io::AsyncReadExt;
 use tonic::{Status, Streaming};
@@ -22,6 +22,8 @@ pub struct Depot {
     uploads: Uploads,
     /// One entry for each time an upload was received, since two clients may send the same one.
     unclaimed: Mutex<Vec<(UploadId, Instant)>>,
+    /// Two nimbuses in one folder would sweep each other's uploads away.
+    _lock: fs::File,
 }
 
 fn refuse(why: io::Error) -> Status {
@@ -32,8 +34,22 @@ fn refuse(why: io::Error) -> Status {
 }
 
 impl Depot {
-    pub fn open(folder: PathBuf) -> io::Result<Self> {
-        Ok(Self { uploads: Uploads::open(folder)?, unclaimed: Mutex::default() })
+    pub fn open(dir: &Path) -> Result<Self, InvalidInput> {
+        let unusable =
+            |why: io::Error| InvalidInput::new(format!("cannot use {} as --dir: {why}", dir.display()));
+        let folder = dir.join("uploads");
+        let lock = fs::create_dir_all(&folder).and_then(|()| fs::File::open(&folder)).map_err(unusable)?;
+        if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(InvalidInput::new(format!(
+                "another nimbus is using {}; give each its own --dir",
+                dir.display()
+            )));
+        }
+        Ok(Self {
+            uploads: Uploads::open(folder).map_err(unusable)?,
+            unclaimed: Mutex::default(),
+            _lock: lock,
+        })
     }
 
     pub async fn receive(&self, mut chunks: Streaming<Chunk>) -> Result<UploadId, Status> {

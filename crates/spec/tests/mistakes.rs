@@ -217,3 +217,40 @@ fn writing_to_the_input_is_refused() {
         mistakes(&WORD_COUNT.replace("'-'", "'${input}'"), &[("input", input.path().to_str().unwrap())]);
     assert!(found[0].contains("is also an input"), "{found:?}");
 }
+
+#[test]
+fn scheduling_and_retry_keys_reach_the_graph_or_are_refused_at_their_place() {
+    let file = |top: &str, bolt: &str| format!("{WORD_COUNT}  dead: {{log: {{}}, {bolt}}}\n{top}\n");
+    let good = file(
+        "priority: -3\nmax_tries: 2\nhang_timeout: off",
+        "from: $dead-letters, cpu: 0.25, memory: 1.5 GiB",
+    );
+    let topology = read(&good, &[]).unwrap().topology;
+    let (graph, dead) = (topology.graph(), &topology.graph().components[4]);
+    assert_eq!((graph.priority, graph.max_tries, graph.hang_timeout_of(dead)), (-3, 2, None));
+    assert_eq!(
+        (dead.resources.to_string().as_str(), dead.inputs[0].component.as_str()),
+        ("0.25 cores and 1536 MiB", "lines")
+    );
+
+    for (top, bolt, expected) in [
+        ("max_tries: 0", "from: lines", "18:12: max_tries must be at least 1"),
+        ("hang_timeout: 5ms", "from: lines", "18:15: hang_timeout must be between a second"),
+        ("priority: high", "from: lines", "18:11: expected a whole number"),
+        ("", "from: lines, memory: 512", "17:40: expected a size with its unit"),
+        ("", "from: lines, cpu: 50%", "17:37: expected a number of cores"),
+        (
+            "",
+            "from: dead-letters",
+            "17:25: `dead` reads from an unknown component `dead-letters`; did you mean `$dead-letters`?",
+        ),
+        (
+            "",
+            "from: {$dead-letters: {fields: [eror]}}",
+            "17:51: `dead` groups `$dead-letters`: unknown field `eror`",
+        ),
+    ] {
+        let found = mistakes(&file(top, bolt), &[]);
+        assert!(found.len() == 1 && found[0].starts_with(expected), "{found:?}");
+    }
+}

@@ -64,6 +64,9 @@ fn a_daemon_refuses_a_port_or_folder_that_is_in_use() {
     cluster
         .run(&["nimbus", &etcd, "--listen", nimbus, "--dir=other"])
         .refused(2, &["cannot listen on", nimbus, "--listen"]);
+    cluster
+        .run(&["nimbus", &etcd, "--listen=127.0.0.1:0", "--dir=nimbus"])
+        .refused(2, &["another nimbus is using"]);
     cluster.run(&["dev", "--listen", nimbus]).refused(2, &["cannot listen on", nimbus]);
     cluster
         .run(&["supervisor", &etcd, "--slots", port, "--dir=other"])

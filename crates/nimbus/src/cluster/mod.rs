@@ -216,7 +216,9 @@ impl Cluster {
             health.stage = health.stage.min(stage);
             health.any_drained |= stage == Stage::Drained;
             health.broken |= report.is_some_and(|report| report.fault().is_some())
-                || assignment.slot_of(worker).is_some_and(|slot| self.is_silent(now_ms, &slot.supervisor));
+                || assignment.slot_of(worker).is_some_and(|slot| {
+                    !self.exists(now_ms, slot) || self.is_silent(now_ms, &slot.supervisor)
+                });
         }
         health
     }

@@ -20,7 +20,7 @@ pub struct Supposing<'a> {
 
 impl Cluster {
     /// A supervisor may come back with other slots or another address.
-    fn exists(&self, now_ms: u64, slot: &Slot) -> bool {
+    pub(super) fn exists(&self, now_ms: u64, slot: &Slot) -> bool {
         match self.registered.get(&slot.supervisor) {
             Some(record) => record.host == slot.host && record.slots.contains(&slot.port),
             None => !self.is_lost(now_ms, &slot.supervisor),

@@ -135,7 +135,7 @@ fn started(stored: &Stored, health: Health) -> Step {
     })
 }
 
-/// A topology that can drain does so first. One that is just starting or resuming is left to settle.
+/// A topology that can drain does so first. The reports of its last drain must not pass for this one.
 fn begin_move(stored: &Stored, health: Health, plan: &Plan) -> Step {
     let mut next = stored.clone();
     if plan.waits {
@@ -143,7 +143,7 @@ fn begin_move(stored: &Stored, health: Health, plan: &Plan) -> Step {
     } else if health.broken {
         rehome(next.assignment.as_mut()?, None, &plan.homes);
         Some((next, "moving executors that cannot run where they are"))
-    } else if health.stage == Stage::Running && !health.any_drained {
+    } else if !health.any_drained {
         next.record.phase = Phase::Rebalancing {
             wait_ms: stored.record.drain_ms.min(MOST_MOVE_WAIT_MS),
             asked: false,

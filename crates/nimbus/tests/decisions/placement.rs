@@ -80,8 +80,8 @@ fn a_topology_short_of_slots_runs_on_fewer_and_spreads_out_after_a_drain() {
 fn a_supervisor_that_returns_with_other_slots_loses_the_old_ones() {
     let mut play = Play::running();
     play.supervisors.get_mut("b").unwrap().slots = vec![7];
-    play.observe(Event::Registered(play.supervisors.clone()));
-    play.converge();
+    play.join_again("b");
+    play.settle();
     assert_eq!(play.homes("t"), ["a:1", "b:7"]);
 }
 

@@ -60,6 +60,11 @@ impl Play {
         let record =
             SupervisorRecord { host: id[..1].into(), slots: (first..first + slots).collect(), capacity };
         self.supervisors.insert(id.into(), record);
+        self.join_again(id);
+    }
+
+    /// With no workers.
+    pub fn join_again(&mut self, id: &str) {
         self.observe(Event::Registered(self.supervisors.clone()));
         self.observe(Event::Reported { supervisor: id.into(), workers: Vec::new() });
     }
