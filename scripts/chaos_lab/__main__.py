@@ -1,7 +1,6 @@
 """Break a cluster at random under load, and account for every record."""
 
 import argparse
-import os
 import shutil
 import sys
 from collections import defaultdict
@@ -12,13 +11,14 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from .cluster import Cluster, Failure, require, wait_for
-from .faults import FAULTS, Trial
+from .cluster import LONGER_THAN_THE_TIMEOUT, Cluster, Failure, require, wait_for
+from .faults import FAULTS, MAY_REPEAT_RECORDS, Trial
 from .records import Records
 
 RATE = 2000
 # Sizes the input, so that it does not run out.
-MOST_SECONDS_A_FAULT = 30
+MOST_SECONDS_A_FAULT = 20
+MOST_WORKER_MIB = 64
 
 
 @dataclass
@@ -52,7 +52,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--outage",
         type=float,
-        default=5,
+        default=LONGER_THAN_THE_TIMEOUT,
         metavar="SECS",
         help="how long the database is down",
     )
@@ -79,13 +79,16 @@ def inflict(kind: str, trial: Trial) -> Result:
         "a worker that the fault spared was restarted",
     )
     require(records.dead - dead == trial.poisoned, "a good record became a dead letter")
+    require(kind.startswith(MAY_REPEAT_RECORDS) or records.duplicates == 0, "records were repeated")
+    require(largest_worker_mib(cluster) < MOST_WORKER_MIB, "a worker's memory grew")
     pause = records.longest_pause if trial.catch_up_seconds is None else trial.catch_up_seconds
     return Result(pause, trial.leaderless_seconds, records.duplicates)
 
 
 def largest_worker_mib(cluster: Cluster) -> float:
-    pages = (int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in cluster.worker_processes())
-    return max(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
+    """The peak of any that is running."""
+    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in cluster.worker_processes())
+    return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
 
 
 def report(results: dict[str, list[Result]]) -> None:

@@ -16,6 +16,9 @@ from .records import Records
 
 PATIENCE_SECONDS = 60
 WORKERS = 3
+# Long enough that a fault is found before a timeout hides it.
+TIMEOUT_SECONDS = 15
+LONGER_THAN_THE_TIMEOUT = TIMEOUT_SECONDS + 2
 
 
 class Failure(Exception):
@@ -127,7 +130,8 @@ class Cluster:
             for n in range(3)
         ]
         wait_for("the daemons", self.is_whole)
-        self.run("submit", str(self.topology), f"--workers={WORKERS}", f"--set=rate={rate}")
+        settings = [f"--workers={WORKERS}", f"--set=rate={rate}", f"--set=timeout={TIMEOUT_SECONDS}"]
+        self.run("submit", str(self.topology), *settings)
         self.wait_until_recovered()
 
     def attempt(self, *words: str) -> subprocess.CompletedProcess[str]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
 
-from .cluster import Cluster, Daemon, Worker, require, wait_for
+from .cluster import LONGER_THAN_THE_TIMEOUT, Cluster, Daemon, Worker, require, wait_for
 from .records import TASKS
 
 
@@ -64,6 +64,16 @@ class Trial:
 
 
 FAULTS: dict[str, Callable[[Trial], None]] = {}
+# The others break no link and end no process that has tuples in it.
+MAY_REPEAT_RECORDS = (
+    "worker-",
+    "supervisor-gone",
+    "host-",
+    "two-hosts-",
+    "link-cut",
+    "link-one",
+    "link-half",
+)
 
 
 def fault(function: Callable[[Trial], None]) -> Callable[[Trial], None]:
@@ -106,6 +116,16 @@ def supervisor_killed(trial: Trial) -> None:
     trial.victim.supervisor.stop()
     time.sleep(2)
     trial.victim.supervisor.start()
+
+
+@fault
+def supervisor_gone(trial: Trial) -> None:
+    """It stays away past its lease, while its worker runs on."""
+    supervisor = trial.victim.supervisor
+    supervisor.stop()
+    trial.wait_until_gone(trial.victim)
+    wait_for("the replaced worker to stop", lambda: not supervisor.host.pids())
+    supervisor.start()
 
 
 def lose_hosts(trial: Trial, *victims: Worker) -> None:
@@ -231,7 +251,7 @@ def link_delayed(trial: Trial) -> None:
 def slow_bolt(trial: Trial) -> None:
     before = trial.failed_trees()
     with trial.misbehaving("slow"):
-        time.sleep(4)
+        time.sleep(LONGER_THAN_THE_TIMEOUT)
     trial.cluster.wait_for_flow()
     require(trial.failed_trees() == before, "a slow bolt caused replays")
 

@@ -114,7 +114,7 @@ fn topology(params: &Params) -> Result<TopologyBuilder> {
     let mut topology = TopologyBuilder::new("chaos");
     topology
         .workers(2)
-        .max_tries(5)
+        .max_tries(params.get_or("tries", 5)?)
         .timeout(seconds("timeout", 30)?)
         .hang_timeout(seconds("hang_timeout", 10)?);
     topology.spout("lines", move || ReadFile::new(&input).rate(rate)).parallelism(2).tasks(4);

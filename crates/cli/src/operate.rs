@@ -1,11 +1,12 @@
 //! The commands that wait for a drain: `kill`, `rebalance` and `drain`.
 
 use anyhow::{Result, bail};
-use pampero_client::Client;
 use pampero_client::terminal::{self, note, plural, say};
+use pampero_client::{Client, Rebalanced};
 use pampero_local::parse_duration;
-use pampero_topology::limits;
 use pampero_topology::status::{Status, TopologyStatus};
+use pampero_topology::{InvalidInput, limits};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 #[derive(clap::Args)]
@@ -53,9 +54,13 @@ pub async fn kill(mut client: Client, name: &str, wait: Option<Duration>) -> Res
     let why = format!(
         "waiting for `{name}` to drain and stop; `pampero kill {name} -w 0` does not wait for tuples"
     );
-    for worker in explaining(why, client.kill(name, wait)).await?.workers {
+    let killed = explaining(why, client.kill(name, wait)).await?;
+    if let pending @ 1.. = killed.components.iter().map(|component| component.figures.pending).sum::<u64>() {
+        note(format_args!("warning: it stopped with {} not acked", plural(pending as usize, "tuple")));
+    }
+    for worker in killed.workers {
         note(format_args!(
-            "warning: worker {} on {}:{} may still be running; it stops when its supervisor {} is back",
+            "warning: worker {} on {}:{} may still be running; it stops when it reaches nimbus or its supervisor {}",
             worker.index, worker.host, worker.port, worker.supervisor
         ));
     }
@@ -64,11 +69,23 @@ pub async fn kill(mut client: Client, name: &str, wait: Option<Duration>) -> Res
 
 pub async fn rebalance(mut client: Client, args: RebalanceArgs) -> Result<()> {
     let RebalanceArgs { name, workers, executors, wait } = args;
+    let mut by_name = BTreeMap::new();
+    if let Some((twice, _)) =
+        executors.into_iter().find(|(name, count)| by_name.insert(name.clone(), *count).is_some())
+    {
+        return Err(InvalidInput::new(format!("-e gives `{twice}` twice")).into());
+    }
     let before = client.describe(&name).await?;
     let why =
         format!("waiting for `{name}` to drain and resume; the rebalance goes on if this is interrupted");
-    let (after, stateful) =
-        explaining(why, client.rebalance(&name, workers, executors.into_iter().collect(), wait)).await?;
+    let Rebalanced { topology: after, stateful, left_pending } =
+        explaining(why, client.rebalance(&name, workers, by_name, wait)).await?;
+    if workers.is_some_and(|asked| asked > after.wanted_workers) {
+        note(format_args!(
+            "warning: `{name}` has only {0} executors, and so no more than {0} workers",
+            after.wanted_workers
+        ));
+    }
     let placement = |it: &TopologyStatus| {
         Vec::from_iter(it.workers.iter().map(|it| (it.host.clone(), it.port, it.executors.clone())))
     };
@@ -76,6 +93,12 @@ pub async fn rebalance(mut client: Client, args: RebalanceArgs) -> Result<()> {
     for component in stateful.iter().filter(|_| moved) {
         note(format_args!(
             "warning: `{component}` keeps its state in memory, and its restarted tasks begin with none"
+        ));
+    }
+    if moved && left_pending > 0 {
+        let pending = plural(left_pending as usize, "tuple");
+        note(format_args!(
+            "warning: it moved with {pending} not acked; a restarted spout repeats all that came after"
         ));
     }
     let fault =

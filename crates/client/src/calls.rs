@@ -35,6 +35,14 @@ pub struct Submission {
     pub inactive: bool,
 }
 
+pub struct Rebalanced {
+    pub topology: TopologyStatus,
+    /// The components that keep state in memory.
+    pub stateful: Vec<String>,
+    /// How many tuples were still pending when executors last moved.
+    pub left_pending: u64,
+}
+
 /// Finds the leading nimbus among its addresses, and follows when another takes over.
 #[derive(Clone)]
 pub struct Client {
@@ -151,18 +159,19 @@ impl Client {
         }
     }
 
-    /// Returns when the workers are running again: the topology, and its components that keep state.
+    /// Returns when the workers are running again.
     pub async fn rebalance(
         &mut self,
         name: &str,
         workers: Option<u32>,
         executors: BTreeMap<String, u32>,
         wait: Option<Duration>,
-    ) -> Result<(TopologyStatus, Vec<String>)> {
+    ) -> Result<Rebalanced> {
         let (name, request_id, wait_ms) = (name.to_owned(), fastrand::u64(..), wait.map(milliseconds));
         let request = v1::RebalanceRequest { name, request_id, workers, executors, wait_ms };
         let answer = self.call(async |nimbus| nimbus.rebalance(request.clone()).await).await?;
-        Ok((answer.topology.unwrap_or_default().into(), answer.stateful))
+        let v1::RebalanceResponse { topology, stateful, left_pending } = answer;
+        Ok(Rebalanced { topology: topology.unwrap_or_default().into(), stateful, left_pending })
     }
 
     /// Returns the supervisor's id, once it has no workers.

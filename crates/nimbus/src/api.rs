@@ -144,7 +144,10 @@ impl nimbus_server::Nimbus for Nimbus {
         };
         let topology =
             self.until(|cluster, now| Ok(Some(cluster.describe(now, &name)?).filter(has_settled))).await?;
-        Ok(Response::new(v1::RebalanceResponse { topology: Some(topology.into()), stateful }))
+        let left_pending = self
+            .term()?
+            .ask(|cluster, _| cluster.find_running(&name).map_or(0, |(it, _)| it.record.left_pending));
+        Ok(Response::new(v1::RebalanceResponse { topology: Some(topology.into()), stateful, left_pending }))
     }
 
     async fn drain(&self, request: Request<v1::DrainRequest>) -> Answer<v1::DrainResponse> {

@@ -23,6 +23,11 @@ impl Nimbus {
         let copy = async |standby: String| {
             let copied = async {
                 let mut client = StandbyClient::new(net::connect(&standby).await?);
+                // A copy may rightly take long, so a standby that is paused is found by an empty one.
+                tokio::time::timeout(RETRY_WAIT, client.copy(CopyRequest::default()))
+                    .await
+                    .map_err(|_| "it does not answer")?
+                    .ok();
                 client.copy(request.clone()).await.map_err(|status| net::explain(&status))
             };
             if let Err(why) = copied.await {

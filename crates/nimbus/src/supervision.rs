@@ -123,6 +123,16 @@ impl supervision_server::Supervision for Nimbus {
         Ok(Response::new(ReceiverStream::new(questions).map(Ok).boxed()))
     }
 
+    async fn check_placement(
+        &self,
+        request: Request<v1::Placement>,
+    ) -> Result<Response<v1::PlacementStatus>, Status> {
+        let v1::Placement { topology_id, index, epoch } = request.get_ref();
+        let outdated =
+            self.term()?.ask(|cluster, _| cluster.is_outdated(topology_id, *index as usize, *epoch));
+        Ok(Response::new(v1::PlacementStatus { outdated }))
+    }
+
     async fn download(
         &self,
         request: Request<v1::UploadRef>,

@@ -40,6 +40,8 @@ pub struct TopologyRecord {
     pub workers: u32,
     /// The request id of the last rebalance.
     pub last_rebalance: Option<u64>,
+    /// How many tuples were still pending when its executors last moved after a drain.
+    pub left_pending: u64,
     /// Their figures are filled in when its workers are told to stop.
     pub components: Vec<ComponentStatus>,
     pub phase: Phase,

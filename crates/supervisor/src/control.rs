@@ -3,7 +3,7 @@
 use crate::host::Host;
 use crate::slot::WorkerKey;
 use futures_util::future;
-use futures_util::stream::{BoxStream, StreamExt};
+use futures_util::stream::{self, BoxStream, StreamExt};
 use pampero_proto::net::{self, ShortPath};
 use pampero_proto::v1::control_server::{Control, ControlServer};
 use pampero_proto::v1::{Heartbeat, Orders, RecallRequest, SavedPositions};
@@ -66,7 +66,9 @@ impl Control for Service {
             }
         });
         let mut sent = None;
-        let orders = WatchStream::new(host.assignments.clone()).filter_map(move |_| {
+        let (assignments, nimbuses) =
+            (WatchStream::new(host.assignments.clone()), WatchStream::new(host.nimbuses.clone()));
+        let orders = stream::select(assignments.map(drop), nimbuses.map(drop)).filter_map(move |()| {
             let orders =
                 host.orders(&key).filter(|orders| sent.replace(orders.clone()).as_ref() != Some(orders));
             future::ready(orders.map(Ok))

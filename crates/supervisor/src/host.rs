@@ -23,6 +23,7 @@ pub struct Host {
     pub logs: Logs,
     pub assignments: Mirror<Assignment>,
     pub leader: Mirror<NimbusRecord>,
+    pub nimbuses: Mirror<NimbusRecord>,
     /// The offered ports, and any others that the last supervisor had workers in.
     pub ports: BTreeMap<u16, Port>,
     /// Signalled when a port's report has news that nimbus should not wait a second for.
@@ -55,6 +56,7 @@ impl Host {
             logs,
             assignments,
             leader,
+            nimbuses: state.nimbuses(),
             ports,
             news: Notify::new(),
         })
@@ -98,6 +100,7 @@ impl Host {
             mode: v1::Mode::from(assignment.mode).into(),
             topology_id: assignment.topology_id,
             executors: assignment.executors,
+            nimbuses: self.nimbuses.borrow().iter().flat_map(|all| all.keys().cloned()).collect(),
         })
     }
 

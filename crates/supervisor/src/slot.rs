@@ -180,7 +180,10 @@ impl Slot {
             (Event::Launched, Phase::Launching) => {
                 tenant.phase = Phase::Running { since: now, silent_at: now + START_PATIENCE }
             }
-            (Event::Heard { opened }, Phase::Running { silent_at, .. }) => {
+            (Event::Heard { opened }, Phase::Running { since, silent_at }) => {
+                if now - *since >= HEALTHY_AFTER {
+                    tenant.failures_in_a_row = 0;
+                }
                 *silent_at = now + SILENCE_PATIENCE;
                 tenant.fault.take_if(|_| opened);
             }
@@ -288,6 +291,19 @@ mod tests {
             (60_001, died(), vec![]),
         ]);
         assert!(slot.tenant().unwrap().fault.as_ref().unwrap().message.contains("stopped reporting"));
+    }
+
+    #[test]
+    fn a_hang_after_a_healthy_spell_is_not_one_more_failure_in_a_row() {
+        let slot = play(vec![
+            (0, died(), vec![]),
+            (100, Deadline, vec![Launch(key(1))]),
+            (100, Launched, vec![]),
+            (20_000, Heard { opened: true }, vec![]),
+            (30_000, Deadline, vec![Kill]),
+            (30_001, died(), vec![]),
+        ]);
+        assert_eq!(slot.tenant().unwrap().failures_in_a_row, 1);
     }
 
     #[test]

@@ -4,15 +4,19 @@ use crate::WorkerArgs;
 use anyhow::{Result, anyhow};
 use pampero_proto::net;
 use pampero_proto::v1::control_client::ControlClient;
-use pampero_proto::v1::{Heartbeat, Orders, RecallRequest};
+use pampero_proto::v1::supervision_client::SupervisionClient;
+use pampero_proto::v1::{Heartbeat, Orders, Placement, RecallRequest};
 use pampero_topology::status::{Progress, SavedPositions};
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Code, Status};
 
 const REDIAL_WAIT: Duration = Duration::from_millis(200);
+/// How often a worker with no supervisor asks nimbus whether it is still wanted.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// Well under the silence for which a supervisor kills.
 const RECALL_TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -33,18 +37,9 @@ impl Control {
         let (received, orders) = mpsc::channel(1);
         let control = Self { args: args.clone(), heartbeat, orders };
         tokio::spawn(async move {
-            let mut has_orders = false;
-            let why = loop {
-                let Err(status) = attend(&args, heartbeats.clone(), &received, &mut has_orders).await;
-                if status.code() == Code::NotFound || args.attached || !has_orders {
-                    break net::explain(&status);
-                }
-                tokio::time::sleep(REDIAL_WAIT).await;
-            };
-            received
-                .send(Err(anyhow!("stopping without a supervisor at {}: {why}", args.supervisor.display())))
-                .await
-                .ok();
+            let Err(why) = keep_attending(&args, heartbeats, &received).await;
+            let why = anyhow!("stopping without a supervisor at {}: {why}", args.supervisor.display());
+            received.send(Err(why)).await.ok();
         });
         control
     }
@@ -70,17 +65,72 @@ impl Control {
     }
 }
 
+/// Ends with the reason why the worker has to stop.
+async fn keep_attending(
+    args: &WorkerArgs,
+    heartbeats: watch::Receiver<Heartbeat>,
+    received: &mpsc::Sender<Result<Orders>>,
+) -> Result<Infallible, String> {
+    // The last orders, while the supervisor is away.
+    let (mut last_orders, orphaned) = (None, watch::Sender::new(None));
+    let redial = async {
+        loop {
+            let hear = |orders: &Orders| {
+                orphaned.send_replace(None);
+                last_orders = Some(orders.clone());
+            };
+            let Err(status) = attend(args, heartbeats.clone(), received, hear).await;
+            if status.code() == Code::NotFound || args.attached || last_orders.is_none() {
+                return net::explain(&status);
+            }
+            orphaned.send_replace(last_orders.clone());
+            tokio::time::sleep(REDIAL_WAIT).await;
+        }
+    };
+    Err(tokio::select! {
+        why = redial => why,
+        () = until_outdated(orphaned.subscribe()) => "nimbus says that this worker has been replaced or killed".to_owned(),
+    })
+}
+
+async fn until_outdated(orphaned: watch::Receiver<Option<Orders>>) {
+    loop {
+        tokio::time::sleep(CHECK_INTERVAL).await;
+        let Some(Orders { topology_id, index, shares, nimbuses, .. }) = orphaned.borrow().clone() else {
+            continue;
+        };
+        let placement =
+            Placement { topology_id, index, epoch: shares.get(index as usize).map_or(0, |own| own.epoch) };
+        for nimbus in nimbuses {
+            let ask = async {
+                SupervisionClient::new(net::connect(&nimbus).await.ok()?)
+                    .check_placement(placement.clone())
+                    .await
+                    .ok()
+            };
+            if tokio::time::timeout(CHECK_INTERVAL, ask)
+                .await
+                .ok()
+                .flatten()
+                .is_some_and(|it| it.get_ref().outdated)
+            {
+                return;
+            }
+        }
+    }
+}
+
 async fn attend(
     args: &WorkerArgs,
     heartbeats: watch::Receiver<Heartbeat>,
     received: &mpsc::Sender<Result<Orders>>,
-    has_orders: &mut bool,
-) -> Result<std::convert::Infallible, Status> {
+    mut hear: impl FnMut(&Orders),
+) -> Result<Infallible, Status> {
     let channel = net::connect_unix(&args.supervisor).await.map_err(Status::unavailable)?;
     let mut client = ControlClient::new(channel).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
     let mut stream = client.attend(WatchStream::new(heartbeats)).await?.into_inner();
     while let Some(orders) = stream.message().await? {
-        *has_orders = true;
+        hear(&orders);
         received.send(Ok(orders)).await.ok();
     }
     Err(Status::unavailable("it closed the stream"))

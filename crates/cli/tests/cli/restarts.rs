@@ -70,13 +70,11 @@ fn tuples_flow_while_etcd_is_away_and_clients_are_told_why() {
 }
 
 #[test]
-fn a_kill_names_the_workers_it_cannot_reach_and_their_next_supervisor_stops_them() {
+fn a_kill_names_the_workers_that_have_no_supervisor_and_they_stop_by_themselves() {
     let mut cluster = Cluster::start();
     let workers = pids(&cluster.run_fixture(&[]));
     cluster.supervisors.drain(..).for_each(|supervisor| drop(supervisor.stop(Signal::KILL)));
-    cluster.until("fixture", |it| it["status"] == "failing" && pids(it).is_empty());
-    assert_eq!(cluster.run(&["kill", "fixture", "-w0"]).ok().err.matches("may still be running").count(), 2);
-    assert!(workers.iter().copied().all(is_alive));
-    cluster.supervisors = vec![cluster.supervisor(0), cluster.supervisor(1)];
+    let unconfirmed = cluster.run(&["kill", "fixture", "-w0"]).ok().err;
+    assert_eq!(unconfirmed.matches("may still be running").count(), 2, "{unconfirmed}");
     wait_for("the workers to stop", || (!workers.iter().copied().any(is_alive)).then_some(()));
 }

@@ -28,7 +28,7 @@ pub enum Refusal {
     BeingKilled(String),
     #[error("`{0}` has finished; submit it again to run it")]
     Finished(String),
-    #[error("too few slots: `{name}` needs {needed} and {free} are free on {supervisors} supervisors; {}", advice(*.supervisors))]
+    #[error("too few slots: `{name}` needs {needed} and {free} are free on {supervisors} supervisors; {}", advice(*.supervisors, *.needed))]
     TooFewSlots { name: String, needed: usize, free: usize, supervisors: usize },
     #[error(
         "too little room: a worker of `{name}` needs {needs}, and no supervisor with a free slot has that left (see \
@@ -48,9 +48,10 @@ impl Refusal {
     }
 }
 
-fn advice(supervisors: usize) -> &'static str {
-    match supervisors {
-        0 => "start one with `pampero supervisor`, on the same etcd as nimbus",
+fn advice(supervisors: usize, needed: usize) -> &'static str {
+    match (supervisors, needed) {
+        (1.., 1) => "kill a topology, or start another supervisor",
+        (0, _) => "start one with `pampero supervisor`, on the same etcd as nimbus",
         _ => "lower --workers, kill a topology, or start another supervisor",
     }
 }
@@ -231,6 +232,7 @@ fn new_record(now_ms: u64, id: &str, graph: &Graph, active: bool) -> TopologyRec
         active,
         workers: graph.workers,
         last_rebalance: None,
+        left_pending: 0,
         components: ComponentStatus::all_of(graph),
         phase: Phase::Live,
     }

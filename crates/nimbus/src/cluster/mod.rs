@@ -14,7 +14,7 @@ mod strikes;
 pub use commands::{Command, Refusal};
 pub use rebalance::Rebalance;
 
-use pampero_store::{Assignment, Change, Phase, Stored, SupervisorRecord, topology_name};
+use pampero_store::{Assignment, Change, Phase, Slot, Stored, SupervisorRecord, topology_name};
 use pampero_topology::UploadId;
 use pampero_topology::status::{Fault, Progress, Stage, WorkerState};
 use positions::Heard;
@@ -127,8 +127,8 @@ impl Cluster {
             Event::Registered(supervisors) => self.registered = supervisors,
             Event::Reported { supervisor, workers } => {
                 for report in &workers {
-                    if self.is_current(&supervisor, report) {
-                        self.strikes.hear(now_ms, &supervisor, report);
+                    if let Some(slot) = self.current_slot(&supervisor, report) {
+                        self.strikes.hear(now_ms, &slot, report);
                         self.hear_positions(report);
                     }
                 }
@@ -189,11 +189,17 @@ impl Cluster {
             .filter(|it| it.topology_id == topology_id)
     }
 
-    fn is_current(&self, supervisor: &str, report: &Report) -> bool {
-        let share = self.assignment(&report.topology_id).and_then(|it| it.shares.get(report.index));
-        share.is_some_and(|it| {
-            it.epoch == report.epoch && it.home.own().is_some_and(|slot| slot.supervisor == supervisor)
-        })
+    /// Whether a worker has been replaced, or its topology has ended.
+    pub fn is_outdated(&self, topology_id: &str, index: usize, epoch: u64) -> bool {
+        self.assignment(topology_id)
+            .and_then(|it| it.shares.get(index))
+            .is_none_or(|share| share.epoch > epoch)
+    }
+
+    /// The slot of the worker that a report is about, unless it has been placed anew.
+    fn current_slot(&self, supervisor: &str, report: &Report) -> Option<Slot> {
+        let share = self.assignment(&report.topology_id)?.shares.get(report.index)?;
+        share.home.own().filter(|slot| share.epoch == report.epoch && slot.supervisor == supervisor).cloned()
     }
 
     /// The report of a worker's present placement.

@@ -68,6 +68,7 @@ impl Cluster {
                 welcome,
                 avoided: self.strikes.is_avoided(id),
                 free_ports: record.slots.iter().copied().filter(is_free).collect(),
+                suspect_ports: self.strikes.ports(id),
                 capacity: record.capacity,
                 reserved: reserved.get(id.as_str()).copied().unwrap_or_default(),
             });

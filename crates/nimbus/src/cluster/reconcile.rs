@@ -102,6 +102,8 @@ impl Cluster {
         if plan.waits || !self.is_drained(now_ms, name, stored, health) {
             return None;
         }
+        next.record.left_pending =
+            self.status(now_ms, name, stored).components.iter().map(|it| it.figures.pending).sum();
         let assignment = next.assignment.as_mut()?;
         let shares = resize.map(|resize| {
             assignment.executors = resize.components.iter().map(|component| component.executors).collect();

@@ -1,12 +1,13 @@
 //! Remembers where workers have kept crashing. It is not stored: a new leader soon sees it again.
 
 use super::Report;
+use pampero_store::Slot;
 use pampero_topology::status::{Fault, Stage, WorkerState};
 use std::collections::{BTreeMap, BTreeSet};
 
 const FAILURES_FOR_A_STRIKE: u32 = 5;
 const REMEMBERED_MS: u64 = 600_000;
-/// A topology that has failed on this many supervisors is itself to blame, and stops moving.
+/// A topology that has failed on this many slots is itself to blame, and stops moving.
 const MOST_STRIKES: usize = 3;
 
 struct Strike {
@@ -17,18 +18,19 @@ struct Strike {
     confirmed: bool,
 }
 
-/// By topology id and supervisor.
+/// By topology id, supervisor and port.
 #[derive(Default)]
-pub struct Strikes(BTreeMap<(String, String), Strike>);
+pub struct Strikes(BTreeMap<(String, String, u16), Strike>);
 
 fn keeps_crashing(report: &Report) -> bool {
     report.state == WorkerState::Waiting && report.failures >= FAILURES_FOR_A_STRIKE
 }
 
 impl Strikes {
-    pub fn hear(&mut self, now_ms: u64, supervisor: &str, report: &Report) {
+    pub fn hear(&mut self, now_ms: u64, slot: &Slot, report: &Report) {
         self.0.retain(|_, strike| strike.until_ms > now_ms);
-        let is_elsewhere = |(id, at): &(String, String)| *id == report.topology_id && at != supervisor;
+        let is_elsewhere =
+            |(id, at, _): &(String, String, u16)| *id == report.topology_id && *at != slot.supervisor;
         for (_, strike) in
             self.0.iter_mut().filter(|(key, it)| is_elsewhere(key) && it.worker == report.index)
         {
@@ -42,27 +44,36 @@ impl Strikes {
                 fault: report.fault.clone(),
                 confirmed: false,
             };
-            self.0.insert((report.topology_id.clone(), supervisor.to_owned()), strike);
+            self.0.insert((report.topology_id.clone(), slot.supervisor.clone(), slot.port), strike);
         }
     }
 
     /// The supervisors where a topology's workers have kept crashing.
     pub fn struck(&self, topology_id: &str) -> BTreeSet<String> {
-        self.0.keys().filter(|(id, _)| id == topology_id).map(|(_, supervisor)| supervisor.clone()).collect()
+        self.0
+            .keys()
+            .filter(|(id, ..)| id == topology_id)
+            .map(|(_, supervisor, _)| supervisor.clone())
+            .collect()
     }
 
-    /// Whether to try the worker on another supervisor.
+    pub fn ports(&self, supervisor: &str) -> BTreeSet<u16> {
+        self.0.keys().filter(|(_, at, _)| at == supervisor).map(|(.., port)| *port).collect()
+    }
+
+    /// Whether to try the worker in another slot.
     pub fn should_move(&self, report: &Report) -> bool {
-        keeps_crashing(report) && self.struck(&report.topology_id).len() < MOST_STRIKES
+        keeps_crashing(report)
+            && self.0.keys().filter(|(id, ..)| *id == report.topology_id).count() < MOST_STRIKES
     }
 
     pub fn is_avoided(&self, supervisor: &str) -> bool {
-        self.0.iter().any(|((_, at), strike)| at == supervisor && strike.confirmed)
+        self.0.iter().any(|((_, at, _), strike)| at == supervisor && strike.confirmed)
     }
 
     /// Why a worker last kept crashing, and whether it has run well since.
     pub fn last(&self, topology_id: &str, worker: usize) -> Option<(&Fault, bool)> {
-        let own = self.0.iter().filter(|((id, _), strike)| id == topology_id && strike.worker == worker);
+        let own = self.0.iter().filter(|((id, ..), strike)| id == topology_id && strike.worker == worker);
         let (_, strike) = own.max_by_key(|(_, strike)| strike.until_ms)?;
         Some((strike.fault.as_ref()?, strike.confirmed))
     }

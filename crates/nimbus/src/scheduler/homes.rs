@@ -204,11 +204,16 @@ impl<'a> Search<'a> {
             self.settle(index, home);
         }
         for &worker in self.tenant.crashing.iter().filter(|_| self.tenant.resized.is_none()) {
-            self.move_if(worker, |search, _, to| !search.tenant.struck.contains(&to.supervisor));
+            self.move_if(worker, |search, _, to| !search.is_hopeless(to));
         }
         for worker in (0..self.shares.len()).rev().filter(|_| self.tenant.spread) {
             self.move_if(worker, |search, from, to| search.crowding(to) < search.crowding(from));
         }
+    }
+
+    /// Whether the topology has kept crashing there, and no other port is left to try.
+    fn is_hopeless(&self, site: &Site) -> bool {
+        self.tenant.struck.contains(&site.supervisor) && site.sound_port().is_none()
     }
 
     /// Lower is better.
@@ -221,7 +226,12 @@ impl<'a> Search<'a> {
     fn best_free(&self, needs: Resources, welcome: Welcome) -> Option<&Site> {
         let free = self.sites.0.iter().filter(|site| site.welcome >= welcome && site.has_slot(needs));
         free.min_by_key(|site| {
-            (self.crowding(site), Reverse(site.free_ports.len()), site.reserved.millicores)
+            (
+                self.is_hopeless(site),
+                self.crowding(site),
+                Reverse(site.free_ports.len()),
+                site.reserved.millicores,
+            )
         })
     }
 
@@ -319,6 +329,6 @@ impl<'a> Search<'a> {
 }
 
 fn first_slot(site: &Site) -> Option<Home> {
-    let port = *site.free_ports.first()?;
+    let port = site.sound_port().or(site.free_ports.first().copied())?;
     Some(Home::Own(Slot { supervisor: site.supervisor.clone(), host: site.host.clone(), port }))
 }

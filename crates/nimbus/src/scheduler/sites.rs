@@ -24,6 +24,8 @@ pub struct Site {
     /// Whether workers have kept failing there, and not elsewhere.
     pub avoided: bool,
     pub free_ports: BTreeSet<u16>,
+    /// Where any worker has kept crashing, perhaps because another process holds the port.
+    pub suspect_ports: BTreeSet<u16>,
     pub capacity: Resources,
     pub reserved: Resources,
 }
@@ -31,6 +33,10 @@ pub struct Site {
 impl Site {
     pub fn has_room(&self, needs: Resources) -> bool {
         needs.fits_in(self.capacity - self.reserved)
+    }
+
+    pub fn sound_port(&self) -> Option<u16> {
+        self.free_ports.difference(&self.suspect_ports).next().copied()
     }
 
     pub fn has_slot(&self, needs: Resources) -> bool {

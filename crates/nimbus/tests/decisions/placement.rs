@@ -152,10 +152,22 @@ fn a_host_where_a_worker_keeps_crashing_is_left_and_then_avoided() {
         (Status::Active, Some(Fault::new("bang")))
     );
     play.submit(graph("u", 3)).unwrap();
-    assert_eq!(play.homes("u"), ["a:2", "a:3", "b:1"], "it is the last choice");
+    assert_eq!(play.homes("u"), ["a:2", "a:3", "b:2"], "it is the last choice");
     play.now += 600_000;
     play.converge();
     assert!(!play.cluster.supervisors(play.now)[1].avoided);
+}
+
+#[test]
+fn with_no_other_host_left_a_crashing_worker_tries_another_port() {
+    let mut play = Play::new(&[("a", 2), ("b", 2)]);
+    play.submit(graph("t", 1)).unwrap();
+    let homes = (0..3).flat_map(|_| {
+        play.report(crashing(0));
+        play.settle();
+        play.homes("t")
+    });
+    assert_eq!(Vec::from_iter(homes), ["b:1", "a:2", "a:2"]);
 }
 
 #[test]

@@ -7,6 +7,15 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 
 #[test]
 fn an_outage_longer_than_the_timeout_fails_and_repeats_nothing() {
+    assert_eq!(stored_through_an_outage(|sink| sink.shuffle("pass")), Vec::from_iter(0..3000));
+}
+
+#[test]
+fn nor_does_that_of_one_task_which_no_tuple_can_get_round() {
+    assert_eq!(stored_through_an_outage(|sink| sink.parallelism(2).fields("pass", ["n"])).len(), 3000);
+}
+
+fn stored_through_an_outage(subscribe: fn(BoltSetup) -> BoltSetup) -> Vec<u64> {
     let (numbers, stored, mut down_since) = (Numbers::up_to(3000), Notes::new(), None);
     let (mut topology, database) = (numbers.topology(), stored.clone());
     let sink = step(move |input, out, _| {
@@ -20,13 +29,13 @@ fn an_outage_longer_than_the_timeout_fails_and_repeats_nothing() {
         Ok(())
     });
     topology.bolt("pass", || components::Pass).shuffle("numbers");
-    topology.timeout(TIMEOUT).max_tries(1).bolt("sink", sink).shuffle("pass");
+    subscribe(topology.timeout(TIMEOUT).max_tries(1).bolt("sink", sink));
     let run = TopologyTest::new(topology).capture(DEAD_LETTERS).run().unwrap();
-    assert_eq!(stored.all(), Vec::from_iter(0..3000));
     assert_eq!(
         (run.figures("numbers").failed, run.figures("sink").executed, run.tuples(DEAD_LETTERS).len()),
         (0, 3000, 0)
     );
+    stored.all()
 }
 
 #[test]

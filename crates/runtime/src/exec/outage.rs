@@ -22,12 +22,12 @@ pub fn announce(bolt: &Context, ongoing: bool) {
     }
 }
 
-/// What a spout's task has heard. It pauses only when a whole bolt is out, since a replay may get
-/// round a single task.
+/// What a spout's task has heard. Where a bolt's input is shuffled, tuples and replays get round a
+/// task that is out, so it pauses only when they all are.
 #[derive(Default)]
 pub struct Outages {
     tasks: BTreeSet<TaskId>,
-    /// The bolts that are wholly out.
+    /// The bolts that it is paused for.
     bolts: BTreeSet<usize>,
     paused_since: Option<Instant>,
 }
@@ -42,13 +42,14 @@ impl Outages {
         let bolt = spout.shared.layout.component_of(task)?;
         let (inputs, tasks) =
             (&spout.shared.graph().components[bolt].inputs, spout.shared.layout.tasks_of(bolt));
-        let in_use =
-            if inputs.iter().all(|input| input.grouping == Grouping::Global) { 1 } else { tasks.count() };
+        let is_shuffled =
+            inputs.iter().all(|input| matches!(input.grouping, Grouping::Shuffle | Grouping::None));
+        let enough = if is_shuffled { tasks.count() } else { 1 };
         match ongoing {
             true => self.tasks.insert(task),
             false => self.tasks.remove(&task),
         };
-        match self.tasks.range(tasks.ids()).count() >= in_use {
+        match self.tasks.range(tasks.ids()).count() >= enough {
             true => self.bolts.insert(bolt),
             false => self.bolts.remove(&bolt),
         };

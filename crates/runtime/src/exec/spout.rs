@@ -20,9 +20,6 @@ use std::time::{Duration, Instant};
 const TURN_BYTES: usize = FULL_BATCH;
 const IDLE_WAIT: std::ops::Range<Duration> = Duration::from_millis(1)..Duration::from_millis(20);
 
-/// A drain does not wait for a replay that is further off than this.
-const DRAIN_PATIENCE: Duration = Duration::from_secs(1);
-
 pub struct SpoutTask {
     context: Context,
     spout: Box<dyn Spout>,
@@ -212,15 +209,12 @@ impl SpoutTask {
         }
     }
 
-    fn mark(&mut self, now: Instant) -> Mark {
+    fn mark(&mut self) -> Mark {
         let trees = self.out.trees.as_ref();
         if self.done && trees.is_none_or(|trees| trees.ledger.claimed() == 0) {
             return Mark { ended: true, drained: true };
         }
-        let is_idle = |trees: &Trees| {
-            trees.ledger.in_flight() == 0 && trees.next_replay().is_none_or(|due| due > now + DRAIN_PATIENCE)
-        };
-        self.drained |= self.mode == Mode::Draining && trees.is_none_or(is_idle);
+        self.drained |= self.mode == Mode::Draining && trees.is_none_or(Trees::is_drained);
         Mark { ended: self.done && self.mode != Mode::Draining, drained: self.drained }
     }
 }
@@ -273,7 +267,7 @@ impl Task for SpoutTask {
             }
             self.deliver_acks();
         }
-        let mark = self.mark(now);
+        let mark = self.mark();
         self.out.router.wires.flush(mark);
         if let Err(error) =
             self.bookmark.advance(now, mark.drained, &mut *self.spout, self.out.trees.as_mut())

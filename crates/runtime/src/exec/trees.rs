@@ -31,6 +31,8 @@ struct Original {
     rejections: u32,
     /// Whether `values` and `stream` have become those of its dead letter.
     dead: bool,
+    /// Whether it is out of tries, and is retried all the same.
+    stuck: bool,
     era: bool,
 }
 
@@ -46,6 +48,7 @@ pub struct Trees {
     /// The era that new trees belong to, and how many of each are not complete.
     era: bool,
     by_era: [usize; 2],
+    stuck: usize,
 }
 
 impl Trees {
@@ -60,6 +63,7 @@ impl Trees {
             empty: Vec::new(),
             era: false,
             by_era: [0; 2],
+            stuck: 0,
         }
     }
 
@@ -114,6 +118,11 @@ impl Trees {
         self.by_era[usize::from(!self.era)] == 0
     }
 
+    /// Whether nothing is left but tuples that are retried for ever.
+    pub fn is_drained(&self) -> bool {
+        self.ledger.in_flight() == 0 && self.ledger.claimed() == self.stuck
+    }
+
     /// The id to tell the spout has failed. A dead letter's failures are not its business.
     pub fn failed_id(&self, slot: Slot) -> Option<u64> {
         self.originals[slot].id.filter(|_| !self.originals[slot].dead)
@@ -125,7 +134,11 @@ impl Trees {
         let (original, graph) = (&mut self.originals[slot], spout.shared.graph());
         original.rejections = original.rejections.saturating_add(1);
         let (tries, error, streams) = (original.rejections, &rejection.error, &spout.declared().streams);
-        if original.dead || tries < graph.max_tries {
+        if tries < graph.max_tries {
+            return Ok(false);
+        }
+        self.stuck += usize::from(!std::mem::replace(&mut original.stuck, true));
+        if original.dead {
             return Ok(false);
         }
         let bolt = spout.shared.layout.component_of(rejection.by).map_or("", |at| &graph.components[at].name);
@@ -142,6 +155,8 @@ impl Trees {
                 "{stuck}. It is so near the limit on size or nesting that it does not fit in a dead letter"
             );
         }
+        (original.rejections, original.stuck) = (0, false);
+        self.stuck -= 1;
         self.kept_bytes -= original.values.len();
         original.values.set(&letter);
         self.kept_bytes += original.values.len();
@@ -156,6 +171,7 @@ impl Trees {
         let original = &mut self.originals[slot];
         self.kept_bytes -= original.values.len();
         original.values.release();
+        self.stuck -= usize::from(std::mem::take(&mut original.stuck));
         self.by_era[usize::from(original.era)] -= 1;
         self.ledger.release(slot);
         original.id

@@ -77,3 +77,20 @@ fn a_higher_priority_is_served_first_and_within_the_hosts_memory() {
     lab.active(|it| pids(it).len() == 3);
     lab.assert_nothing_lost_or_repeated();
 }
+
+#[test]
+fn a_drain_sees_a_failing_tuple_through_its_tries_and_says_if_it_could_not() {
+    let lab = Lab::start(1);
+    lab.fault("poison-7", true);
+    lab.submit(&["--set=tries=10"]);
+    lab.until("chaos", |it| it["components"][0]["failed"].as_u64() >= Some(7));
+    assert!(!lab.run(&["rebalance", "chaos", "-n3"]).ok().err.contains("not acked"));
+    assert_eq!(lab.dead_letters().len(), 1);
+    lab.assert_nothing_lost_or_repeated();
+
+    lab.submit(&["--set=tries=1000"]);
+    lab.until("chaos", |it| it["components"][0]["failed"].as_u64() >= Some(7));
+    assert!(lab.run(&["rebalance", "chaos", "-n3", "-w0"]).ok().err.contains("not acked"));
+    lab.until("chaos", |it| it["components"][0]["failed"].as_u64() >= Some(1));
+    assert!(lab.run(&["kill", "chaos", "-w0"]).ok().err.contains("not acked"));
+}

@@ -1,7 +1,7 @@
 use super::lab::*;
 use crate::rig::*;
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
 #[test]
@@ -14,15 +14,15 @@ fn a_poison_tuple_becomes_a_dead_letter_and_an_outage_pauses_the_spout_instead()
     assert_eq!(lab.dead_letters(), [letter]);
 
     lab.fault("down", true);
-    // That many attempts take longer than the timeout.
-    let stalled = lab.until("chaos", |it| it["components"][2]["errors"].as_u64() >= Some(3 * 10));
+    // That many attempts by one task take longer than the timeout.
+    let attempts = |it: &Value| {
+        it["errors"].as_array().unwrap().iter().filter_map(|error| error["count"].as_u64()).max()
+    };
+    let stalled = lab.until("chaos", |it| attempts(it) >= Some(10));
     assert!(
         stalled["status"] == "failing" && stalled["workers"].to_string().contains("the database is down")
     );
-    assert_eq!(
-        lab.until("chaos", |it| it["components"][2]["errors"].as_u64() >= Some(3 * 11))["components"][0],
-        stalled["components"][0]
-    );
+    assert_eq!(lab.until("chaos", |it| attempts(it) >= Some(11))["components"][0], stalled["components"][0]);
     lab.fault("down", false);
     lab.assert_nothing_lost_or_repeated();
     assert_eq!(lab.dead_letters().len(), 1);
@@ -32,12 +32,12 @@ fn a_poison_tuple_becomes_a_dead_letter_and_an_outage_pauses_the_spout_instead()
 fn spouts_resume_when_the_worker_that_held_them_back_dies() {
     let lab = Lab::running(1, &["--set=timeout=0", "--workers=3"]);
     lab.fault("down", true);
-    let stalled = lab.until("chaos", |it| {
-        it["workers"].as_array().unwrap().iter().all(|worker| worker["fault"].is_object())
-    });
-    signal(pids(&stalled)[2], Signal::STOP);
+    let stalled = lab.until("chaos", |it| it["status"] == "failing");
+    let stuck =
+        stalled["workers"].as_array().unwrap().iter().position(|worker| worker["fault"].is_object()).unwrap();
+    signal(pids(&stalled)[stuck], Signal::STOP);
     lab.fault("down", false);
-    signal(pids(&stalled)[2], Signal::KILL);
+    signal(pids(&stalled)[stuck], Signal::KILL);
     lab.assert_nothing_lost();
 }
 

@@ -62,15 +62,15 @@ fn a_lost_hosts_worker_moves_and_its_stale_self_stops_when_the_host_returns() {
 }
 
 #[test]
-fn a_replaced_worker_with_no_supervisor_hears_so_from_a_peer_and_stops() {
-    let mut lab = Lab::running(1, &["--workers=3"]);
+fn a_replaced_worker_whose_supervisor_is_paused_hears_so_from_a_peer_and_stops() {
+    let lab = Lab::running(1, &["--workers=3"]);
     let before = lab.active(|_| true);
-    for worker in [0, 2] {
-        let host = lab.host_of(&before["workers"][worker]);
-        kill(&mut lab.supervisors[host]);
-    }
+    let paused =
+        [0, 2].map(|at| lab.supervisors[lab.host_of(&before["workers"][at])].as_ref().unwrap().pid());
+    paused.iter().for_each(|&pid| signal(pid, Signal::STOP));
     [0, 2].into_iter().for_each(|worker| wait_until_dead(pids(&before)[worker]));
-    assert_eq!(pids(&lab.active(|it| pids(it).len() == 1)), [pids(&before)[1]]);
+    paused.iter().for_each(|&pid| signal(pid, Signal::CONT));
+    assert_eq!(pids(&lab.active(|it| pids(it).len() == 3))[1], pids(&before)[1]);
     lab.assert_nothing_lost();
 }
 
@@ -88,4 +88,16 @@ fn a_grandchild_ends_even_if_its_worker_died_with_no_supervisor_there() {
     lab.start_supervisor(host, &[]);
     wait_until_dead(child);
     lab.run(&["kill", "fixture"]).ok();
+}
+
+#[test]
+fn replaced_workers_that_still_reach_each_other_hear_so_from_nimbus_and_stop() {
+    let mut lab = Lab::running(2, &[]);
+    let before = lab.active(|_| true);
+    for worker in [0, 1] {
+        let host = lab.host_of(&before["workers"][worker]);
+        kill(&mut lab.supervisors[host]);
+    }
+    pids(&before).into_iter().for_each(wait_until_dead);
+    lab.assert_nothing_lost();
 }
