@@ -77,17 +77,12 @@ pub fn plan(sites: Vec<Site>, mut tenants: Vec<Tenant>) -> Vec<Option<Plan>> {
             continue;
         }
         // Nobody is evicted, and no drain is obeyed, for a topology that would still not run whole.
-        let mut attempts = [(true, true), (true, false), (false, false)].into_iter().map(|(evict, leave)| {
-            let mut search = Search::begin(sites.clone(), &tenants, at, evict);
-            search.run(leave);
-            search
-        });
+        let attempt =
+            |evict, leave_drained| Search::begin(sites.clone(), &tenants, at, evict).run(leave_drained);
         let is_whole = |search: &Search| search.shares.iter().all(|share| share.home != Home::Nowhere);
-        let Some(Search { sites: after, shares, victims, .. }) =
-            attempts.find(|it| is_whole(it) || !it.may_evict)
-        else {
-            continue;
-        };
+        let whole =
+            [true, false].into_iter().map(|leave_drained| attempt(true, leave_drained)).find(is_whole);
+        let Search { sites: after, shares, victims, .. } = whole.unwrap_or_else(|| attempt(false, false));
         let homes = Vec::from_iter(shares.into_iter().map(|share| share.home));
         let same = tenant.resized.is_none() && tenant.shares.iter().map(|share| &share.home).eq(&homes);
         plans.push((!same || evicted.contains(&at)).then_some(Plan { homes, waits: !victims.is_empty() }));
@@ -182,7 +177,7 @@ impl<'a> Search<'a> {
         indexes
     }
 
-    fn run(&mut self, leave_drained: bool) {
+    fn run(mut self, leave_drained: bool) -> Self {
         let is_drained = |home: &Home| {
             home.own().and_then(|slot| self.site(slot)).is_some_and(|it| it.welcome == Welcome::Drained)
         };
@@ -209,6 +204,7 @@ impl<'a> Search<'a> {
         for worker in (0..self.shares.len()).rev().filter(|_| self.tenant.spread) {
             self.move_if(worker, |search, from, to| search.crowding(to) < search.crowding(from));
         }
+        self
     }
 
     /// Whether the topology has kept crashing there, and no other port is left to try.
