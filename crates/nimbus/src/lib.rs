@@ -17,7 +17,7 @@ use pampero_proto::net;
 use pampero_proto::v1::nimbus_server::NimbusServer;
 use pampero_proto::v1::standby_server::StandbyServer;
 use pampero_proto::v1::supervision_server::SupervisionServer;
-use pampero_store::{Assignment, ClusterState, Mirror, NimbusRecord, StoreError};
+use pampero_store::{Assignment, ClusterState, Mirror, NimbusRecord, StoreError, leader_address};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -130,12 +130,8 @@ impl Nimbus {
     }
 
     fn term(&self) -> Result<Arc<Term>, Status> {
-        let leader = self.leader_address().filter(|leader| *leader != self.address);
-        self.role.borrow().clone().map_err(|why| not_leading(&why, leader))
-    }
-
-    fn leader_address(&self) -> Option<String> {
-        Some(self.leader.borrow().as_ref()?.get("")?.address.clone())
+        let leader = || leader_address(&self.leader).filter(|leader| *leader != self.address);
+        self.role.borrow().clone().map_err(|why| not_leading(&why, leader()))
     }
 
     /// The addresses of the other nimbuses.

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use pampero_proto::net;
 use pampero_proto::v1::standby_client::StandbyClient;
 use pampero_proto::v1::{CopyRequest, CopyResponse, standby_server};
-use pampero_store::{Assignment, ClusterState};
+use pampero_store::{Assignment, ClusterState, leader_address};
 use pampero_topology::UploadId;
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -45,7 +45,7 @@ impl Nimbus {
 
     /// From the leader, or else from any nimbus that has it.
     async fn fetch(&self, id: &UploadId) -> Result<(), String> {
-        let (mut others, leader) = (self.others(), self.leader_address());
+        let (mut others, leader) = (self.others(), leader_address(&self.leader));
         others.sort_by_key(|other| Some(other) != leader.as_ref());
         let mut failures = Vec::new();
         for other in others {

@@ -60,6 +60,11 @@ impl Home {
     }
 }
 
+/// Where one of a topology's shares runs, as a guest or not.
+pub fn slot_of(shares: &[Share], index: usize) -> Option<&Slot> {
+    shares.get(shares.get(index)?.home.worker(index)?)?.home.own()
+}
+
 impl Assignment {
     pub fn uploads(&self) -> impl Iterator<Item = &UploadId> {
         std::iter::once(&self.definition).chain(&self.binary)
@@ -70,9 +75,8 @@ impl Assignment {
         self.shares.iter().enumerate().filter_map(|(index, share)| Some((index, share, share.home.own()?)))
     }
 
-    /// Where a share runs, as a guest or not.
     pub fn slot_of(&self, share: usize) -> Option<&Slot> {
-        self.shares.get(self.shares.get(share)?.home.worker(share)?)?.home.own()
+        slot_of(&self.shares, share)
     }
 
     /// For each worker, the shares that it runs and their epochs.

@@ -9,7 +9,7 @@ mod records;
 mod state;
 mod uploads;
 
-pub use assignment::{Assignment, Home, Share, Slot};
+pub use assignment::{Assignment, Home, Share, Slot, slot_of};
 pub use kv::{Condition, Entry, Lease, Revision, Store, StoreError, Update, Write};
 pub use leases::Leadership;
 pub use memory::MemoryStore;
@@ -17,5 +17,5 @@ pub use mirror::Mirror;
 pub use records::{
     Change, NimbusRecord, Phase, Resize, Stored, SupervisorRecord, TopologyRecord, topology_id, topology_name,
 };
-pub use state::ClusterState;
+pub use state::{ClusterState, leader_address};
 pub use uploads::{NewUpload, SealedUpload, Uploads};

@@ -136,10 +136,15 @@ impl ClusterState {
         mirror(self.store.clone(), self.key(ASSIGNMENTS, ""))
     }
 
-    /// Holds one record, under the empty name, while there is a leader.
+    /// Read it with [`leader_address`].
     pub fn leader(&self) -> Mirror<NimbusRecord> {
         mirror(self.store.clone(), self.key(LEADER_KEY, ""))
     }
+}
+
+/// The mirror holds one record, under the empty name, while there is a leader.
+pub fn leader_address(leader: &Mirror<NimbusRecord>) -> Option<String> {
+    Some(leader.borrow().as_ref()?.get("")?.address.clone())
 }
 
 /// A write that was applied late can leave the positions of an earlier submission under the name.

@@ -63,7 +63,7 @@ impl Host {
     }
 
     pub fn leader_address(&self) -> Option<String> {
-        Some(self.leader.borrow().as_ref()?.get("")?.address.clone())
+        pampero_store::leader_address(&self.leader)
     }
 
     /// The worker assigned to a port. The outer `None` means that the assignments are not known yet.

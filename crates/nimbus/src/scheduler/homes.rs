@@ -9,7 +9,7 @@
 //! topologies of a lower priority, and no two wait for each other.
 
 use super::sites::{Site, Sites, Welcome};
-use pampero_store::{Home, Share, Slot};
+use pampero_store::{Home, Share, Slot, slot_of};
 use pampero_topology::Resources;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -49,10 +49,6 @@ struct Candidate {
     victim: Victim,
     port: u16,
     holds: Resources,
-}
-
-fn slot_of(shares: &[Share], index: usize) -> Option<&Slot> {
-    shares.get(shares[index].home.worker(index)?)?.home.own()
 }
 
 /// A worker's guests, and then its own share.
