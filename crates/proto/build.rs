@@ -5,6 +5,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={root}");
     let files =
         ["status", "nimbus", "supervision", "control", "link"].map(|name| format!("pampero/v1/{name}.proto"));
-    tonic_prost_build::configure().btree_map(".").compile_fds(protox::compile(files, [root])?)?;
+    tonic_prost_build::configure()
+        .btree_map(".")
+        .skip_debug([".pampero.v1.Credentials"])
+        .compile_fds(protox::compile(files, [root])?)?;
     Ok(())
 }

@@ -3,8 +3,8 @@
 
 use pampero::components::{Format, Pass, WriteFile};
 use pampero::{
-    BasicBolt, BasicOutput, Context, Declarer, FailCause, Next, OnFail, Params, Result, Spout, SpoutOutput,
-    TopologyBuilder, Tuple,
+    BasicBolt, BasicOutput, Context, Declarer, FailCause, Next, OnFail, Params, Result, Secret, Spout,
+    SpoutOutput, TopologyBuilder, Tuple,
 };
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -16,6 +16,9 @@ use std::time::Duration;
 struct Hooks {
     file: PathBuf,
     trouble: String,
+    secret: Option<Secret>,
+    /// The secret's value, until it has been put in an error.
+    password: Option<String>,
     next: u64,
 }
 
@@ -70,7 +73,16 @@ impl BasicBolt for Hooks {
         declarer.fields(["n"]);
     }
 
-    fn open(&mut self, _: &Context) -> Result<()> {
+    fn open(&mut self, context: &Context) -> Result<()> {
+        if let Some(secret) = &self.secret {
+            let password = self.password.insert(context.secret(secret)?).clone();
+            self.note(&format!("password {password}"))?;
+            tracing::warn!(?password, "logging in with {password}");
+            std::thread::spawn(move || panic!("a thread was refused with {password}")).join().ok();
+        }
+        if self.trouble == "greed" {
+            self.note(&format!("took {} bytes", std::hint::black_box(vec![1_u8; 600 << 20]).len()))?;
+        }
         if self.trouble == "child" {
             // In a process group of its own, where killing the worker's group does not reach it.
             self.note(&format!("child {}", Command::new("sleep").arg("600").process_group(0).spawn()?.id()))?;
@@ -79,6 +91,9 @@ impl BasicBolt for Hooks {
     }
 
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
+        if let Some(password) = self.password.take() {
+            pampero::bail!("cannot reach db://user:{password}@host");
+        }
         // Slower than the spout, so that tuples are always in flight.
         std::thread::sleep(Duration::from_millis(2));
         out.emit(input.values())
@@ -97,8 +112,16 @@ fn topology(params: &Params) -> Result<TopologyBuilder> {
     let trouble = params.get_or("trouble", String::new())?;
     let out_tasks =
         if trouble == "other-graph" && std::env::args().any(|word| word == "worker") { 2 } else { 1 };
-    let (spout, output) =
-        (Hooks { file: params.absolute("hooks"), trouble, next: 0 }, params.absolute("numbers"));
+    let (spout, output) = (
+        Hooks {
+            file: params.absolute("hooks"),
+            trouble,
+            secret: params.get("secret")?,
+            password: None,
+            next: 0,
+        },
+        params.absolute("numbers"),
+    );
     let bolt = spout.clone();
     let mut topology = TopologyBuilder::new("fixture");
     // With no timeout, only the loss of a worker can fail a tree.

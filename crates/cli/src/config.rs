@@ -17,7 +17,10 @@ pub fn with_defaults_from_file(command: Command, words: &[OsString]) -> Result<C
     else {
         return Ok(command);
     };
-    let flags = command.find_subcommand(daemon).into_iter().flat_map(Command::get_arguments);
+    // The doctor reads either daemon's file, and takes the flags that it shares with them.
+    let owners = if daemon == "doctor" { vec!["nimbus", "supervisor"] } else { vec![daemon] };
+    let flags =
+        owners.iter().filter_map(|owner| command.find_subcommand(owner)).flat_map(Command::get_arguments);
     let known: Vec<&str> =
         flags.filter_map(|flag| flag.get_long()).filter(|flag| *flag != "config").collect();
     let values = read(path, &known).map_err(|why| Error::raw(ErrorKind::InvalidValue, format!("{why}\n")))?;

@@ -1,31 +1,39 @@
 //! `nimbus`, `supervisor` and `dev`.
 
 use crate::DEFAULT_NIMBUS;
+use crate::connection::{EtcdArgs, Insecure, daemon_security, how_to_get_tls};
+use crate::workers::WorkersArgs;
 use anyhow::{Context, Result};
 use pampero_client::Client;
 use pampero_client::terminal::say;
 use pampero_local::process::Interrupts;
-use pampero_local::{LocalCluster, parse_duration};
+use pampero_local::{LOG_FORMAT_VARIABLE, LocalCluster, LogFormat, parse_duration};
 use pampero_proto::net;
 use pampero_store::{ClusterState, MemoryStore};
-use pampero_store_etcd::EtcdStore;
+use pampero_supervisor::Stop;
+use pampero_tls::{Role, Security};
 use pampero_topology::{InvalidInput, Resources};
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
 
 const MOST_SLOTS: usize = 1000;
 
 #[derive(clap::Args)]
-struct Common {
-    /// The cluster's key prefix, so that several can share an etcd
-    #[arg(long, env = "PAMPERO_ETCD_PREFIX", value_name = "PREFIX", default_value = "/pampero")]
-    etcd_prefix: String,
+pub struct Common {
+    #[command(flatten)]
+    etcd: EtcdArgs,
     /// How long to wait for etcd at start; later outages are waited out
     #[arg(long, env = "PAMPERO_ETCD_WAIT", value_name = "TIME", default_value = "15s", value_parser = parse_duration)]
     etcd_wait: Duration,
+    #[command(flatten)]
+    insecure: Insecure,
+    /// How it and its workers write their logs
+    #[arg(long, env = LOG_FORMAT_VARIABLE, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
     /// A YAML file with these flags as its keys; flags and the environment beat it
     #[arg(long, env = "PAMPERO_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -36,7 +44,7 @@ pub struct NimbusArgs {
     /// The members of the etcd cluster
     #[arg(long, env = "PAMPERO_ETCD", value_name = "URL[,URL]", value_delimiter = ',', required = true)]
     etcd: Vec<String>,
-    /// Where to serve clients and supervisors. Anyone who can reach it can run code on the cluster
+    /// Where to serve clients and supervisors. Beyond loopback it needs --tls
     #[arg(long, env = "PAMPERO_LISTEN", value_name = "ADDR", default_value = DEFAULT_NIMBUS)]
     listen: String,
     /// The name or address at which supervisors reach this host [default: that of --listen]
@@ -45,8 +53,11 @@ pub struct NimbusArgs {
     /// The folder for uploads
     #[arg(long, env = "PAMPERO_DIR")]
     dir: PathBuf,
+    /// The folder of this nimbus's certificate, from `pampero certs issue`
+    #[arg(long, env = "PAMPERO_TLS", value_name = "DIR")]
+    tls: Option<PathBuf>,
     #[command(flatten)]
-    common: Common,
+    pub common: Common,
 }
 
 #[derive(clap::Args)]
@@ -57,7 +68,7 @@ pub struct SupervisorArgs {
     /// One port for each worker this host may run, such as 6700-6703 or 6700,6710
     #[arg(long, env = "PAMPERO_SLOTS", value_name = "PORTS", default_value = "6700-6703", value_parser = parse_slots)]
     slots: BTreeSet<u16>,
-    /// The name or address at which other workers reach this host; its workers listen on it
+    /// The name or address at which other workers reach this host; its workers listen on it. Beyond loopback it needs --tls
     #[arg(long, env = "PAMPERO_ADVERTISE", value_name = "HOST", default_value = "127.0.0.1", value_parser = parse_host)]
     advertise: String,
     /// The cores that the scheduler may give out [default: all that this process may use]
@@ -69,8 +80,16 @@ pub struct SupervisorArgs {
     /// The folder for cached uploads and workers' logs
     #[arg(long, env = "PAMPERO_DIR")]
     dir: PathBuf,
+    /// The port of its gRPC health service, on the advertised address [default: a free one]
+    #[arg(long, env = "PAMPERO_HEALTH_PORT", value_name = "PORT")]
+    health_port: Option<u16>,
+    /// The folder of this supervisor's certificate, from `pampero certs issue`
+    #[arg(long, env = "PAMPERO_TLS", value_name = "DIR")]
+    tls: Option<PathBuf>,
     #[command(flatten)]
-    common: Common,
+    workers: WorkersArgs,
+    #[command(flatten)]
+    pub common: Common,
 }
 
 #[derive(clap::Args)]
@@ -88,7 +107,7 @@ pub struct DevArgs {
     #[arg(long, env = "PAMPERO_DIR")]
     dir: Option<PathBuf>,
     #[command(flatten)]
-    common: Common,
+    pub common: Common,
 }
 
 fn parse_host(text: &str) -> Result<String, String> {
@@ -122,40 +141,72 @@ fn parse_slots(text: &str) -> Result<BTreeSet<u16>, String> {
 }
 
 impl Common {
-    async fn open(&self, etcd: &[String]) -> Result<ClusterState> {
-        let store = EtcdStore::new(etcd).await.map_err(InvalidInput::new)?;
-        Ok(ClusterState::open(Arc::new(store), &self.etcd_prefix, self.etcd_wait).await?)
+    /// `None` if the daemon is told to stop while it waits for etcd.
+    async fn open(
+        &self,
+        etcd: &[String],
+        tls: Option<&Path>,
+        interrupts: &mut Interrupts,
+    ) -> Result<Option<ClusterState>> {
+        let store = self.etcd.store(etcd, tls)?;
+        for url in store.unprotected() {
+            tracing::warn!(
+                "etcd at {url} has no TLS, and whoever can write to it can run code on the cluster"
+            );
+        }
+        tokio::select! {
+            state = ClusterState::open(Arc::new(store), &self.etcd.etcd_prefix, self.etcd_wait) => Ok(Some(state?)),
+            () = interrupts.next() => Ok(None),
+        }
+    }
+
+    fn worker_variables(&self) -> Vec<(String, String)> {
+        let format = if self.log_format == LogFormat::Json { "json" } else { "text" };
+        vec![(LOG_FORMAT_VARIABLE.to_owned(), format.to_owned())]
     }
 }
 
-async fn listen(address: &str) -> Result<TcpListener> {
-    let listener =
-        net::listen(address).await.map_err(|why| InvalidInput::new(format!("{why} (see --listen)")))?;
-    if !listener.local_addr()?.ip().is_loopback() {
-        tracing::warn!(
-            "there is no authentication: anyone who can reach {address} can run code on the cluster"
-        );
-    }
-    Ok(listener)
+async fn listen(address: &str, flag: &str) -> Result<TcpListener> {
+    Ok(net::listen(address).await.map_err(|why| InvalidInput::new(format!("{why} (see {flag})")))?)
 }
 
 pub async fn nimbus(args: NimbusArgs) -> Result<()> {
-    let listener = listen(&args.listen).await?;
+    let (mut interrupts, tls) = (Interrupts::listen()?, args.tls.as_deref());
+    let (security, listener) = (daemon_security(tls, Role::Nimbus)?, listen(&args.listen, "--listen").await?);
     let bound = listener.local_addr()?;
+    if tls.is_none() {
+        args.common.insecure.allow(bound, &how_to_get_tls(Role::Nimbus))?;
+    }
     let host = args.advertise.unwrap_or_else(|| match bound.ip() {
         any if any.is_unspecified() => rustix::system::uname().nodename().to_string_lossy().into_owned(),
         address => address.to_string(),
     });
-    let state = args.common.open(&args.etcd).await?;
+    let Some(state) = args.common.open(&args.etcd, tls, &mut interrupts).await? else { return Ok(()) };
     tracing::info!(listen = %bound, "nimbus started");
-    let config =
-        pampero_nimbus::Config { listener, advertise: net::address(&host, bound.port()), dir: args.dir };
-    pampero_nimbus::run(state, config, Interrupts::listen()?.next()).await
+    let config = pampero_nimbus::Config {
+        listener,
+        advertise: net::address(&host, bound.port()),
+        dir: args.dir,
+        security,
+    };
+    pampero_nimbus::run(state, config, interrupts.next()).await.inspect(|()| tracing::info!("nimbus stopped"))
 }
 
 pub async fn supervisor(args: SupervisorArgs) -> Result<()> {
-    let state = args.common.open(&args.etcd).await?;
-    let found = pampero_supervisor::capacity();
+    let (mut interrupts, mut restarts) = (Interrupts::listen()?, signal(SignalKind::user_defined2())?);
+    let tls = args.tls.as_deref();
+    let security = daemon_security(tls, Role::Supervisor)?;
+    if tls.is_none() {
+        let trial = listen(&net::address(&args.advertise, 0), "--advertise").await?;
+        args.common.insecure.allow(trial.local_addr()?, &how_to_get_tls(Role::Supervisor))?;
+    }
+    let workers =
+        args.workers.settings(args.common.etcd.private_files(tls), args.common.worker_variables())?;
+    let opened = tokio::select! {
+        opened = args.common.open(&args.etcd, tls, &mut interrupts) => opened?,
+        _ = restarts.recv() => None,
+    };
+    let (Some(state), found) = (opened, pampero_supervisor::capacity()) else { return Ok(()) };
     let config = pampero_supervisor::Config {
         capacity: Resources {
             millicores: args.cpu.unwrap_or(found.millicores),
@@ -163,21 +214,31 @@ pub async fn supervisor(args: SupervisorArgs) -> Result<()> {
         },
         host: args.advertise,
         slots: args.slots.into_iter().collect(),
+        health_port: args.health_port.unwrap_or(0),
         dir: args.dir,
-        attached: false,
+        security,
+        workers,
     };
-    pampero_supervisor::run(state, config, Interrupts::listen()?.next()).await
+    let stop = async {
+        tokio::select! {
+            () = interrupts.next() => Stop::WithWorkers,
+            _ = restarts.recv() => Stop::Alone,
+        }
+    };
+    pampero_supervisor::run(state, config, stop).await.inspect(|()| tracing::info!("supervisor stopped"))
 }
 
 pub async fn dev(args: DevArgs) -> Result<()> {
     const SLOTS_EACH: usize = 4;
-    let listener = listen(&args.listen).await?;
+    let (mut interrupts, listener) = (Interrupts::listen()?, listen(&args.listen, "--listen").await?);
+    let remedy = "`dev` has none: use `pampero nimbus` and `pampero supervisor` with --tls.";
+    args.common.insecure.allow(listener.local_addr()?, remedy)?;
     let address = listener.local_addr()?.to_string();
     let state = match args.etcd.as_slice() {
-        [] => ClusterState::open(Arc::new(MemoryStore::default()), "", Duration::ZERO).await?,
-        etcd => args.common.open(etcd).await?,
+        [] => Some(ClusterState::open(Arc::new(MemoryStore::default()), "", Duration::ZERO).await?),
+        etcd => args.common.open(etcd, None, &mut interrupts).await?,
     };
-    let mut interrupts = Interrupts::listen()?;
+    let Some(state) = state else { return Ok(()) };
     let scratch = tempfile::Builder::new()
         .prefix("pampero-dev-")
         .tempdir()
@@ -185,7 +246,7 @@ pub async fn dev(args: DevArgs) -> Result<()> {
     let (supervisors, dir) =
         (usize::from(args.supervisors), args.dir.unwrap_or_else(|| scratch.path().to_owned()));
     let announce = async {
-        let mut client = Client::new(vec![address.clone()]);
+        let mut client = Client::new(vec![address.clone()], Security::default());
         while client.cluster().await?.supervisors.iter().filter(|supervisor| supervisor.connected).count()
             < supervisors
         {
@@ -208,6 +269,7 @@ pub async fn dev(args: DevArgs) -> Result<()> {
         slots_each: SLOTS_EACH,
         capacity_each: pampero_supervisor::capacity(),
         dir,
+        variables: args.common.worker_variables(),
     }
     .run_while(until_interrupted)
     .await

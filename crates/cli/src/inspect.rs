@@ -30,11 +30,16 @@ fn workers(topology: &TopologyStatus) -> String {
     }
 }
 
+fn owner(topology: &TopologyStatus) -> &str {
+    topology.owner.as_deref().unwrap_or("-")
+}
+
 pub fn list(topologies: &[TopologyStatus]) -> String {
     let row = |topology: &TopologyStatus| {
         let spouts = || topology.components.iter().filter(|component| component.kind == Kind::Spout);
         vec![
             topology.name.clone(),
+            owner(topology).to_owned(),
             topology.status.to_string(),
             duration(topology.uptime_ms),
             workers(topology),
@@ -44,8 +49,8 @@ pub fn list(topologies: &[TopologyStatus]) -> String {
         ]
     };
     table(
-        &["NAME", "STATUS", "UPTIME", "WORKERS", "EMITTED", "ACKED", "FAILED"],
-        2,
+        &["NAME", "OWNER", "STATUS", "UPTIME", "WORKERS", "EMITTED", "ACKED", "FAILED"],
+        3,
         topologies.iter().map(row),
     )
 }
@@ -63,7 +68,7 @@ pub fn describe(topology: &TopologyStatus) -> String {
     } else {
         ""
     };
-    let workers = workers(topology);
+    let (owner, workers) = (owner(topology), workers(topology));
     let (submitted, uptime) = (time(topology.submitted_ms), duration(topology.uptime_ms));
     let row = |worker: &WorkerStatus| {
         vec![
@@ -78,7 +83,7 @@ pub fn describe(topology: &TopologyStatus) -> String {
     };
     let mut sections = vec![
         format!(
-            "Name:       {name} ({id})\nStatus:     {status}{advice}\nGuarantee:  {guarantee}\nPriority:   {priority}\nWorkers:    {workers}\nSubmitted:  {submitted}\nUptime:     {uptime}"
+            "Name:       {name} ({id})\nOwner:      {owner}\nStatus:     {status}{advice}\nGuarantee:  {guarantee}\nPriority:   {priority}\nWorkers:    {workers}\nSubmitted:  {submitted}\nUptime:     {uptime}"
         ),
         terminal::figures(&topology.components),
         table(
@@ -189,6 +194,11 @@ pub async fn logs(mut client: Client, args: LogsArgs) -> Result<()> {
             };
             let mut cursor = LogCursor::new(&topology.id, worker, kind, args.lines);
             match cursor.read_to_the_end(&mut client, &mut print).await {
+                Ok(()) if cursor.missed > 0 => note(format_args!(
+                    "the first {} bytes of worker {}'s {stream} have been rotated away",
+                    number(cursor.missed),
+                    worker.index
+                )),
                 Ok(()) => {}
                 // One host that is down should not hide the logs of the others.
                 Err(error) => {

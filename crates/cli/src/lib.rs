@@ -1,11 +1,16 @@
 //! The `pampero` command: its flags, and which crate each subcommand calls.
 
+mod certs;
 mod config;
+mod connection;
 mod daemons;
+mod doctor;
 mod executable;
+mod health;
 mod inspect;
 mod operate;
 mod topologies;
+mod workers;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -14,8 +19,8 @@ use inspect::{Format, LogsArgs};
 use operate::{DrainArgs, RebalanceArgs};
 use pampero_client::Client;
 use pampero_client::terminal::say;
-use pampero_local::process::{self, Logging};
-use pampero_local::{RunArgs, TopologyArgs, parse_duration};
+use pampero_local::{Logging, RunArgs, TopologyArgs, parse_duration, process};
+use pampero_supervisor::LOG_WRITER_COMMAND;
 use pampero_worker::WorkerArgs;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -33,6 +38,9 @@ struct Arguments {
     #[arg(long, global = true, env = "PAMPERO_NIMBUS", value_name = "ADDR[,ADDR]", value_delimiter = ',')]
     #[arg(default_value = DEFAULT_NIMBUS, value_parser = parse_nimbus, hide = true)]
     nimbus: Vec<String>,
+    /// The folder of your certificate, from `pampero certs issue`
+    #[arg(long, global = true, env = "PAMPERO_TLS", value_name = "DIR", hide = true)]
+    tls: Option<PathBuf>,
     #[command(subcommand)]
     command: Command,
 }
@@ -63,8 +71,16 @@ enum Command {
     Supervisor(SupervisorArgs),
     #[command(flatten)]
     Client(ClientCommand),
+    /// Make a CA, and issue and revoke certificates
+    Certs(certs::CertsArgs),
+    /// Say what is wrong with a set-up: certificates, etcd, addresses and versions
+    Doctor(doctor::DoctorArgs),
+    /// Exit 0 if a daemon is ready
+    Health(health::HealthArgs),
     #[command(hide = true)]
     Worker(WorkerArgs),
+    #[command(hide = true, name = LOG_WRITER_COMMAND)]
+    WriteLogs { limit: u64, log: PathBuf, output: PathBuf },
 }
 
 #[derive(Subcommand)]
@@ -103,37 +119,50 @@ enum ClientCommand {
 /// `role` is the subcommand that the executable stands for, if it has one.
 pub fn main(role: Option<&str>) -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    // A supervisor starts its own executable as a worker, whatever that is called.
-    let is_own = |word: &OsString| ["worker", "--version", "-V"].iter().any(|own| word == own);
+    // A supervisor starts its own executable as a worker and a log writer, whatever that is called.
+    let is_own =
+        |word: &OsString| ["worker", LOG_WRITER_COMMAND, "--version", "-V"].iter().any(|own| word == own);
     if let Some(role) = role.filter(|_| !words.get(1).is_some_and(is_own)) {
         words.splice(..words.len().min(1), ["pampero".into(), role.into()]);
     }
     let parsed = config::with_defaults_from_file(command_line(), &words)
         .and_then(|command| Arguments::from_arg_matches(&command.try_get_matches_from(&words)?));
-    let Arguments { nimbus, command } = parsed.unwrap_or_else(|error| error.exit());
-    let is_daemon = matches!(command, Command::Dev(_) | Command::Nimbus(_) | Command::Supervisor(_));
-    process::main(if is_daemon { Logging::Daemon } else { Logging::Command }, dispatch(command, nimbus))
+    let arguments = parsed.unwrap_or_else(|error| error.exit());
+    let logging = match &arguments.command {
+        Command::Dev(DevArgs { common, .. })
+        | Command::Nimbus(NimbusArgs { common, .. })
+        | Command::Supervisor(SupervisorArgs { common, .. }) => Logging::Daemon(common.log_format),
+        _ => Logging::Command,
+    };
+    process::main(logging, dispatch(arguments))
 }
 
-/// `--nimbus` is taken anywhere on the line, and shown in the help of the commands that use it.
+/// `--nimbus` and `--tls` are taken anywhere on the line, and shown in the help of the commands that use them.
 fn command_line() -> clap::Command {
     let command = Arguments::command();
-    let shown =
-        command.get_arguments().find(|arg| arg.get_id() == "nimbus").map(|arg| arg.clone().hide(false));
-    command.mut_subcommands(|subcommand| match ClientCommand::has_subcommand(subcommand.get_name()) {
+    let shown = Vec::from_iter(
+        command.get_arguments().filter(|arg| arg.is_global_set()).map(|arg| arg.clone().hide(false)),
+    );
+    let is_client = |name: &str| ClientCommand::has_subcommand(name) || ["doctor", "health"].contains(&name);
+    command.mut_subcommands(|subcommand| match is_client(subcommand.get_name()) {
         true => subcommand.args(shown.clone()),
         false => subcommand,
     })
 }
 
-async fn dispatch(command: Command, nimbus: Vec<String>) -> Result<()> {
+async fn dispatch(Arguments { nimbus, tls, command }: Arguments) -> Result<()> {
+    let security = || connection::security(tls.as_deref());
     match command {
         Command::Check { file, topology, format } => topologies::check(&file, &topology, format).await,
         Command::Run { file, run } => topologies::run(&file, &run).await,
         Command::Dev(args) => daemons::dev(args).await,
         Command::Nimbus(args) => daemons::nimbus(args).await,
         Command::Supervisor(args) => daemons::supervisor(args).await,
-        Command::Client(command) => ask(Client::new(nimbus), command).await,
+        Command::Client(command) => ask(Client::new(nimbus, security()?), command).await,
+        Command::Certs(args) => certs::run(args),
+        Command::Doctor(args) => doctor::run(args, nimbus, tls.as_deref()).await,
+        Command::Health(args) => health::run(args, nimbus, &security()?).await,
+        Command::WriteLogs { limit, log, output } => Ok(pampero_supervisor::write_logs(limit, log, output)?),
         Command::Worker(args) => pampero_worker::run(args, topologies::rebuild).await,
     }
 }

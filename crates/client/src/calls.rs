@@ -1,8 +1,9 @@
 use anyhow::{Context, Result, anyhow};
 use futures_util::stream::{self, FuturesUnordered, StreamExt};
-use pampero_proto::net;
+use pampero_proto::net::{self, DialError};
 use pampero_proto::v1::nimbus_client::NimbusClient;
 use pampero_proto::v1::{self, Chunk, TopologyRef};
+use pampero_tls::Security;
 use pampero_topology::status::{ClusterStatus, TopologyStatus};
 use pampero_topology::{Definition, InvalidInput, Platform, Program, UploadId};
 use std::collections::BTreeMap;
@@ -10,7 +11,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tonic::transport::Channel;
 use tonic::{Code, Response, Status};
 
 /// How long to keep trying when no nimbus answers: enough for one that is just starting.
@@ -21,7 +21,7 @@ const ELECTION_PATIENCE: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_WAIT: std::ops::Range<Duration> = Duration::from_millis(5)..Duration::from_millis(200);
 
-type Nimbus = NimbusClient<Channel>;
+type Nimbus = NimbusClient<net::Line>;
 
 /// The error of a call that names a topology which nimbus does not have.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -47,13 +47,14 @@ pub struct Rebalanced {
 #[derive(Clone)]
 pub struct Client {
     addresses: Vec<String>,
+    security: Security,
     /// The leader that was last found.
     leader: Option<(String, Nimbus)>,
 }
 
 impl Client {
-    pub fn new(addresses: Vec<String>) -> Self {
-        Self { addresses, leader: None }
+    pub fn new(addresses: Vec<String>, security: Security) -> Self {
+        Self { addresses, security, leader: None }
     }
 
     /// Every call is safe to repeat, so it is tried until a leader has answered it.
@@ -62,7 +63,7 @@ impl Client {
         loop {
             let found = match self.leader.take() {
                 Some(leader) => Ok(leader),
-                None => find_leader(&self.addresses).await,
+                None => find_leader(&self.addresses, &self.security).await,
             };
             let failures = match found {
                 Err(failures) => failures,
@@ -88,17 +89,9 @@ impl Client {
                     self.addresses.push(leader);
                 }
             }
-            if failing_since.get_or_insert_with(Instant::now).elapsed() >= patience {
-                let advice = match patience {
-                    DIAL_PATIENCE => {
-                        "start one with `pampero dev` or `pampero nimbus`, or set --nimbus or PAMPERO_NIMBUS"
-                    }
-                    _ => "give --nimbus the address of every nimbus, and see their logs",
-                };
-                let failures = Vec::from_iter(
-                    failures.iter().map(|(at, status)| format!("{at} ({})", net::explain(status))),
-                );
-                return Err(anyhow!("cannot reach a leading nimbus at {}; {advice}", failures.join(" or ")));
+            let has_given_up = failing_since.get_or_insert_with(Instant::now).elapsed() >= patience;
+            if has_given_up || failures.iter().all(|(_, status)| is_rejection(status)) {
+                return Err(no_leader(&failures, patience));
             }
             tokio::time::sleep(wait).await;
             wait = RETRY_WAIT.end.min(wait * 2);
@@ -187,10 +180,35 @@ impl Client {
             .into())
     }
 
+    pub async fn examine(&mut self) -> Result<v1::Examination> {
+        self.call(async |nimbus| nimbus.examine(v1::ExamineRequest {}).await).await
+    }
+
     pub(crate) async fn read_log(&mut self, request: v1::LogRequest) -> Result<v1::LogPart> {
         let read = self.call(async |nimbus| nimbus.read_log(request.clone()).await).await;
         read.with_context(|| format!("cannot read from worker {}", request.worker))
     }
+}
+
+/// Whether nimbus is there, and will not deal with this client.
+fn is_rejection(status: &Status) -> bool {
+    matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied)
+        || net::protocol::is_refusal(status)
+}
+
+fn no_leader(failures: &[(String, Status)], patience: Duration) -> anyhow::Error {
+    let each = Vec::from_iter(failures.iter().map(|(at, status)| format!("{at} ({})", net::explain(status))))
+        .join(" or ");
+    let advice = match patience {
+        _ if failures.iter().any(|(_, status)| is_rejection(status)) => {
+            return anyhow!("cannot use nimbus at {each}");
+        }
+        DIAL_PATIENCE => {
+            "start one with `pampero dev` or `pampero nimbus`, or set --nimbus or PAMPERO_NIMBUS"
+        }
+        _ => "give --nimbus the address of every nimbus, and see their logs",
+    };
+    anyhow!("cannot reach a leading nimbus at {each}; {advice}")
 }
 
 fn milliseconds(wait: Duration) -> u64 {
@@ -198,10 +216,17 @@ fn milliseconds(wait: Duration) -> u64 {
 }
 
 /// Asks all the addresses at once, so that a dead one holds nothing up.
-async fn find_leader(addresses: &[String]) -> Result<(String, Nimbus), Vec<(String, Status)>> {
+async fn find_leader(
+    addresses: &[String],
+    security: &Security,
+) -> Result<(String, Nimbus), Vec<(String, Status)>> {
     let ask = async |address: &String| {
         let ping = async {
-            let channel = net::connect(address).await.map_err(Status::unavailable)?;
+            let channel =
+                net::connect(address, security, net::Expect::Nimbus).await.map_err(|why| match why {
+                    DialError::Refused(why) => Status::unauthenticated(why),
+                    DialError::Unreachable(why) => Status::unavailable(why),
+                })?;
             let mut nimbus = NimbusClient::new(channel).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
             nimbus.ping(v1::PingRequest {}).await.map(|_| nimbus).map_err(|status| match status.code() {
                 Code::Unimplemented => {

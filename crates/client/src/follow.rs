@@ -2,7 +2,7 @@
 
 use crate::terminal::{self, note};
 use crate::{Client, NoSuchTopology};
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use pampero_proto::v1::log_request::Start;
 use pampero_proto::v1::{LogKind, LogRequest};
 use pampero_topology::InvalidInput;
@@ -25,6 +25,8 @@ pub struct LogCursor {
     partial_line: Vec<u8>,
     /// Whether the last read reached what was then the end. A busy log always has more.
     caught_up: bool,
+    /// The bytes that were rotated away before they were read.
+    pub missed: u64,
 }
 
 impl LogCursor {
@@ -37,7 +39,7 @@ impl LogCursor {
             kind: kind.into(),
             start: Some(last_lines.map_or(Start::Offset(0), Start::LastLines)),
         };
-        Self { request, partial_line: Vec::new(), caught_up: false }
+        Self { request, partial_line: Vec::new(), caught_up: false, missed: 0 }
     }
 
     /// The next whole lines, so that those of several workers do not mix; `None` at the end.
@@ -45,6 +47,10 @@ impl LogCursor {
         let part = client.read_log(self.request.clone()).await?;
         self.request.start = Some(Start::Offset(part.next_offset));
         self.caught_up = part.at_end;
+        if part.missed > 0 {
+            self.missed += part.missed;
+            self.partial_line.clear();
+        }
         if part.data.is_empty() {
             return Ok(None);
         }
@@ -237,6 +243,12 @@ impl Follower {
         failure
             .into_iter()
             .for_each(|error| note(format_args!("warning: output to `-` may be missing: {error:#}")));
+        let missed: u64 = self.cursors.values().map(|cursor| cursor.missed).sum();
+        ensure!(
+            missed == 0,
+            "{} bytes of output to `-` were rotated away before they were read; write to a file, or raise the supervisors' --log-limit",
+            terminal::number(missed)
+        );
         Ok(())
     }
 }

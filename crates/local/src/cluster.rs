@@ -1,6 +1,8 @@
 use anyhow::{Context, Result};
-use futures_util::future::try_join_all;
+use futures_util::future::{FutureExt, try_join_all};
 use pampero_store::ClusterState;
+use pampero_supervisor::{Stop, WorkerSettings};
+use pampero_tls::Security;
 use pampero_topology::Resources;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -15,12 +17,15 @@ pub struct LocalCluster {
     pub slots_each: usize,
     pub capacity_each: Resources,
     pub dir: PathBuf,
+    /// Added to the workers' environment.
+    pub variables: Vec<(String, String)>,
 }
 
 impl LocalCluster {
     /// Runs the cluster for as long as `work` takes, and then stops every worker.
     pub async fn run_while<T>(self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let Self { state, listener, supervisors, slots_each, capacity_each, dir } = self;
+        let Self { state, listener, supervisors, slots_each, capacity_each, dir, variables } = self;
+        let workers = WorkerSettings { attached: true, variables, ..WorkerSettings::default() };
         let (mut held, mut configs) = (Vec::new(), Vec::new());
         for number in 1..=supervisors {
             let slots = (0..slots_each)
@@ -33,19 +38,22 @@ impl LocalCluster {
                 slots,
                 capacity: capacity_each,
                 dir,
-                attached: true,
+                health_port: 0,
+                security: Security::default(),
+                workers: workers.clone(),
             });
         }
         let config = pampero_nimbus::Config {
             advertise: listener.local_addr()?.to_string(),
             listener,
             dir: dir.join("nimbus"),
+            security: Security::default(),
         };
 
         let stop = CancellationToken::new();
-        let supervisors = configs
-            .into_iter()
-            .map(|config| pampero_supervisor::run(state.clone(), config, stop.cancelled()));
+        let supervisors = configs.into_iter().map(|config| {
+            pampero_supervisor::run(state.clone(), config, stop.cancelled().map(|()| Stop::WithWorkers))
+        });
         let daemons = async {
             tokio::try_join!(
                 pampero_nimbus::run(state.clone(), config, stop.cancelled()),

@@ -3,9 +3,11 @@
 
 mod args;
 mod cluster;
+mod logging;
 pub mod process;
 mod run;
 
 pub use args::{DEFINITION_COMMAND, RunArgs, TopologyArgs, parse_duration};
 pub use cluster::LocalCluster;
+pub use logging::{LOG_FORMAT_VARIABLE, LogFormat, Logging};
 pub use run::run;

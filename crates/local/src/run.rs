@@ -8,9 +8,10 @@ use pampero_client::terminal::{self, note, summary};
 use pampero_client::{Client, Ending, Follower, Show, Submission};
 use pampero_runtime::{Engine, Placement, Topology};
 use pampero_store::{ClusterState, MemoryStore};
+use pampero_tls::Security;
 use pampero_topology::status::{ComponentStatus, Stage};
 use pampero_topology::{Definition, Graph, InvalidInput, Mode, Params, Program, Resources};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use pampero_worker::nobody_reads;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::net::TcpListener;
@@ -52,7 +53,7 @@ async fn in_process(
     let engine = Engine::start(topology, &placement, move || notify.notify_one())?;
     let outcome = drive(&engine, &changed, &graph, duration, interrupts).await;
     let stopped = engine.stop();
-    if outcome.is_err() && nobody_reads_stdout() {
+    if outcome.is_err() && nobody_reads(std::io::stdout()) {
         return stopped;
     }
     let ended = outcome?;
@@ -93,7 +94,7 @@ async fn reach(engine: &Engine, changed: &Notify, stage: Stage) -> Result<()> {
         let progress = engine.progress();
         match &progress.fault {
             Some(fault) if fault.invalid_input => return Err(InvalidInput::new(&fault.message).into()),
-            Some(fault) if stage != Stage::Finished || nobody_reads_stdout() => {
+            Some(fault) if stage != Stage::Finished || nobody_reads(std::io::stdout()) => {
                 return Err(anyhow!(fault.message.clone()));
             }
             Some(fault) if progress.fault != logged => tracing::warn!("{}; trying again", fault.message),
@@ -103,14 +104,6 @@ async fn reach(engine: &Engine, changed: &Notify, stage: Stage) -> Result<()> {
         logged = progress.fault;
         changed.notified().await;
     }
-}
-
-/// As under `| head`.
-fn nobody_reads_stdout() -> bool {
-    let stdout = std::io::stdout();
-    let mut watched = [PollFd::new(&stdout, PollFlags::OUT)];
-    poll(&mut watched, Some(&Timespec::default())).is_ok()
-        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 async fn with_workers(
@@ -123,7 +116,7 @@ async fn with_workers(
         .tempdir()
         .context("cannot make a temporary folder")?;
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let mut client = Client::new(vec![listener.local_addr()?.to_string()]);
+    let mut client = Client::new(vec![listener.local_addr()?.to_string()], Security::default());
     let state = ClusterState::open(Arc::new(MemoryStore::default()), "", Duration::ZERO).await?;
     definition.graph.workers = definition.graph.workers.min(definition.graph.executors());
     let cluster = LocalCluster {
@@ -134,6 +127,7 @@ async fn with_workers(
         // A trial run is not refused for what the topology needs in production.
         capacity_each: Resources { millicores: u64::MAX, memory_mib: u64::MAX },
         dir: dir.path().to_owned(),
+        variables: Vec::new(),
     };
     let work = async {
         let submitted = client.submit(&Submission { definition, binary: None, inactive: false }).await?;

@@ -3,6 +3,7 @@
 use crate::Nimbus;
 use crate::cluster::{Cluster, Command, Rebalance, Refusal};
 use crate::uploads::upload_id;
+use pampero_proto::net::{Caller, protocol};
 use pampero_proto::v1::{self, nimbus_server};
 use pampero_store::topology_id;
 use pampero_topology::status::{self, ClusterStatus, TopologyStatus};
@@ -20,6 +21,7 @@ impl From<Refusal> for Status {
         match refusal {
             Refusal::NotFound(_) => Self::not_found(refusal.to_string()),
             Refusal::Invalid(_) => Self::invalid_argument(refusal.to_string()),
+            Refusal::Forbidden(_) => Self::permission_denied(refusal.to_string()),
             Refusal::AlreadyRunning(_) => Self::already_exists(refusal.to_string()),
             _ => Self::failed_precondition(refusal.to_string()),
         }
@@ -31,10 +33,10 @@ impl Nimbus {
         Ok(self.term()?.ask(|cluster, now| cluster.describe(now, name))?)
     }
 
-    async fn command(&self, command: Command) -> Result<(), Status> {
+    async fn command(&self, caller: &Caller, command: Command) -> Result<(), Status> {
         let began = Instant::now();
         loop {
-            match self.term()?.run(command.clone()).await? {
+            match self.term()?.run(caller.clone(), command.clone()).await? {
                 Err(refusal) if refusal.is_for_want_of_room() && began.elapsed() < ROOM_PATIENCE => {
                     tokio::time::sleep(RECHECK).await
                 }
@@ -55,8 +57,13 @@ impl Nimbus {
         }
     }
 
-    async fn set_active(&self, name: String, active: bool) -> Answer<v1::TopologyStatus> {
-        self.command(Command::SetActive { name: name.clone(), active }).await?;
+    async fn set_active(
+        &self,
+        request: Request<v1::TopologyRef>,
+        active: bool,
+    ) -> Answer<v1::TopologyStatus> {
+        let (caller, name) = (Caller::of(&request)?, request.into_inner().name);
+        self.command(&caller, Command::SetActive { name: name.clone(), active }).await?;
         Ok(Response::new(self.status(&name)?.into()))
     }
 }
@@ -73,7 +80,7 @@ impl nimbus_server::Nimbus for Nimbus {
     }
 
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Answer<v1::TopologyStatus> {
-        let (_, request) = (self.term()?, request.into_inner());
+        let (_, caller, request) = (self.term()?, Caller::of(&request)?, request.into_inner());
         let upload = upload_id(request.definition)?;
         let definition = self.depot.definition(&upload).await?;
         let (name, binary) = (definition.graph.name.clone(), definition.binary().cloned());
@@ -84,12 +91,13 @@ impl nimbus_server::Nimbus for Nimbus {
         self.copy_to_standbys(uploads()).await;
         let command = Command::Submit {
             id: topology_id(&name, request.request_id),
+            owner: caller.identity.as_ref().map(|identity| identity.name.clone()),
             graph: definition.graph,
             definition: upload.clone(),
             binary: binary.clone(),
             active: !request.inactive,
         };
-        let outcome = self.command(command).await;
+        let outcome = self.command(&caller, command).await;
         // A write that failed may yet be applied, and then the uploads are needed.
         if !outcome.as_ref().is_err_and(|status| status.code() == tonic::Code::Unavailable) {
             uploads().for_each(|id| self.depot.claim(id));
@@ -108,21 +116,23 @@ impl nimbus_server::Nimbus for Nimbus {
     }
 
     async fn activate(&self, request: Request<v1::TopologyRef>) -> Answer<v1::TopologyStatus> {
-        self.set_active(request.into_inner().name, true).await
+        self.set_active(request, true).await
     }
 
     async fn deactivate(&self, request: Request<v1::TopologyRef>) -> Answer<v1::TopologyStatus> {
-        self.set_active(request.into_inner().name, false).await
+        self.set_active(request, false).await
     }
 
     async fn kill(&self, request: Request<v1::KillRequest>) -> Answer<v1::TopologyStatus> {
+        let caller = Caller::of(&request)?;
         let v1::KillRequest { name, wait_ms } = request.into_inner();
         let killed = self.status(&name)?;
-        self.command(Command::Kill { name, wait_ms }).await?;
+        self.command(&caller, Command::Kill { name, wait_ms }).await?;
         Ok(Response::new(self.until(|cluster, now| Ok(cluster.ending(now, &killed))).await?.into()))
     }
 
     async fn rebalance(&self, request: Request<v1::RebalanceRequest>) -> Answer<v1::RebalanceResponse> {
+        let caller = Caller::of(&request)?;
         let v1::RebalanceRequest { name, request_id, workers, executors, wait_ms } = request.into_inner();
         let (topology_id, definition) = self.term()?.ask(|cluster, _| {
             cluster.find_running(&name).map(|(_, it)| (it.topology_id.clone(), it.definition.clone()))
@@ -130,14 +140,10 @@ impl nimbus_server::Nimbus for Nimbus {
         let graph = self.depot.definition(&definition).await?.graph;
         let stateful =
             graph.components.iter().filter(|it| it.keyed_by.is_some()).map(|it| it.name.clone()).collect();
-        self.command(Command::Rebalance(Rebalance {
-            request_id,
-            topology_id,
-            graph,
-            workers,
-            executors,
-            wait_ms,
-        }))
+        self.command(
+            &caller,
+            Command::Rebalance(Rebalance { request_id, topology_id, graph, workers, executors, wait_ms }),
+        )
         .await?;
         let has_settled = |it: &TopologyStatus| {
             !matches!(it.status, status::Status::Rebalancing | status::Status::Starting)
@@ -151,9 +157,10 @@ impl nimbus_server::Nimbus for Nimbus {
     }
 
     async fn drain(&self, request: Request<v1::DrainRequest>) -> Answer<v1::DrainResponse> {
+        let caller = Caller::of(&request)?;
         let v1::DrainRequest { supervisor, undo } = request.into_inner();
         let supervisor = self.term()?.ask(|cluster, _| cluster.find_supervisor(&supervisor))?;
-        self.command(Command::Drain { supervisor: supervisor.clone(), drained: !undo }).await?;
+        self.command(&caller, Command::Drain { supervisor: supervisor.clone(), drained: !undo }).await?;
         if !undo {
             self.until(|cluster, now| {
                 cluster.check_can_empty(now, &supervisor)?;
@@ -165,12 +172,15 @@ impl nimbus_server::Nimbus for Nimbus {
     }
 
     async fn describe_cluster(&self, _: Request<v1::DescribeClusterRequest>) -> Answer<v1::ClusterStatus> {
-        let (supervisors, version) =
-            (self.term()?.ask(Cluster::supervisors), env!("CARGO_PKG_VERSION").to_owned());
+        let (supervisors, version) = (self.term()?.ask(Cluster::supervisors), protocol::RELEASE.to_owned());
         Ok(Response::new(
             ClusterStatus { leader: self.address.clone(), version, standbys: self.others(), supervisors }
                 .into(),
         ))
+    }
+
+    async fn examine(&self, _: Request<v1::ExamineRequest>) -> Answer<v1::Examination> {
+        Ok(Response::new(self.examine_daemons(&*self.term()?).await))
     }
 
     async fn read_log(&self, request: Request<v1::LogRequest>) -> Answer<v1::LogPart> {

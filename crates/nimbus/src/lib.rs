@@ -3,9 +3,11 @@
 //! `cluster` makes every decision, with no I/O. `term` stores those decisions while this nimbus
 //! leads, `standby` keeps it ready to, and `api` and `supervision` are the gRPC services.
 
+mod access;
 mod api;
 #[doc(hidden)]
 pub mod cluster;
+mod examine;
 mod scheduler;
 mod standby;
 mod supervision;
@@ -14,10 +16,12 @@ mod uploads;
 
 use anyhow::{Context, Result};
 use pampero_proto::net;
+use pampero_proto::net::health::{self, Health};
 use pampero_proto::v1::nimbus_server::NimbusServer;
 use pampero_proto::v1::standby_server::StandbyServer;
 use pampero_proto::v1::supervision_server::SupervisionServer;
-use pampero_store::{Assignment, ClusterState, Mirror, NimbusRecord, StoreError, leader_address};
+use pampero_store::{Assignment, ClusterState, Mirror, NimbusRecord, StoreError, Version, leader_address};
+use pampero_tls::Security;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,6 +41,7 @@ pub struct Config {
     /// The `HOST:PORT` at which supervisors reach the listener.
     pub advertise: String,
     pub dir: PathBuf,
+    pub security: Security,
 }
 
 /// What the services share.
@@ -46,6 +51,8 @@ struct Nimbus {
     role: watch::Sender<Result<Arc<Term>, String>>,
     depot: Arc<Depot>,
     address: String,
+    security: Security,
+    health: Health,
     leader: Mirror<NimbusRecord>,
     nimbuses: Mirror<NimbusRecord>,
     assignments: Mirror<Assignment>,
@@ -54,22 +61,29 @@ struct Nimbus {
 /// Serves, as the leader or as a standby, until `stop` is done.
 pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output = ()>) -> Result<()> {
     let depot = Arc::new(Depot::open(&config.dir)?);
+    let (health, routes) = Health::new(&config.advertise).await;
+    health.set(health::LEADING, false).await;
     let nimbus = Nimbus {
         role: watch::Sender::new(Err("it is starting".to_owned())),
         depot,
         address: config.advertise,
+        security: config.security.clone(),
+        health,
         leader: state.leader(),
         nimbuses: state.nimbuses(),
         assignments: state.assignments(),
     };
-    let serving = net::server()
+    let routes = routes
         .add_service(NimbusServer::new(nimbus.clone()))
         .add_service(StandbyServer::new(nimbus.clone()))
         .add_service(
             SupervisionServer::new(nimbus.clone()).max_decoding_message_size(net::MOST_MESSAGE_BYTES),
-        )
-        .serve_with_incoming(net::incoming(config.listener));
-    let (record, stopped) = (NimbusRecord { address: nimbus.address.clone() }, CancellationToken::new());
+        );
+    let serving = net::serve(config.listener, config.security, Arc::new(access::may_call), routes);
+    let (record, stopped) = (
+        NimbusRecord { address: nimbus.address.clone(), version: Version::current() },
+        CancellationToken::new(),
+    );
     let work = async {
         let mut leadership = None;
         let outcome = tokio::select! {
@@ -102,13 +116,14 @@ impl Nimbus {
             }
             let ended = match state.campaign(record).await {
                 Ok(Ok(leadership)) => Err(term::lead(self, state, held.insert(leadership)).await),
-                Ok(Err(Some(leader))) if leader == *record => {
+                Ok(Err(Some(leader))) if leader.address == record.address => {
                     Ok("the lease of the last nimbus here has not ended".to_owned())
                 }
                 Ok(Err(Some(leader))) => Ok(format!("the nimbus at {} leads", leader.address)),
                 Ok(Err(None)) => Ok("another nimbus leads".to_owned()),
                 Err(error) => Err(error),
             };
+            self.show_health(ended.is_ok(), false).await;
             match ended {
                 Err(unreadable @ StoreError::Unreadable(_)) => return unreadable,
                 ended => self.stand_by(ended.unwrap_or_else(|error| error.to_string())),
@@ -118,6 +133,12 @@ impl Nimbus {
             }
             tokio::time::sleep(CAMPAIGN_INTERVAL).await;
         }
+    }
+
+    /// A nimbus is ready if it can read etcd, whether it leads or not.
+    async fn show_health(&self, ready: bool, leading: bool) {
+        self.health.set(health::READY, ready).await;
+        self.health.set(health::LEADING, leading).await;
     }
 
     fn stand_by(&self, why: String) {

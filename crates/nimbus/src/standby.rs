@@ -22,7 +22,8 @@ impl Nimbus {
         let request = CopyRequest { uploads: uploads.map(ToString::to_string).collect() };
         let copy = async |standby: String| {
             let copied = async {
-                let mut client = StandbyClient::new(net::connect(&standby).await?);
+                let mut client =
+                    StandbyClient::new(net::connect(&standby, &self.security, net::Expect::Nimbus).await?);
                 // A copy may rightly take long, so a standby that is paused is found by an empty one.
                 tokio::time::timeout(RETRY_WAIT, client.copy(CopyRequest::default()))
                     .await
@@ -49,7 +50,7 @@ impl Nimbus {
         others.sort_by_key(|other| Some(other) != leader.as_ref());
         let mut failures = Vec::new();
         for other in others {
-            match self.depot.download(id, &other).await {
+            match self.depot.download(id, &other, &self.security).await {
                 Ok(()) => return Ok(()),
                 Err(why) => failures.push(format!("from {other}: {why:#}")),
             }

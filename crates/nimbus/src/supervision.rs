@@ -5,8 +5,9 @@ use crate::cluster::{Event, Report};
 use crate::term::Term;
 use crate::uploads::upload_id;
 use futures_util::stream::{BoxStream, StreamExt};
+use pampero_proto::net::Caller;
 use pampero_proto::v1::from_supervisor::Message;
-use pampero_proto::v1::{self, log_answer, supervision_server};
+use pampero_proto::v1::{self, answer, question, supervision_server};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,26 +17,39 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 const QUESTIONS_WAITING: usize = 64;
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
 
-type Question = (v1::LogRequest, oneshot::Sender<Option<log_answer::Result>>);
+type Question = (question::Request, oneshot::Sender<Option<answer::Result>>);
 
 /// The way to each connected supervisor.
 #[derive(Default)]
 pub struct Lines(Mutex<HashMap<String, mpsc::Sender<Question>>>);
 
 impl Lines {
-    pub async fn read_log(&self, request: v1::LogRequest) -> Result<v1::LogPart, Status> {
-        let silent = Status::aborted(format!("the supervisor {} is not answering", request.supervisor));
-        let line = self.0.lock().get(&request.supervisor).cloned();
+    async fn ask(&self, supervisor: &str, request: question::Request) -> Option<answer::Result> {
+        let line = self.0.lock().get(supervisor).cloned()?;
         let ask = async {
             let (reply, answer) = oneshot::channel();
-            line?.send((request, reply)).await.ok()?;
+            line.send((request, reply)).await.ok()?;
             answer.await.ok()?
         };
-        match tokio::time::timeout(ANSWER_TIMEOUT, ask).await.ok().flatten().ok_or(silent)? {
-            log_answer::Result::Part(part) => Ok(part),
-            log_answer::Result::Error(why) => Err(Status::aborted(why)),
+        tokio::time::timeout(ANSWER_TIMEOUT, ask).await.ok()?
+    }
+
+    pub async fn read_log(&self, request: v1::LogRequest) -> Result<v1::LogPart, Status> {
+        let supervisor = request.supervisor.clone();
+        match self.ask(&supervisor, question::Request::Log(request)).await {
+            Some(answer::Result::Part(part)) => Ok(part),
+            Some(answer::Result::Error(why)) => Err(Status::aborted(why)),
+            _ => Err(Status::aborted(format!("the supervisor {supervisor} is not answering"))),
+        }
+    }
+
+    /// `None` if the supervisor does not answer.
+    pub async fn probe(&self, supervisor: &str, probes: Vec<v1::Probe>) -> Option<v1::Findings> {
+        match self.ask(supervisor, question::Request::Probes(v1::Probes { probes })).await? {
+            answer::Result::Findings(findings) => Some(findings),
+            _ => None,
         }
     }
 }
@@ -64,7 +78,7 @@ fn reported(report: v1::SupervisorReport) -> Event {
 async fn attend(
     term: Arc<Term>,
     mut incoming: Streaming<v1::FromSupervisor>,
-    outgoing: mpsc::Sender<v1::LogQuestion>,
+    outgoing: mpsc::Sender<v1::Question>,
 ) {
     let Ok(Some(v1::FromSupervisor { message: Some(Message::Report(first)) })) = incoming.message().await
     else {
@@ -90,7 +104,7 @@ async fn attend(
                 let Some((request, reply)) = question else { return };
                 asked.retain(|_, reply| !reply.is_closed());
                 next_id += 1;
-                if outgoing.try_send(v1::LogQuestion { id: next_id, request: Some(request) }).is_ok() {
+                if outgoing.try_send(v1::Question { id: next_id, request: Some(request) }).is_ok() {
                     asked.insert(next_id, reply);
                 }
             }
@@ -111,7 +125,7 @@ async fn attend(
 
 #[tonic::async_trait]
 impl supervision_server::Supervision for Nimbus {
-    type AttendStream = BoxStream<'static, Result<v1::LogQuestion, Status>>;
+    type AttendStream = BoxStream<'static, Result<v1::Question, Status>>;
     type DownloadStream = BoxStream<'static, Result<v1::Chunk, Status>>;
 
     async fn attend(
@@ -128,6 +142,9 @@ impl supervision_server::Supervision for Nimbus {
         request: Request<v1::Placement>,
     ) -> Result<Response<v1::PlacementStatus>, Status> {
         let v1::Placement { topology_id, index, epoch } = request.get_ref();
+        if Caller::of(&request)?.identity.is_some_and(|caller| !caller.is_worker_of(topology_id)) {
+            return Err(Status::permission_denied("a worker may ask only about its own topology"));
+        }
         let outdated =
             self.term()?.ask(|cluster, _| cluster.is_outdated(topology_id, *index as usize, *epoch));
         Ok(Response::new(v1::PlacementStatus { outdated }))

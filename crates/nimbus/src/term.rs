@@ -1,8 +1,10 @@
 //! One stretch of leadership: a loop that stores what the cluster decides, a change at a time.
 
+use crate::access::{audit, confined_user};
 use crate::cluster::{Cluster, Command, Event, Refusal};
 use crate::supervision::Lines;
 use crate::{Nimbus, not_leading};
+use pampero_proto::net::Caller;
 use pampero_store::{Change, ClusterState, Leadership, StoreError};
 use pampero_topology::status::unix_ms;
 use parking_lot::Mutex;
@@ -26,7 +28,7 @@ pub struct Term {
     began: (u64, Instant),
     pub lines: Lines,
     pub ended: CancellationToken,
-    commands: mpsc::Sender<(Command, Reply)>,
+    commands: mpsc::Sender<(Caller, Command, Reply)>,
     news: Notify,
 }
 
@@ -44,9 +46,9 @@ impl Term {
         self.news.notify_one();
     }
 
-    pub async fn run(&self, command: Command) -> Result<Result<(), Refusal>, Status> {
+    pub async fn run(&self, caller: Caller, command: Command) -> Result<Result<(), Refusal>, Status> {
         let (reply, answer) = oneshot::channel();
-        self.commands.send((command, reply)).await.ok();
+        self.commands.send((caller, command, reply)).await.ok();
         answer.await.unwrap_or(Err(StoreError::Deposed)).map_err(|why| not_leading(&why.to_string(), None))
     }
 }
@@ -80,6 +82,7 @@ async fn serve(
     });
     term.observe(Event::Registered(supervisors.borrow().clone().unwrap_or_default()));
     nimbus.role.send_replace(Ok(term.clone())).ok();
+    nimbus.show_health(true, true).await;
     tracing::info!(address = nimbus.address, "leading");
 
     let mut writer = Writer { nimbus, term: &term, leadership, troubled: false };
@@ -87,8 +90,8 @@ async fn serve(
     tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         tokio::select! {
-            Some((command, reply)) = waiting.recv() => {
-                let outcome = writer.carry_out(&command).await;
+            Some((caller, command, reply)) = waiting.recv() => {
+                let outcome = writer.carry_out(&caller, &command).await;
                 reply.send(outcome.clone()).ok();
                 outcome.map(drop)?;
             }
@@ -112,7 +115,11 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    async fn carry_out(&mut self, command: &Command) -> Result<Result<(), Refusal>, StoreError> {
+    async fn carry_out(
+        &mut self,
+        caller: &Caller,
+        command: &Command,
+    ) -> Result<Result<(), Refusal>, StoreError> {
         let why = match command {
             Command::Submit { .. } => "submitted",
             Command::SetActive { active: true, .. } => "activated",
@@ -122,8 +129,20 @@ impl Writer<'_> {
             Command::Drain { drained: true, .. } => "draining a supervisor",
             Command::Drain { .. } => "a supervisor takes workers again",
         };
-        match self.term.ask(|cluster, now| cluster.decide(now, command)) {
-            Ok(Some(change)) => self.store(change, why).await.map(Ok),
+        let decision = self.term.ask(|cluster, now| {
+            confined_user(caller).map_or(Ok(()), |user| cluster.authorize(user, command))?;
+            cluster.decide(now, command)
+        });
+        match decision {
+            Ok(Some(change)) => {
+                let stored = self.store(change, why).await;
+                audit(caller, command, if stored.is_ok() { "changed" } else { "perhaps changed" });
+                stored.map(Ok)
+            }
+            Err(refusal @ Refusal::Forbidden(_)) => {
+                audit(caller, command, "denied");
+                Ok(Err(refusal))
+            }
             decision => Ok(decision.map(drop)),
         }
     }

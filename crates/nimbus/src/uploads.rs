@@ -2,6 +2,7 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use pampero_proto::net;
 use pampero_proto::v1::Chunk;
 use pampero_store::Uploads;
+use pampero_tls::Security;
 use pampero_topology::{Definition, InvalidInput, UploadId};
 use parking_lot::Mutex;
 use std::collections::HashSet;
@@ -14,6 +15,7 @@ use tonic::{Status, Streaming};
 
 /// How long an upload waits for its submit.
 const CLAIM_WITHIN: Duration = Duration::from_secs(600);
+const MOST_UNCLAIMED: usize = 1000;
 /// Room for the largest topology file as JSON, with its graph.
 const MOST_DEFINITION_BYTES: u64 = 64 << 20;
 
@@ -53,6 +55,11 @@ impl Depot {
     }
 
     pub async fn receive(&self, mut chunks: Streaming<Chunk>) -> Result<UploadId, Status> {
+        if self.unclaimed.lock().len() >= MOST_UNCLAIMED {
+            return Err(Status::resource_exhausted(format!(
+                "{MOST_UNCLAIMED} uploads are waiting for their submits; try again in {CLAIM_WITHIN:?}"
+            )));
+        }
         let mut upload = self.uploads.begin().map_err(refuse)?;
         while let Some(chunk) = chunks.message().await? {
             upload = upload.append(chunk.data).await.map_err(refuse)?;
@@ -73,8 +80,8 @@ impl Depot {
         self.uploads.path(id).exists()
     }
 
-    pub async fn download(&self, id: &UploadId, nimbus: &str) -> anyhow::Result<()> {
-        self.uploads.download(id, nimbus).await
+    pub async fn download(&self, id: &UploadId, nimbus: &str, security: &Security) -> anyhow::Result<()> {
+        self.uploads.download(id, nimbus, security).await
     }
 
     pub async fn file(&self, id: &UploadId) -> Result<File, Status> {

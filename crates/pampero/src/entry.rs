@@ -1,7 +1,6 @@
 use anyhow::{Context, Result};
 use clap::Parser;
-use pampero_local::process::{self, Logging};
-use pampero_local::{DEFINITION_COMMAND, RunArgs, TopologyArgs};
+use pampero_local::{DEFINITION_COMMAND, Logging, RunArgs, TopologyArgs, process};
 use pampero_runtime::{Topology, TopologyBuilder};
 use pampero_topology::{Definition, InvalidInput, Overrides, Params, Program};
 use pampero_worker::WorkerArgs;

@@ -42,8 +42,8 @@ pub use anyhow::{anyhow, bail, ensure};
 pub use entry::main;
 pub use pampero_runtime::{
     Anchors, BasicBolt, BasicOutput, Bolt, BoltOutput, BoltSetup, Context, Declarer, Destination, Error,
-    FailCause, Field, Handle, Next, OnFail, Positions, Received, Result, Spout, SpoutOutput, SpoutSetup,
-    StreamRef, Topology, TopologyBuilder, Tracking, Tuple, Unanchored, Waker,
+    FailCause, Field, Handle, Next, OnFail, Positions, Received, Result, Secret, Spout, SpoutOutput,
+    SpoutSetup, StreamRef, Topology, TopologyBuilder, Tracking, Tuple, Unanchored, Waker,
 };
 pub use pampero_topology::{
     Bytes, DEAD_LETTERS, DEFAULT_STREAM, Entries, FromValue, Guarantee, InvalidInput, Params, Problems, Row,

@@ -1,6 +1,7 @@
 //! Between the generated types and the plain ones that the rest of the code uses.
 
 use crate::v1;
+use pampero_tls::Pem;
 use pampero_topology::status::{
     ClusterStatus, ComponentStatus, Fault, Figures, Progress, RecordedError, Stage, Status, SupervisorStatus,
     TopologyStatus, WorkerState, WorkerStatus,
@@ -152,8 +153,17 @@ impl From<TopologyStatus> for v1::TopologyStatus {
     fn from(plain: TopologyStatus) -> Self {
         let (status, guarantee) = (v1::Status::from(plain.status).into(), plain.guarantee.to_string());
         let (workers, components, errors) = (each(plain.workers), each(plain.components), each(plain.errors));
-        let TopologyStatus { name, id, started, submitted_ms, uptime_ms, priority, wanted_workers, .. } =
-            plain;
+        let TopologyStatus {
+            name,
+            id,
+            started,
+            submitted_ms,
+            uptime_ms,
+            priority,
+            wanted_workers,
+            owner,
+            ..
+        } = plain;
         Self {
             name,
             id,
@@ -164,6 +174,7 @@ impl From<TopologyStatus> for v1::TopologyStatus {
             uptime_ms,
             priority,
             wanted_workers,
+            owner,
             workers,
             components,
             errors,
@@ -176,7 +187,15 @@ impl From<v1::TopologyStatus> for TopologyStatus {
         let (status, guarantee) = (wire.status().into(), wire.guarantee.parse().unwrap_or_default());
         let (workers, components, errors) = (each(wire.workers), each(wire.components), each(wire.errors));
         let v1::TopologyStatus {
-            name, id, started, submitted_ms, uptime_ms, priority, wanted_workers, ..
+            name,
+            id,
+            started,
+            submitted_ms,
+            uptime_ms,
+            priority,
+            wanted_workers,
+            owner,
+            ..
         } = wire;
         Self {
             name,
@@ -188,6 +207,7 @@ impl From<v1::TopologyStatus> for TopologyStatus {
             uptime_ms,
             priority,
             wanted_workers,
+            owner,
             workers,
             components,
             errors,
@@ -222,5 +242,24 @@ impl From<ClusterStatus> for v1::ClusterStatus {
 impl From<v1::ClusterStatus> for ClusterStatus {
     fn from(v1::ClusterStatus { leader, version, standbys, supervisors }: v1::ClusterStatus) -> Self {
         Self { leader, version, standbys, supervisors: each(supervisors) }
+    }
+}
+
+impl From<Pem> for v1::Credentials {
+    fn from(Pem { ca, certificate, key, revoked, .. }: Pem) -> Self {
+        Self { ca, certificate, key, revoked }
+    }
+}
+
+impl From<v1::Credentials> for Pem {
+    fn from(v1::Credentials { ca, certificate, key, revoked }: v1::Credentials) -> Self {
+        Self { ca, certificate, key, revoked, issuer: String::new() }
+    }
+}
+
+/// Leaves the key out.
+impl std::fmt::Debug for v1::Credentials {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Credentials").finish_non_exhaustive()
     }
 }

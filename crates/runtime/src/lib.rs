@@ -15,10 +15,13 @@ pub use api::builder::{Topology, TopologyBuilder};
 pub use api::context::{Context, Waker};
 pub use api::declare::{Declarer, Destination};
 pub use api::positions::Positions;
+pub use api::secret::{Secret, mask_secrets};
 pub use api::setup::{BoltSetup, SpoutSetup, StreamRef};
 pub use api::spout::{FailCause, Next, OnFail, Spout, SpoutOutput, Tracking};
 pub use api::tuple::{Anchors, Field, Handle, Received, Tuple, Unanchored};
 pub use exec::engine::{Engine, Placement};
 pub use exec::ledger::Ledger;
+#[cfg(fuzzing)]
+pub use flow::fuzz::read_batch;
 pub use flow::link::{Connection, Network};
 pub use flow::message::{Ack, Mark, Message, Rejection};

@@ -3,52 +3,49 @@
 //! etcd-client has no failover: a dead endpoint stays in its balancer and fails its share of
 //! calls. So each endpoint has a client of its own, and a failure moves on to the next.
 
+mod member;
+
+pub use member::{Login, MemberReport};
+
 use etcd_client::{
-    Client, Compare, CompareOp, ConnectOptions, Error, EventType, GetOptions, KeyValue, PutOptions, Txn,
-    TxnOp, WatchOptions, WatchResponse,
+    Client, Compare, CompareOp, Error, EventType, GetOptions, KeyValue, PutOptions, Txn, TxnOp, WatchOptions,
+    WatchResponse,
 };
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use futures_util::stream::{self, BoxStream};
+use member::{Member, explain};
 use pampero_proto::net;
 use pampero_store::{Condition, Entry, Lease, Revision, Store, StoreError, Update, Write};
 use std::time::Duration;
 use tokio::sync::watch;
 
-const CALL_TIMEOUT: Duration = Duration::from_secs(3);
-/// etcd drops a client that pings more often than every 5 s, or without a stream.
-const PING_INTERVAL: Duration = Duration::from_secs(10);
 /// Some etcd releases can lose watch events, so a watch ends after this and is listed anew.
 const WATCH_LIFE: Duration = Duration::from_secs(60);
 const PAGE_KEYS: i64 = 32;
 
 pub struct EtcdStore {
-    members: Vec<(String, Client)>,
+    members: Vec<Member>,
     /// The member that calls go to first.
     current: watch::Sender<usize>,
 }
 
 impl EtcdStore {
-    /// Checks the URLs. Nothing is dialled until the first call.
-    pub async fn new(urls: &[String]) -> Result<Self, String> {
-        let options = ConnectOptions::new()
-            .with_connect_timeout(CALL_TIMEOUT)
-            .with_keep_alive(PING_INTERVAL, CALL_TIMEOUT)
-            .with_keep_alive_while_idle(false)
-            .with_require_leader(true);
-        let mut members = Vec::new();
-        for url in urls {
-            let refuse = |why: &dyn std::fmt::Display| {
-                format!("`{url}` is not an etcd URL such as http://127.0.0.1:2379: {why}")
-            };
-            if url.split_once("://").is_some_and(|(scheme, _)| scheme != "http") {
-                return Err(refuse(&"only http is supported"));
-            }
-            members.push((
-                url.clone(),
-                Client::connect([url], Some(options.clone())).await.map_err(|why| refuse(&why))?,
-            ));
-        }
+    /// Checks the URLs and the login's files. Nothing is dialled until the first call.
+    pub fn new(urls: &[String], login: &Login) -> Result<Self, String> {
+        let members = urls.iter().map(|url| Member::new(url, login)).collect::<Result<_, _>>()?;
         Ok(Self { members, current: watch::Sender::new(0) })
+    }
+
+    /// The URLs that are neither `https` nor on loopback.
+    pub fn unprotected(&self) -> Vec<&str> {
+        self.members.iter().filter(|member| !member.is_protected).map(|member| member.url.as_str()).collect()
+    }
+
+    /// Asks each member how it is, and for a key under `prefix`.
+    pub async fn examine(&self, prefix: &str) -> Vec<(&str, Result<MemberReport, String>)> {
+        join_all(self.members.iter().map(async |member| (member.url.as_str(), member.examine(prefix).await)))
+            .await
     }
 
     /// Tries up to `attempts` members, beginning with the one that last worked.
@@ -58,25 +55,18 @@ impl EtcdStore {
     {
         let mut failures = Vec::new();
         let first = *self.current.borrow();
-        for (at, (url, client)) in self.members.iter().enumerate().cycle().skip(first).take(attempts) {
-            let why = match tokio::time::timeout(CALL_TIMEOUT, call(client.clone())).await {
-                Ok(Ok(answer)) => return Ok(answer),
-                Ok(Err(error)) => explain(&error),
-                Err(_) => format!("no answer in {CALL_TIMEOUT:?}"),
-            };
-            failures.push(format!("{url} ({why})"));
+        for (at, member) in self.members.iter().enumerate().cycle().skip(first).take(attempts) {
+            match member.call(&call).await {
+                Ok(answer) => return Ok(answer),
+                Err(why) => failures.push(format!("{} ({why})", member.url)),
+            }
             self.current.send_if_modified(|current| {
                 let next = if *current == at { (at + 1) % self.members.len() } else { *current };
                 std::mem::replace(current, next) != next
             });
         }
-        let advice = match failures.iter().any(|why| why.contains("database space exceeded")) {
-            true => {
-                "with etcdctl, run `compact`, `defrag` and `alarm disarm`, and give etcd --auto-compaction-retention"
-            }
-            false => "check that etcd is running and healthy there, or correct --etcd",
-        };
-        Err(StoreError::Unavailable(format!("cannot use etcd at {}; {advice}", failures.join(" or "))))
+        let failures = failures.join(" or ");
+        Err(StoreError::Unavailable(format!("cannot use etcd at {failures}; {}", advice(&failures))))
     }
 
     /// For calls that are safe to repeat.
@@ -88,10 +78,17 @@ impl EtcdStore {
     }
 }
 
-fn explain(error: &Error) -> String {
-    match error {
-        Error::GRpcStatus(status) => net::explain(status),
-        other => other.to_string(),
+/// What to do about a failure. etcd tells its kinds apart only in words.
+pub fn advice(failure: &str) -> &'static str {
+    let says = |words: &[&str]| words.iter().any(|words| failure.contains(words));
+    if says(&["database space exceeded", "NOSPACE"]) {
+        "with etcdctl, run `compact`, `defrag` and `alarm disarm`, and give etcd --auto-compaction-retention"
+    } else if says(&["authentication", "user name", "etcdserver: permission denied"]) {
+        "check --etcd-user and --etcd-password-file, and that the user may read and write --etcd-prefix"
+    } else if says(&["certificate", "TLS"]) {
+        "check the URL's scheme, that etcd's certificate names that host, and that each trusts the other's CA (see --etcd-tls)"
+    } else {
+        "check that etcd is running and healthy there, or correct --etcd"
     }
 }
 

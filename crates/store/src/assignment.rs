@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Assignment {
     pub topology_id: String,
+    pub owner: Option<String>,
     pub definition: UploadId,
     pub binary: Option<UploadId>,
     pub mode: Mode,

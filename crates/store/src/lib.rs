@@ -15,7 +15,8 @@ pub use leases::Leadership;
 pub use memory::MemoryStore;
 pub use mirror::Mirror;
 pub use records::{
-    Change, NimbusRecord, Phase, Resize, Stored, SupervisorRecord, TopologyRecord, topology_id, topology_name,
+    Change, NimbusRecord, Phase, Resize, Stored, SupervisorRecord, TopologyRecord, Version, topology_id,
+    topology_name,
 };
 pub use state::{ClusterState, leader_address};
 pub use uploads::{NewUpload, SealedUpload, Uploads};

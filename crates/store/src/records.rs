@@ -1,6 +1,7 @@
 //! The records of format 1, each stored as JSON. Readers ignore keys they do not know.
 
 use crate::{Assignment, Share};
+use pampero_proto::net::protocol;
 use pampero_topology::status::{ComponentStatus, RecordedError, SavedPositions, WorkerStatus};
 use pampero_topology::{Guarantee, Mode, Resources};
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,20 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NimbusRecord {
     pub address: String,
+    pub version: Version,
+}
+
+/// What a daemon runs. Nimbus may refuse its calls, so only etcd can tell why it is missing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub release: String,
+    pub protocols: String,
+}
+
+impl Version {
+    pub fn current() -> Self {
+        Self { release: protocol::RELEASE.to_owned(), protocols: protocol::SPOKEN.to_owned() }
+    }
 }
 
 /// `supervisors/ID`, under that supervisor's lease.
@@ -17,6 +32,8 @@ pub struct SupervisorRecord {
     pub host: String,
     pub slots: Vec<u16>,
     pub capacity: Resources,
+    pub health_port: u16,
+    pub version: Version,
 }
 
 /// `drained/ID`. It outlasts the supervisor's lease, so that maintenance may include a restart.
@@ -27,6 +44,8 @@ pub(crate) struct DrainedRecord {}
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TopologyRecord {
     pub id: String,
+    /// Who submitted it. `None` if that was without TLS.
+    pub owner: Option<String>,
     pub guarantee: Guarantee,
     pub priority: i32,
     pub submitted_ms: u64,

@@ -47,7 +47,7 @@ pub fn decode<T: DeserializeOwned>(key: &str, value: &[u8]) -> Result<T, StoreEr
 impl ClusterState {
     /// Opens the cluster under `prefix`, or starts one, waiting up to `patience` for the store.
     pub async fn open(store: Arc<dyn Store>, prefix: &str, patience: Duration) -> Result<Self, StoreError> {
-        let state = Self { store, prefix: format!("{}/", prefix.trim_end_matches('/')) };
+        let state = Self::at(store, prefix);
         let (began, mut warned) = (Instant::now(), false);
         loop {
             match state.check_format().await {
@@ -62,9 +62,19 @@ impl ClusterState {
         }
     }
 
+    /// Opens the cluster under `prefix` if there is one, and writes nothing.
+    pub async fn existing(store: Arc<dyn Store>, prefix: &str) -> Result<Option<Self>, StoreError> {
+        let state = Self::at(store, prefix);
+        Ok(state.has_format().await?.then_some(state))
+    }
+
+    fn at(store: Arc<dyn Store>, prefix: &str) -> Self {
+        Self { store, prefix: format!("{}/", prefix.trim_end_matches('/')) }
+    }
+
     async fn check_format(&self) -> Result<(), StoreError> {
         let key = self.key(FORMAT_KEY, "");
-        if self.get::<u32>(&key).await?.is_none() {
+        if !self.has_format().await? {
             let absent = Condition { key: key.clone(), created: 0 };
             self.store
                 .commit(
@@ -73,8 +83,14 @@ impl ClusterState {
                 )
                 .await?;
         }
-        match self.get::<u32>(&key).await? {
-            Some(FORMAT) | None => Ok(()),
+        self.has_format().await.map(drop)
+    }
+
+    /// It is an error if the format is not this release's.
+    async fn has_format(&self) -> Result<bool, StoreError> {
+        match self.get::<u32>(&self.key(FORMAT_KEY, "")).await? {
+            None => Ok(false),
+            Some(FORMAT) => Ok(true),
             Some(format) => Err(StoreError::Unreadable(format!(
                 "the cluster under {} in etcd has format {format}, and this release reads format {FORMAT}; \
                  upgrade Pampero, or choose another --etcd-prefix",
@@ -113,6 +129,10 @@ impl ClusterState {
 
     pub async fn read_assignments(&self) -> Result<BTreeMap<String, Assignment>, StoreError> {
         self.all(ASSIGNMENTS).await
+    }
+
+    pub async fn read_nimbuses(&self) -> Result<BTreeMap<String, NimbusRecord>, StoreError> {
+        self.all(NIMBUSES).await
     }
 
     pub async fn positions(&self, topology_id: &str) -> Result<SavedPositions, StoreError> {

@@ -2,6 +2,7 @@ use anyhow::{anyhow, ensure};
 use pampero_proto::net;
 use pampero_proto::v1::UploadRef;
 use pampero_proto::v1::supervision_client::SupervisionClient;
+use pampero_tls::Security;
 use pampero_topology::{UploadId, limits};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -44,9 +45,9 @@ impl Uploads {
     }
 
     /// Copies an upload from the nimbus at that address.
-    pub async fn download(&self, id: &UploadId, nimbus: &str) -> anyhow::Result<()> {
+    pub async fn download(&self, id: &UploadId, nimbus: &str, security: &Security) -> anyhow::Result<()> {
         let failed = |status| anyhow!(net::explain(&status));
-        let mut client = SupervisionClient::new(net::connect(nimbus).await.map_err(|why| anyhow!(why))?);
+        let mut client = SupervisionClient::new(net::connect(nimbus, security, net::Expect::Nimbus).await?);
         let mut chunks =
             client.download(UploadRef { id: id.to_string() }).await.map_err(failed)?.into_inner();
         let mut upload = self.begin()?;

@@ -1,5 +1,6 @@
 use anyhow::{Context, Result};
 use pampero_store::Uploads;
+use pampero_tls::Security;
 use pampero_topology::UploadId;
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -22,13 +23,13 @@ impl Cache {
     }
 
     /// The path of an upload whose hash has just been checked.
-    pub async fn fetch(&self, id: &UploadId, nimbus: Option<String>) -> Result<PathBuf> {
+    pub async fn fetch(&self, id: &UploadId, nimbus: Option<String>, security: &Security) -> Result<PathBuf> {
         if !self.uploads.verify(id).await {
             let _turn = self.fetching.lock().await;
             if !self.uploads.verify(id).await {
                 let nimbus = nimbus.context("cannot fetch the topology: no nimbus is leading")?;
                 self.uploads
-                    .download(id, &nimbus)
+                    .download(id, &nimbus, security)
                     .await
                     .with_context(|| format!("cannot fetch the topology from nimbus at {nimbus}"))?;
             }

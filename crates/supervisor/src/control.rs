@@ -1,33 +1,67 @@
 //! The service that this host's workers call.
 
-use crate::host::Host;
+use crate::host::{Host, Port};
+use crate::orders;
 use crate::slot::WorkerKey;
-use futures_util::future;
-use futures_util::stream::{self, BoxStream, StreamExt};
-use pampero_proto::net::{self, ShortPath};
+use futures_util::stream::{BoxStream, StreamExt};
+use pampero_proto::net::{self, protocol};
 use pampero_proto::v1::control_server::{Control, ControlServer};
 use pampero_proto::v1::{Heartbeat, Orders, RecallRequest, SavedPositions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::path::Path;
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use tokio::net::UnixListener;
-use tokio_stream::wrappers::{UnixListenerStream, WatchStream};
+use tokio_stream::wrappers::UnixListenerStream;
+use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Server;
+use tonic::transport::server::UdsConnectInfo;
 use tonic::{Request, Response, Status, Streaming};
 
 /// The folder's lock is held, so a socket that is there is the last supervisor's.
-pub fn listen(socket: &Path) -> io::Result<UnixListener> {
-    std::fs::remove_file(socket).ok();
-    UnixListener::bind(&ShortPath::to(socket)?.path)
+pub fn listen(host: &Host) -> io::Result<UnixListener> {
+    let socket = host.folder.socket();
+    fs::remove_file(&socket).ok();
+    let listener = net::listen_unix(&socket)?;
+    fs::set_permissions(&socket, Permissions::from_mode(0o600))?;
+    host.config.workers.confinement.give(&socket).map(|()| listener)
 }
 
 /// There are no keep-alives: a Unix socket cannot be half open, and the slots notice silence.
 pub async fn serve(host: Arc<Host>, listener: UnixListener) -> Result<(), tonic::transport::Error> {
     let service = ControlServer::new(Service(host)).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+    let service = InterceptedService::new(service, |request: Request<()>| {
+        protocol::check(request.metadata()).map(|()| request)
+    });
     Server::builder().serve_with_incoming(service, UnixListenerStream::new(listener)).await
 }
 
 struct Service(Arc<Host>);
+
+/// As the kernel tells it, so that one worker cannot ask for another's credentials.
+fn caller_pid<T>(request: &Request<T>) -> Option<u32> {
+    request.extensions().get::<UdsConnectInfo>()?.peer_cred?.pid()?.try_into().ok()
+}
+
+impl Service {
+    /// A port and its placement, if that process is its worker.
+    fn worker(&self, port: u32, pid: Option<u32>) -> Result<(&Port, WorkerKey), Status> {
+        let find = || {
+            let port = self.0.ports.get(&u16::try_from(port).ok()?)?;
+            let report =
+                port.report.borrow().clone().filter(|report| report.pid.is_some() && report.pid == pid)?;
+            Some((
+                port,
+                WorkerKey {
+                    topology_id: report.topology_id,
+                    index: report.index as usize,
+                    epoch: report.epoch,
+                },
+            ))
+        };
+        find().ok_or_else(|| Status::not_found("the supervisor has no such worker"))
+    }
+}
 
 #[tonic::async_trait]
 impl Control for Service {
@@ -37,20 +71,9 @@ impl Control for Service {
         &self,
         request: Request<Streaming<Heartbeat>>,
     ) -> Result<Response<Self::AttendStream>, Status> {
-        let (host, mut heartbeats) = (self.0.clone(), request.into_inner());
+        let (pid, mut heartbeats) = (caller_pid(&request), request.into_inner());
         let first = heartbeats.message().await?.unwrap_or_default();
-        let stranger = || Status::not_found("the supervisor has no such worker");
-        let port =
-            u16::try_from(first.port).ok().and_then(|port| host.ports.get(&port)).ok_or_else(stranger)?;
-        let report = port
-            .report
-            .borrow()
-            .clone()
-            .filter(|report| report.pid == Some(first.pid))
-            .ok_or_else(stranger)?;
-        let key =
-            WorkerKey { topology_id: report.topology_id, index: report.index as usize, epoch: report.epoch };
-
+        let (port, key) = self.worker(first.port, pid)?;
         let (latest, memory, topology_id) =
             (port.heartbeat.clone(), port.memory.clone(), key.topology_id.clone());
         let hear = move |heartbeat: Heartbeat| {
@@ -65,27 +88,17 @@ impl Control for Service {
                 hear(heartbeat);
             }
         });
-        let mut sent = None;
-        let (assignments, nimbuses) =
-            (WatchStream::new(host.assignments.clone()), WatchStream::new(host.nimbuses.clone()));
-        let orders = stream::select(assignments.map(drop), nimbuses.map(drop)).filter_map(move |()| {
-            let orders =
-                host.orders(&key).filter(|orders| sent.replace(orders.clone()).as_ref() != Some(orders));
-            future::ready(orders.map(Ok))
-        });
-        Ok(Response::new(orders.boxed()))
+        Ok(Response::new(orders::follow(self.0.clone(), key).boxed()))
     }
 
     async fn recall(&self, request: Request<RecallRequest>) -> Result<Response<SavedPositions>, Status> {
-        let RecallRequest { port, topology_id, share, epoch } = request.into_inner();
-        let remembered = u16::try_from(port).ok().and_then(|port| {
-            let (id, last) = &*self.0.ports.get(&port)?.memory.borrow();
-            let progress = last
-                .progress
-                .as_ref()
-                .filter(|_| *id == topology_id && last.shares.get(&share) == Some(&epoch))?;
-            Some(progress.positions.clone())
-        });
+        let (pid, RecallRequest { port, share, epoch }) = (caller_pid(&request), request.into_inner());
+        let (port, WorkerKey { topology_id, .. }) = self.worker(port, pid)?;
+        let remembered = {
+            let (id, last) = &*port.memory.borrow();
+            let is_of_it = *id == topology_id && last.shares.get(&share) == Some(&epoch);
+            last.progress.as_ref().filter(|_| is_of_it).map(|progress| progress.positions.clone())
+        };
         let positions = match remembered {
             Some(positions) => positions,
             None => self

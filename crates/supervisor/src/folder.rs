@@ -6,7 +6,8 @@
 //! | `supervisor/control.sock` | the socket that workers dial |
 //! | `supervisor/slot-PORT.json` | the process in that slot, for the next supervisor |
 //! | `cache/` | uploads, by hash |
-//! | `workers/TOPOLOGY_ID/` | the workers' current folder, logs and output |
+//! | `workers/TOPOLOGY_ID/` | the workers' logs and output |
+//! | `workers/TOPOLOGY_ID/work/` | their current folder |
 
 use crate::process::Identity;
 use crate::slot::WorkerKey;
@@ -25,6 +26,7 @@ pub struct SlotRecord {
     format: u32,
     pub key: WorkerKey,
     pub process: Identity,
+    pub log_writer: Option<Identity>,
 }
 
 pub struct Folder {
@@ -38,7 +40,7 @@ impl Folder {
         let unusable =
             |why: io::Error| InvalidInput::new(format!("cannot use {} as --dir: {why}", dir.display()));
         let root = std::path::absolute(dir).map_err(unusable)?;
-        // Whoever can reach the socket can pose as a worker.
+
         fs::create_dir_all(&root)
             .and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(root.join("supervisor")))
             .map_err(unusable)?;
@@ -64,6 +66,14 @@ impl Folder {
         Ok(Self { id: id.trim().to_owned(), root, _lock: lock })
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn own(&self) -> PathBuf {
+        self.root.join("supervisor")
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.root.join("supervisor/control.sock")
     }
@@ -85,7 +95,7 @@ impl Folder {
         let port = |entry: fs::DirEntry| {
             entry.file_name().to_str()?.strip_prefix("slot-")?.strip_suffix(".json")?.parse().ok()
         };
-        fs::read_dir(self.root.join("supervisor")).into_iter().flatten().flatten().filter_map(port).collect()
+        fs::read_dir(self.own()).into_iter().flatten().flatten().filter_map(port).collect()
     }
 
     /// A worker whose record is unreadable is disowned when it dials, and stops.
@@ -95,9 +105,15 @@ impl Folder {
     }
 
     /// Not synced: the processes it names do not outlive the host.
-    pub fn write_slot(&self, port: u16, key: WorkerKey, process: Identity) -> Result<()> {
+    pub fn write_slot(
+        &self,
+        port: u16,
+        key: WorkerKey,
+        process: Identity,
+        log_writer: Option<Identity>,
+    ) -> Result<()> {
         let path = self.slot_path(port);
-        let record = serde_json::to_vec(&SlotRecord { format: SLOT_FORMAT, key, process })?;
+        let record = serde_json::to_vec(&SlotRecord { format: SLOT_FORMAT, key, process, log_writer })?;
         fs::write(&path, record).with_context(|| format!("cannot write {}", path.display()))
     }
 

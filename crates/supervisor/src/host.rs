@@ -4,9 +4,8 @@ use crate::folder::Folder;
 use crate::logs::Logs;
 use crate::slot::WorkerKey;
 use anyhow::Result;
-use pampero_proto::v1::{Heartbeat, Orders, WorkerReport};
-use pampero_proto::{net, v1};
-use pampero_store::{Assignment, ClusterState, Mirror, NimbusRecord, Share, topology_name};
+use pampero_proto::v1::{Heartbeat, WorkerReport};
+use pampero_store::{Assignment, ClusterState, Mirror, NimbusRecord, topology_name};
 use std::collections::{BTreeMap, HashSet};
 use std::convert::Infallible;
 use std::path::PathBuf;
@@ -80,30 +79,6 @@ impl Host {
             .cloned()
     }
 
-    /// `None` if that placement is no longer assigned.
-    pub fn orders(&self, key: &WorkerKey) -> Option<Orders> {
-        let assignment = self.assignment(&key.topology_id)?;
-        assignment.shares.get(key.index).filter(|share| share.epoch == key.epoch)?;
-        let share = |(index, share): (usize, &Share)| v1::Share {
-            address: assignment
-                .slot_of(index)
-                .map(|slot| net::address(&slot.host, slot.port))
-                .unwrap_or_default(),
-            epoch: share.epoch,
-            executors: share.executors.iter().map(|&executor| executor.into()).collect(),
-            worker: share.home.worker(index).map(|worker| worker as u32),
-        };
-        Some(Orders {
-            definition_path: self.cache.path(&assignment.definition).to_string_lossy().into_owned(),
-            index: key.index as u32,
-            shares: assignment.shares.iter().enumerate().map(share).collect(),
-            mode: v1::Mode::from(assignment.mode).into(),
-            topology_id: assignment.topology_id,
-            executors: assignment.executors,
-            nimbuses: self.nimbuses.borrow().iter().flat_map(|all| all.keys().cloned()).collect(),
-        })
-    }
-
     /// What marks the processes of a port's worker, and all that they start.
     pub fn brand(&self, port: u16) -> String {
         format!("{}:{port}", self.folder.id)
@@ -120,8 +95,8 @@ impl Host {
                 })
             };
             self.cache.sweep(&ours().flat_map(Assignment::uploads).collect());
-            self.logs
-                .sweep(&ours().map(|assignment| assignment.topology_id.as_str()).collect::<HashSet<_>>());
+            let in_use: HashSet<&str> = ours().map(|assignment| assignment.topology_id.as_str()).collect();
+            self.logs.sweep(&in_use, self.config.workers.log_bytes);
         }
         std::future::pending().await
     }

@@ -1,8 +1,9 @@
 //! Carries out one slot's decisions, and tells it what happens.
 
+use crate::folder::SlotRecord;
 use crate::host::Host;
 use crate::launch::launch;
-use crate::process::{Process, kill_branded};
+use crate::process::{Process, Worker, kill_branded};
 use crate::slot::{Action, Event, Slot, WorkerKey};
 use anyhow::Result;
 use futures_util::future::{BoxFuture, FutureExt, OptionFuture};
@@ -22,8 +23,8 @@ pub struct Keeper {
     port: u16,
     slot: Slot,
     heartbeats: watch::Receiver<Heartbeat>,
-    launching: Option<BoxFuture<'static, Result<(Process, u64)>>>,
-    process: Option<Process>,
+    launching: Option<BoxFuture<'static, Result<(Worker, u64)>>>,
+    worker: Option<Worker>,
     /// Where the process's part of the log begins.
     log_start: u64,
     progress: Option<v1::Progress>,
@@ -35,12 +36,19 @@ impl Keeper {
     pub fn new(host: Arc<Host>, port: u16) -> Self {
         let heartbeats = host.ports[&port].heartbeat.subscribe();
         let record = host.folder.read_slot(port);
-        let left =
-            record.as_ref().and_then(|record| Some((Process::adopt(&record.process)?, record.key.clone())));
-        let (process, slot) = match left {
-            Some((process, key)) => {
-                tracing::info!(port, pid = process.id(), topology = key.topology_id, "adopted a worker");
-                (Some(process), Slot::adopting(Instant::now(), key))
+        let adopt = |SlotRecord { key, process, log_writer, .. }: &SlotRecord| {
+            let log_writer = log_writer.as_ref().and_then(Process::adopt);
+            Some((Worker::new(Process::adopt(process)?, log_writer, host.brand(port)), key.clone()))
+        };
+        let (worker, slot) = match record.as_ref().and_then(adopt) {
+            Some((worker, key)) => {
+                tracing::info!(
+                    port,
+                    pid = worker.process.id(),
+                    topology = key.topology_id,
+                    "adopted a worker"
+                );
+                (Some(worker), Slot::adopting(Instant::now(), key))
             }
             None => {
                 record.iter().for_each(|_| kill_branded(&host.brand(port)));
@@ -54,7 +62,7 @@ impl Keeper {
             slot,
             heartbeats,
             launching: None,
-            process,
+            worker,
             log_start: 0,
             progress: None,
             shares: BTreeMap::new(),
@@ -72,7 +80,11 @@ impl Keeper {
     }
 
     pub fn has_process(&self) -> bool {
-        self.process.is_some()
+        self.worker.is_some()
+    }
+
+    fn pid(&self) -> Option<u32> {
+        self.worker.as_ref().map(|worker| worker.process.id())
     }
 
     /// Returns when `stopping` is cancelled and the slot is empty.
@@ -90,7 +102,7 @@ impl Keeper {
                 }
                 Ok(()) = assignments.changed(), if !stopped => self.host.wanted(self.port).map(Event::Wanted),
                 Some(launched) = OptionFuture::from(self.launching.as_mut()) => Some(self.launched(launched)),
-                Some(status) = OptionFuture::from(self.process.as_mut().map(Process::wait)) => Some(self.exited(status)),
+                Some(status) = OptionFuture::from(self.worker.as_mut().map(Worker::wait)) => Some(self.exited(status)),
                 Ok(()) = self.heartbeats.changed() => self.heard(),
                 Some(()) = OptionFuture::from(deadline) => Some(Event::Deadline),
             };
@@ -107,24 +119,24 @@ impl Keeper {
 
     fn act(&mut self, action: Action) {
         let (host, port) = (self.host.clone(), self.port);
-        match (action, &self.process) {
+        match (action, &self.worker) {
             (Action::Launch(key), _) => {
                 self.launching = Some(async move { launch(&host, port, &key).await }.boxed())
             }
             (Action::AbandonLaunch, _) => self.launching = None,
-            (Action::Terminate, Some(process)) => process.signal(Signal::TERM),
-            (Action::Kill, Some(process)) => {
-                tracing::warn!(port, pid = process.id(), "killing a worker that does not answer");
-                process.signal(Signal::KILL);
+            (Action::Terminate, Some(worker)) => worker.signal(Signal::TERM),
+            (Action::Kill, Some(worker)) => {
+                tracing::warn!(port, pid = worker.process.id(), "killing a worker that does not answer");
+                worker.signal(Signal::KILL);
             }
             (Action::Terminate | Action::Kill, None) => {}
         }
     }
 
-    fn launched(&mut self, launched: Result<(Process, u64)>) -> Event {
+    fn launched(&mut self, launched: Result<(Worker, u64)>) -> Event {
         self.launching = None;
         let (port, topology) = (self.port, self.key().map(|key| key.topology_id.clone()));
-        let (process, log_start) = match launched {
+        let (worker, log_start) = match launched {
             Ok(launched) => launched,
             Err(why) => {
                 tracing::warn!(port, topology, "cannot start a worker: {why:#}");
@@ -134,23 +146,23 @@ impl Keeper {
                 });
             }
         };
-        tracing::info!(port, pid = process.id(), topology, "started a worker");
-        if let Some((key, identity)) = self.key().cloned().zip(process.identity())
-            && let Err(why) = self.host.folder.write_slot(port, key, identity)
+        tracing::info!(port, pid = worker.process.id(), topology, "started a worker");
+        let log_writer = worker.log_writer.as_ref().and_then(Process::identity);
+        if let Some((key, identity)) = self.key().cloned().zip(worker.process.identity())
+            && let Err(why) = self.host.folder.write_slot(port, key, identity, log_writer)
         {
             tracing::warn!(
                 port,
                 "the next supervisor will restart this worker instead of adopting it: {why:#}"
             );
         }
-        (self.process, self.log_start) = (Some(process), log_start);
+        (self.worker, self.log_start) = (Some(worker), log_start);
         Event::Launched
     }
 
     fn exited(&mut self, status: Option<ExitStatus>) -> Event {
-        let (port, pid) = (self.port, self.process.take().map(|process| process.id()));
-        (self.progress, self.shares) = (None, BTreeMap::new());
-        kill_branded(&self.host.brand(port));
+        let (port, pid) = (self.port, self.pid());
+        (self.worker, self.progress, self.shares) = (None, None, BTreeMap::new());
         self.host.folder.clear_slot(port);
         let mut message =
             status.map_or("the worker died".to_owned(), |status| format!("the worker died ({status})"));
@@ -170,6 +182,11 @@ impl Keeper {
         if log_tail.contains("version `GLIBC_") {
             message += "; it was built against a newer libc than this host has";
         }
+        if let Some(limit) = self.host.config.workers.confinement.memory_bytes
+            && log_tail.contains("memory allocation of")
+        {
+            message += &format!("; it reached the supervisor's --worker-memory of {} MiB", limit >> 20);
+        }
         Event::Gone(Fault {
             message,
             invalid_input: status.and_then(|status| status.code()) == Some(2),
@@ -179,8 +196,7 @@ impl Keeper {
 
     fn heard(&mut self) -> Option<Event> {
         let Heartbeat { pid, progress, shares, .. } = self.heartbeats.borrow_and_update().clone();
-        let progress =
-            progress.filter(|_| self.process.as_ref().is_some_and(|process| process.id() == pid))?;
+        let progress = progress.filter(|_| self.pid() == Some(pid))?;
         let opened = progress.stage() != v1::Stage::Opening;
         (self.progress, self.shares) = (Some(progress), shares);
         Some(Event::Heard { opened })
@@ -192,7 +208,7 @@ impl Keeper {
             index: tenant.key.index as u32,
             epoch: tenant.key.epoch,
             state: v1::WorkerState::from(tenant.state()).into(),
-            pid: self.process.as_ref().map(Process::id),
+            pid: self.pid(),
             restarts: tenant.restarts,
             progress: self.progress.clone(),
             fault: tenant.fault.clone().map(Into::into),

@@ -1,11 +1,12 @@
 //! Gets a worker's files and starts its process.
 
 use crate::host::Host;
-use crate::process::{BRAND_VARIABLE, Process};
+use crate::log_writer;
+use crate::process::{BRAND_VARIABLE, Process, Worker};
 use crate::slot::WorkerKey;
 use anyhow::{Context, Result, anyhow};
 use pampero_proto::v1::LogKind;
-use pampero_topology::{Definition, InvalidInput, Platform, Program};
+use pampero_topology::{Definition, InvalidInput, Platform, Program, UploadId};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -16,23 +17,24 @@ use tokio::process::Command;
 const BUSY_RETRIES: usize = 50;
 const BUSY_WAIT: Duration = Duration::from_millis(20);
 
-/// Returns the process, and how long its log was before it. There is no wait between starting the
+/// Returns the worker, and how long its log was before it. There is no wait between starting the
 /// process and returning it, so dropping this future leaves none behind.
-pub async fn launch(host: &Host, port: u16, key: &WorkerKey) -> Result<(Process, u64)> {
-    let executable = executable(host, key).await?;
-    let open =
-        |kind| host.logs.append_to(&key.topology_id, key.index, kind).context("cannot open the worker's log");
-    let (log, output) = (open(LogKind::Log)?, open(LogKind::Output)?);
-    let log_start = log.metadata()?.len();
-
+pub async fn launch(host: &Host, port: u16, key: &WorkerKey) -> Result<(Worker, u64)> {
+    let (executable, settings) = (executable(host, key).await?, &host.config.workers);
     let mut command = Command::new(&executable);
     command.arg("worker").arg("--supervisor").arg(host.folder.socket()).args(["--port", &port.to_string()]);
-    command.stdin(Stdio::null()).stdout(output).stderr(log).process_group(0);
-    command.env(BRAND_VARIABLE, host.brand(port));
-    if host.config.attached {
+    command
+        .stdin(Stdio::null())
+        .process_group(0)
+        .env(BRAND_VARIABLE, host.brand(port))
+        .envs(settings.variables.clone());
+    settings.confinement.apply(&mut command);
+    let (log_writer, log_start) =
+        connect_logs(host, key, &mut command).context("cannot open the worker's log")?;
+    if settings.attached {
         command.arg("--attached");
     } else {
-        command.current_dir(host.logs.folder(&key.topology_id)?);
+        enter_folder(host, key, &mut command).context("cannot make the worker's folder")?;
     }
     let mut retries = 0..BUSY_RETRIES;
     let child = loop {
@@ -43,12 +45,49 @@ pub async fn launch(host: &Host, port: u16, key: &WorkerKey) -> Result<(Process,
             spawned => break spawned.map_err(|why| unrunnable(&executable, &why))?,
         }
     };
-    Ok((Process::child(child).context("the worker has no process id")?, log_start))
+    let process = Process::child(child).context("the worker has no process id")?;
+    Ok((Worker::new(process, log_writer, host.brand(port)), log_start))
+}
+
+fn connect_logs(host: &Host, key: &WorkerKey, command: &mut Command) -> io::Result<(Option<Process>, u64)> {
+    let (settings, file) = (&host.config.workers, |kind| host.logs.file(&key.topology_id, key.index, kind));
+    settings.confinement.let_through(&host.logs.folder(&key.topology_id)?)?;
+    let (log, output) = (file(LogKind::Log)?, file(LogKind::Output)?);
+    let (log_file, output_file, log_start) = (log.open_to_append()?, output.open_to_append()?, log.end()?);
+    let Some(limit) = settings.log_bytes else {
+        command.stderr(log_file).stdout(output_file);
+        return Ok((None, log_start));
+    };
+    let (writer, pipes) = log_writer::start(&host.own_executable, limit, [&log, &output])?;
+    pipes.iter().try_for_each(|pipe| settings.confinement.give_pipe(pipe))?;
+    let [log_pipe, output_pipe] = pipes;
+    command.stderr(log_pipe).stdout(output_pipe);
+    Ok((Process::child(writer), log_start))
+}
+
+/// The supervisor opens nothing in it, so a link that a worker leaves there leads nowhere.
+fn enter_folder(host: &Host, key: &WorkerKey, command: &mut Command) -> io::Result<()> {
+    let (confinement, folder) =
+        (&host.config.workers.confinement, host.logs.folder(&key.topology_id)?.join("work"));
+    std::fs::create_dir_all(&folder)?;
+    confinement.give(&folder)?;
+    command.current_dir(&folder).envs(confinement.user.as_ref().map(|_| ("HOME", &folder)));
+    Ok(())
+}
+
+async fn fetch(host: &Host, id: &UploadId) -> Result<PathBuf> {
+    let path = host.cache.fetch(id, host.leader_address(), &host.config.security).await?;
+    host.config
+        .workers
+        .confinement
+        .lend(&path)
+        .with_context(|| format!("cannot let the worker's user read {}", path.display()))?;
+    Ok(path)
 }
 
 async fn executable(host: &Host, key: &WorkerKey) -> Result<PathBuf> {
     let assignment = host.assignment(&key.topology_id).context("the topology is no longer assigned")?;
-    let definition = host.cache.fetch(&assignment.definition, host.leader_address()).await?;
+    let definition = fetch(host, &assignment.definition).await?;
     match Definition::from_bytes(&tokio::fs::read(definition).await?)?.program {
         Program::Binary { platform, .. } if platform != Platform::current() => {
             let here = Platform::current();
@@ -57,7 +96,7 @@ async fn executable(host: &Host, key: &WorkerKey) -> Result<PathBuf> {
             ))
             .into())
         }
-        Program::Binary { upload, .. } => host.cache.fetch(&upload, host.leader_address()).await,
+        Program::Binary { upload, .. } => fetch(host, &upload).await,
         Program::Yaml { .. } | Program::Embedded => Ok(host.own_executable.clone()),
     }
 }

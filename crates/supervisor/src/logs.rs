@@ -1,18 +1,19 @@
 //! Each worker's standard error and output, in files that last across its restarts.
 
+use crate::log_file::LogFile;
 use pampero_proto::v1::log_request::Start;
 use pampero_proto::v1::{LogKind, LogPart};
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-const PART_BYTES: u64 = 1 << 20;
 const TAIL_LINES: u32 = 20;
 const TAIL_BYTES: usize = 4096;
 /// How many topologies that no longer run here keep their folders.
 const ENDED_KEPT: usize = 100;
+/// What their logs may take together, as a multiple of the limit on one.
+const ENDED_LIMITS: u64 = 16;
 
 #[derive(Clone)]
 pub struct Logs {
@@ -33,80 +34,82 @@ impl Logs {
         Ok(self.root.join(topology_id))
     }
 
-    fn path(&self, topology_id: &str, worker: usize, kind: LogKind) -> io::Result<PathBuf> {
-        Ok(self
-            .folder(topology_id)?
-            .join(format!("worker-{worker}.{}", if kind == LogKind::Log { "log" } else { "out" })))
-    }
-
-    pub fn append_to(&self, topology_id: &str, worker: usize, kind: LogKind) -> io::Result<File> {
-        fs::create_dir_all(self.folder(topology_id)?)?;
-        File::options().create(true).append(true).open(self.path(topology_id, worker, kind)?)
-    }
-
-    /// A worker that has not started has an empty log.
-    pub fn read(&self, topology_id: &str, worker: usize, kind: LogKind, start: Start) -> io::Result<LogPart> {
-        let file = match File::open(self.path(topology_id, worker, kind)?) {
-            Err(why) if why.kind() == ErrorKind::NotFound => {
-                return Ok(LogPart { at_end: true, ..LogPart::default() });
-            }
-            opened => opened?,
-        };
-        let size = file.metadata()?.len();
-        let offset = match start {
-            Start::Offset(offset) => offset.min(size),
-            Start::LastLines(_) => size.saturating_sub(PART_BYTES),
-        };
-        let mut data = vec![0; (size - offset).min(PART_BYTES) as usize];
-        file.read_exact_at(&mut data, offset)?;
-        let next_offset = offset + data.len() as u64;
-        if let Start::LastLines(lines) = start {
-            let kept: usize =
-                data.split_inclusive(|&byte| byte == b'\n').rev().take(lines as usize).map(<[u8]>::len).sum();
-            data.drain(..data.len() - kept);
-        }
-        Ok(LogPart { data, next_offset, at_end: next_offset == size })
+    pub fn file(&self, topology_id: &str, worker: usize, kind: LogKind) -> io::Result<LogFile> {
+        let ending = if kind == LogKind::Log { "log" } else { "out" };
+        Ok(LogFile(self.folder(topology_id)?.join(format!("worker-{worker}.{ending}"))))
     }
 
     /// The last lines of a worker's log that were written after the offset `since`.
     pub fn tail(&self, topology_id: &str, worker: usize, since: u64) -> String {
-        let LogPart { data, next_offset, .. } =
-            self.read(topology_id, worker, LogKind::Log, Start::LastLines(TAIL_LINES)).unwrap_or_default();
+        let LogPart { data, next_offset, .. } = self
+            .file(topology_id, worker, LogKind::Log)
+            .and_then(|log| log.read(Start::LastLines(TAIL_LINES)))
+            .unwrap_or_default();
         let kept = data.len().min(TAIL_BYTES).min(next_offset.saturating_sub(since) as usize);
         String::from_utf8_lossy(&data[data.len() - kept..]).trim_end().to_owned()
     }
 
-    pub fn sweep(&self, in_use: &HashSet<&str>) {
+    pub fn sweep(&self, in_use: &HashSet<&str>, limit: Option<u64>) {
         let folders = fs::read_dir(&self.root).into_iter().flatten().flatten();
         let ended = folders.filter(|entry| !in_use.contains(&*entry.file_name().to_string_lossy()));
         let mut ended: Vec<_> =
             ended.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
         ended.sort();
-        for (_, folder) in ended.iter().rev().skip(ENDED_KEPT) {
+        let mut room = limit.map_or(u64::MAX, |limit| limit.saturating_mul(ENDED_LIMITS));
+        // The one that crosses the line stays, since a client may still be reading the newest.
+        let stays = |(_, folder): &&(_, PathBuf)| {
+            let left = room.saturating_sub(size_of_logs(folder));
+            std::mem::replace(&mut room, left) > 0
+        };
+        let kept = ended.iter().rev().take(ENDED_KEPT).take_while(stays).count();
+        for (_, folder) in ended.iter().rev().skip(kept) {
             fs::remove_dir_all(folder)
                 .unwrap_or_else(|why| tracing::warn!("cannot remove {}: {why}", folder.display()));
         }
     }
 }
 
+fn size_of_logs(folder: &Path) -> u64 {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| Some(entry.metadata().ok()?.len()))
+        .sum()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::io::Write;
+    use std::time::{Duration, UNIX_EPOCH};
+
+    fn with_log(logs: &Logs, id: &str, text: &str) {
+        fs::create_dir(logs.folder(id).unwrap()).unwrap();
+        fs::write(logs.file(id, 0, LogKind::Log).unwrap().0, text).unwrap();
+    }
 
     #[test]
-    fn a_log_is_read_from_an_offset_or_its_last_lines_and_only_inside_its_folder() {
+    fn a_tail_begins_with_its_process_and_no_id_leads_out_of_the_folder() {
         let root = tempfile::tempdir().unwrap();
         let logs = Logs::new(root.path().to_owned());
-        logs.append_to("t-1", 0, LogKind::Log).unwrap().write_all(b"one\ntwo\nthree\n").unwrap();
-        let read = |id, start| {
-            logs.read(id, 0, LogKind::Log, start)
-                .map(|part| (String::from_utf8(part.data).unwrap(), part.next_offset))
-        };
-        assert_eq!(read("t-1", Start::LastLines(2)).unwrap(), ("two\nthree\n".into(), 14));
-        assert_eq!(read("t-1", Start::Offset(8)).unwrap(), ("three\n".into(), 14));
-        assert_eq!(read("t-1", Start::Offset(99)).unwrap(), (String::new(), 14));
+        with_log(&logs, "t-1", "one\ntwo\nthree\n");
         assert_eq!(logs.tail("t-1", 0, 8), "three");
-        assert!(read("../t-1", Start::Offset(0)).is_err());
+        assert!(["../t-1", "/etc", "", "."].iter().all(|id| logs.file(id, 0, LogKind::Log).is_err()));
+    }
+
+    #[test]
+    fn the_oldest_ended_topologies_go_when_their_logs_take_too_much() {
+        let root = tempfile::tempdir().unwrap();
+        let logs = Logs::new(root.path().to_owned());
+        let ids = ["running", "oldest", "older", "newest"];
+        for (age, id) in (0..).zip(ids) {
+            with_log(&logs, id, "ten bytes\n");
+            fs::File::open(root.path().join(id))
+                .unwrap()
+                .set_modified(UNIX_EPOCH + Duration::from_secs(age))
+                .unwrap();
+        }
+        logs.sweep(&["running"].into(), Some(1));
+        assert_eq!(ids.map(|id| root.path().join(id).exists()), [true, false, true, true]);
     }
 }

@@ -3,10 +3,15 @@
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde::{Deserialize, Serialize};
 use std::process::ExitStatus;
+use std::time::Duration;
 use tokio::process::Child;
+use tokio::time::{Instant, timeout_at};
 
 /// A variable that a worker's descendants inherit, even those that leave its process group.
 pub const BRAND_VARIABLE: &str = "PAMPERO_WORKER_SLOT";
+
+/// How long a dead worker's last lines may take to reach its log.
+const LAST_WORDS_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Ends what is left of a dead worker.
 pub fn kill_branded(brand: &str) {
@@ -19,6 +24,42 @@ pub struct Identity {
     pid: u32,
     /// The boot and the moment at which it started.
     birth: String,
+}
+
+/// A worker's process, and the one that writes its log.
+pub struct Worker {
+    pub process: Process,
+    pub log_writer: Option<Process>,
+    brand: String,
+    ended: Option<(Option<ExitStatus>, Instant)>,
+}
+
+impl Worker {
+    pub fn new(process: Process, log_writer: Option<Process>, brand: String) -> Self {
+        Self { process, log_writer, brand, ended: None }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if self.ended.is_none() {
+            self.process.signal(signal);
+        }
+    }
+
+    /// Until it has ended, with all that it started, and its log is whole. It may be called again.
+    pub async fn wait(&mut self) -> Option<ExitStatus> {
+        let (status, at) = match self.ended {
+            Some(ended) => ended,
+            None => {
+                let status = self.process.wait().await;
+                kill_branded(&self.brand);
+                *self.ended.insert((status, Instant::now()))
+            }
+        };
+        if let Some(writer) = &mut self.log_writer {
+            timeout_at(at + LAST_WORDS_PATIENCE, writer.wait()).await.ok();
+        }
+        status
+    }
 }
 
 /// The leader of a process group. Whatever it starts dies with it.
@@ -59,7 +100,7 @@ impl Process {
     }
 
     /// A failure means that it has ended, which [`wait`](Self::wait) will tell.
-    pub fn signal(&self, signal: Signal) {
+    fn signal(&self, signal: Signal) {
         match &self.handle {
             Handle::Child(_) => drop(kill_process(self.pid, signal)),
             Handle::Adopted(adopted) => adopted.signal(signal),
@@ -67,7 +108,7 @@ impl Process {
     }
 
     /// The status is known for a child only.
-    pub async fn wait(&mut self) -> Option<ExitStatus> {
+    async fn wait(&mut self) -> Option<ExitStatus> {
         let status = match &mut self.handle {
             Handle::Child(child) => child.wait().await.ok(),
             Handle::Adopted(adopted) => {

@@ -1,11 +1,17 @@
-//! The stream to the leading nimbus: reports go up, and requests for logs come down.
+//! The stream to the leading nimbus: reports go up, and questions come down.
 
 use crate::host::Host;
+use futures_util::TryStreamExt;
+use futures_util::future::join_all;
 use pampero_proto::net;
+use pampero_proto::net::health::{self, Health};
 use pampero_proto::v1::from_supervisor::Message;
 use pampero_proto::v1::log_request::Start;
 use pampero_proto::v1::supervision_client::SupervisionClient;
-use pampero_proto::v1::{FromSupervisor, LogAnswer, LogQuestion, SupervisorReport, log_answer};
+use pampero_proto::v1::{
+    Answer, Findings, FromSupervisor, LogRequest, Probe, Question, SupervisorReport, answer, question,
+};
+use pampero_topology::status::{ms_since_1970, unix_ms};
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
@@ -16,8 +22,10 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const REDIAL_WAIT: std::ops::Range<Duration> = Duration::from_millis(10)..Duration::from_millis(500);
 /// A change of leader takes less than this, and is not worth a warning.
 const QUIET_OUTAGE: Duration = Duration::from_secs(8);
+const QUESTIONS_AT_ONCE: usize = 16;
 
-pub async fn run(host: &Host) -> Infallible {
+/// The supervisor is ready while the stream is open.
+pub async fn run(host: &Host, health: &Health) -> Infallible {
     let mut leader = host.leader.clone();
     let (mut wait, mut warn_at) = (REDIAL_WAIT.start, Some(Instant::now() + QUIET_OUTAGE));
     loop {
@@ -26,10 +34,11 @@ pub async fn run(host: &Host) -> Infallible {
         let why = match host.leader_address() {
             None => "no nimbus is leading; start one with `pampero nimbus`".to_owned(),
             Some(address) => tokio::select! {
-                Err(why) = attend(host, &address, &mut connected) => format!("cannot report to nimbus at {address}: {why}"),
+                Err(why) = attend(host, health, &address, &mut connected) => format!("cannot report to nimbus at {address}: {why}"),
                 Ok(()) = leader.changed() => "the leader has changed".to_owned(),
             },
         };
+        health.set(health::READY, false).await;
         if connected {
             (wait, warn_at) = (REDIAL_WAIT.start, Some(Instant::now() + QUIET_OUTAGE));
         } else if warn_at.take_if(|due| *due <= Instant::now()).is_some() {
@@ -42,8 +51,14 @@ pub async fn run(host: &Host) -> Infallible {
     }
 }
 
-async fn attend(host: &Host, address: &str, connected: &mut bool) -> Result<Infallible, String> {
-    let mut client = SupervisionClient::new(net::connect(address).await?);
+async fn attend(
+    host: &Host,
+    health: &Health,
+    address: &str,
+    connected: &mut bool,
+) -> Result<Infallible, String> {
+    let mut client =
+        SupervisionClient::new(net::connect(address, &host.config.security, net::Expect::Nimbus).await?);
     let (outgoing, messages) = mpsc::channel(2);
     let send = async |message| {
         outgoing.send(FromSupervisor { message: Some(message) }).await.map_err(|_| "the stream closed")
@@ -57,12 +72,12 @@ async fn attend(host: &Host, address: &str, connected: &mut bool) -> Result<Infa
     };
     let answer_questions = async {
         let failed = |status| net::explain(&status);
-        let mut questions = client.attend(ReceiverStream::new(messages)).await.map_err(failed)?.into_inner();
+        let questions = client.attend(ReceiverStream::new(messages)).await.map_err(failed)?.into_inner();
         tracing::info!(address, "reporting to nimbus");
         *connected = true;
-        while let Some(question) = questions.message().await.map_err(failed)? {
-            send(Message::Answer(answer(host, question).await)).await?;
-        }
+        health.set(health::READY, true).await;
+        let reply = async |question| Ok(send(Message::Answer(answer(host, question).await)).await?);
+        questions.map_err(failed).try_for_each_concurrent(QUESTIONS_AT_ONCE, reply).await?;
         Err("it closed the stream".to_owned())
     };
     tokio::select! {
@@ -72,19 +87,32 @@ async fn attend(host: &Host, address: &str, connected: &mut bool) -> Result<Infa
     }
 }
 
-async fn answer(host: &Host, question: LogQuestion) -> LogAnswer {
-    let (logs, request) = (host.logs.clone(), question.request.unwrap_or_default());
-    let read = move || {
-        logs.read(
-            &request.topology_id,
-            request.worker as usize,
-            request.kind(),
-            request.start.unwrap_or(Start::Offset(0)),
-        )
+async fn answer(host: &Host, Question { id, request }: Question) -> Answer {
+    let result = match request {
+        Some(question::Request::Log(request)) => read_log(host, request).await,
+        Some(question::Request::Probes(asked)) => answer::Result::Findings(probe(host, &asked.probes).await),
+        None => {
+            answer::Result::Error(format!("the supervisor {} is too old for that request", host.folder.id))
+        }
     };
-    let result = match tokio::task::spawn_blocking(read).await.unwrap_or_else(|why| Err(why.into())) {
-        Ok(part) => log_answer::Result::Part(part),
-        Err(why) => log_answer::Result::Error(format!("cannot read the log on {}: {why}", host.config.host)),
-    };
-    LogAnswer { id: question.id, result: Some(result) }
+    Answer { id, result: Some(result) }
+}
+
+async fn read_log(host: &Host, request: LogRequest) -> answer::Result {
+    let file = host.logs.file(&request.topology_id, request.worker as usize, request.kind());
+    let read = move || file?.read(request.start.unwrap_or(Start::Offset(0)));
+    match tokio::task::spawn_blocking(read).await.unwrap_or_else(|why| Err(why.into())) {
+        Ok(part) => answer::Result::Part(part),
+        Err(why) => answer::Result::Error(format!("cannot read the log on {}: {why}", host.config.host)),
+    }
+}
+
+async fn probe(host: &Host, probes: &[Probe]) -> Findings {
+    let security = &host.config.security;
+    let trouble = async |probe: &Probe| Some((probe.id.clone(), health::probe(probe, security).await.err()?));
+    Findings {
+        unreachable: join_all(probes.iter().map(trouble)).await.into_iter().flatten().collect(),
+        certificate_expires_ms: security.current().map(|own| ms_since_1970(own.identity.expires)),
+        now_ms: unix_ms(),
+    }
 }

@@ -12,7 +12,11 @@ const ERRORS_KEPT: usize = 20;
 
 /// Milliseconds since 1970 on this host's clock.
 pub fn unix_ms() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+    ms_since_1970(SystemTime::now())
+}
+
+pub fn ms_since_1970(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
 }
 
 /// Exact counts for a task or a component, since its worker started.
@@ -212,6 +216,8 @@ pub struct TopologyStatus {
     pub name: String,
     /// Tells this submission from others of the same name.
     pub id: String,
+    /// Who submitted it. `None` if that was without TLS.
+    pub owner: Option<String>,
     pub status: Status,
     /// Whether all its workers have been running at the same time.
     pub started: bool,

@@ -4,6 +4,7 @@ use pampero_proto::net;
 use pampero_proto::v1::link_client::LinkClient;
 use pampero_proto::v1::{Frame, Hello};
 use pampero_runtime::{Connection, Network};
+use pampero_tls::Security;
 use parking_lot::Mutex;
 use prost::Message as _;
 use std::collections::BTreeMap;
@@ -32,17 +33,29 @@ pub struct Links {
 #[derive(Clone)]
 pub struct Mesh {
     network: Network,
+    security: Security,
     roster: watch::Receiver<Roster>,
     links: Arc<Mutex<Links>>,
     changed: Arc<Notify>,
 }
 
 impl Mesh {
-    pub(crate) fn new(network: Network, roster: watch::Receiver<Roster>, changed: Arc<Notify>) -> Self {
+    pub(crate) fn new(
+        network: Network,
+        security: Security,
+        roster: watch::Receiver<Roster>,
+        changed: Arc<Notify>,
+    ) -> Self {
         let Roster { this_share, shares, .. } = roster.borrow().clone();
         let peers = (0..shares.len()).filter(|&peer| peer != this_share);
         let down = peers.map(|peer| (peer, "it has not connected".to_owned())).collect();
-        Self { network, roster, links: Arc::new(Mutex::new(Links { down, replaced: None })), changed }
+        Self {
+            network,
+            security,
+            roster,
+            links: Arc::new(Mutex::new(Links { down, replaced: None })),
+            changed,
+        }
     }
 
     pub fn links(&self) -> Links {
@@ -125,8 +138,9 @@ impl Mesh {
         let (accepted, acceptance) = oneshot::channel();
         let mut request = Request::new(stream::once(acceptance).flat_map(stream::iter).flat_map(outgoing));
         request.metadata_mut().insert_bin(HELLO_HEADER, MetadataValue::from_bytes(&hello.encode_to_vec()));
-        let mut client =
-            LinkClient::new(net::connect(&address).await?).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+        let line =
+            net::connect(&address, &self.security, net::Expect::WorkerOf(hello.topology_id.clone())).await?;
+        let mut client = LinkClient::new(line).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
         let answer = timeout(HANDSHAKE_TIMEOUT, client.exchange(request)).await.map_err(|_| "no answer")?;
         let incoming = answer.map_err(|status| {
             if status.code() == Code::Aborted {

@@ -6,31 +6,48 @@ use pampero_proto::net;
 use pampero_proto::v1::link_server::{Link, LinkServer};
 use pampero_proto::v1::{Frame, Hello};
 use pampero_runtime::Network;
+use pampero_tls::Security;
 use parking_lot::Mutex;
 use prost::Message as _;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use tokio::net::TcpListener;
 use tokio::sync::{Notify, watch};
+use tonic::service::Routes;
 use tonic::{Request, Response, Status, Streaming};
 
 /// A worker's port, which hands each stream to the share that it is for.
-#[derive(Clone, Default)]
-pub struct Switchboard(Arc<Mutex<BTreeMap<usize, Mesh>>>);
+#[derive(Clone)]
+pub struct Switchboard {
+    meshes: Arc<Mutex<BTreeMap<usize, Mesh>>>,
+    security: Security,
+}
 
 impl Switchboard {
-    /// Returns only if it cannot listen.
-    pub async fn serve(self, listener: TcpListener) -> anyhow::Result<()> {
-        let service = LinkServer::new(self).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
-        Ok(net::server().serve_with_incoming(service, net::incoming(listener)).await?)
+    pub fn new(security: Security) -> Self {
+        Self { meshes: Arc::default(), security }
+    }
+
+    /// Serves the workers of one topology. Returns only if it cannot listen.
+    pub async fn serve(self, listener: TcpListener, topology_id: String) -> anyhow::Result<()> {
+        let security = self.security.clone();
+        let routes = Routes::new(LinkServer::new(self).max_decoding_message_size(net::MOST_MESSAGE_BYTES));
+        Ok(net::serve(
+            listener,
+            security,
+            Arc::new(move |caller, _| caller.is_worker_of(&topology_id)),
+            routes,
+        )
+        .await?)
     }
 
     /// Connects a share to its peers until the roster's sender is dropped. `changed` is notified
     /// when its [links](Mesh::links) change.
     pub fn join(&self, network: Network, roster: watch::Receiver<Roster>, changed: Arc<Notify>) -> Mesh {
-        let (share, mesh) = (roster.borrow().this_share, Mesh::new(network, roster.clone(), changed));
-        self.0.lock().insert(share, mesh.clone());
-        let (meshes, running) = (self.0.clone(), mesh.clone());
+        let (share, mesh) =
+            (roster.borrow().this_share, Mesh::new(network, self.security.clone(), roster.clone(), changed));
+        self.meshes.lock().insert(share, mesh.clone());
+        let (meshes, running) = (self.meshes.clone(), mesh.clone());
         tokio::spawn(async move {
             running.run().await;
             meshes.lock().retain(|_, mesh| !mesh.has_ended());
@@ -53,7 +70,7 @@ impl Link for Switchboard {
             .and_then(|hello| Hello::decode(hello.to_bytes().ok()?).ok());
         let hello = hello.ok_or_else(|| Status::invalid_argument("the stream has no hello"))?;
         let mesh = {
-            let meshes = self.0.lock();
+            let meshes = self.meshes.lock();
             // Any share can tell the caller that it is out of date.
             meshes
                 .get(&(hello.to as usize))

@@ -6,6 +6,7 @@ use pampero_proto::net;
 use pampero_proto::v1::control_client::ControlClient;
 use pampero_proto::v1::supervision_client::SupervisionClient;
 use pampero_proto::v1::{Heartbeat, Orders, Placement, RecallRequest};
+use pampero_tls::Security;
 use pampero_topology::status::{Progress, SavedPositions};
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -52,9 +53,8 @@ impl Control {
         self.heartbeat.send_modify(|it| (it.progress, it.shares) = (Some(progress.into()), shares));
     }
 
-    pub async fn recall(&self, topology_id: &str, share: u32, epoch: u64) -> Result<SavedPositions, String> {
-        let request =
-            RecallRequest { port: self.args.port.into(), topology_id: topology_id.to_owned(), share, epoch };
+    pub async fn recall(&self, share: u32, epoch: u64) -> Result<SavedPositions, String> {
+        let request = RecallRequest { port: self.args.port.into(), share, epoch };
         let recall = async {
             let mut client = ControlClient::new(net::connect_unix(&self.args.supervisor).await?);
             Ok(client.recall(request).await.map_err(|status| net::explain(&status))?.into_inner().positions)
@@ -80,7 +80,11 @@ async fn keep_attending(
                 last_orders = Some(orders.clone());
             };
             let Err(status) = attend(args, heartbeats.clone(), received, hear).await;
-            if status.code() == Code::NotFound || args.attached || last_orders.is_none() {
+            if status.code() == Code::NotFound
+                || net::protocol::is_refusal(&status)
+                || args.attached
+                || last_orders.is_none()
+            {
                 return net::explain(&status);
             }
             orphaned.send_replace(last_orders.clone());
@@ -89,21 +93,28 @@ async fn keep_attending(
     };
     Err(tokio::select! {
         why = redial => why,
-        () = until_outdated(orphaned.subscribe()) => "nimbus says that this worker has been replaced or killed".to_owned(),
+        why = until_outdated(orphaned.subscribe()) => why.to_owned(),
     })
 }
 
-async fn until_outdated(orphaned: watch::Receiver<Option<Orders>>) {
+/// Returns why it is.
+async fn until_outdated(orphaned: watch::Receiver<Option<Orders>>) -> &'static str {
     loop {
         tokio::time::sleep(CHECK_INTERVAL).await;
-        let Some(Orders { topology_id, index, shares, nimbuses, .. }) = orphaned.borrow().clone() else {
+        let Some(Orders { topology_id, index, shares, nimbuses, credentials, .. }) =
+            orphaned.borrow().clone()
+        else {
             continue;
+        };
+        // With an expired certificate it can neither ask nor make another link.
+        let Ok(security) = Security::given(credentials.map(Into::into)) else {
+            return "its certificate has expired";
         };
         let placement =
             Placement { topology_id, index, epoch: shares.get(index as usize).map_or(0, |own| own.epoch) };
         for nimbus in nimbuses {
             let ask = async {
-                SupervisionClient::new(net::connect(&nimbus).await.ok()?)
+                SupervisionClient::new(net::connect(&nimbus, &security, net::Expect::Nimbus).await.ok()?)
                     .check_placement(placement.clone())
                     .await
                     .ok()
@@ -114,7 +125,7 @@ async fn until_outdated(orphaned: watch::Receiver<Option<Orders>>) {
                 .flatten()
                 .is_some_and(|it| it.get_ref().outdated)
             {
-                return;
+                return "nimbus says that this worker has been replaced or killed";
             }
         }
     }

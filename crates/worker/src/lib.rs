@@ -12,6 +12,8 @@ use pampero_proto::net;
 use pampero_runtime::Topology;
 use pampero_topology::{Definition, InvalidInput};
 use running::Running;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 /// What a supervisor starts a worker with.
@@ -52,5 +54,12 @@ pub async fn run(args: WorkerArgs, build: impl FnOnce(&Definition) -> Result<Top
     let listener =
         net::listen(address).await.map_err(|why| anyhow!("{why} (see the supervisor's --slots)"))?;
     tracing::info!(topology = orders.topology_id, worker = orders.index, port = args.port, "worker started");
-    Running::new(topology, orders, control).run(listener).await
+    Running::new(topology, orders, control)?.run(listener).await
+}
+
+/// Whether a stream is a pipe whose reader has gone, as under `| head`.
+pub fn nobody_reads(stream: impl AsFd) -> bool {
+    let mut watched = [PollFd::new(&stream, PollFlags::OUT)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok()
+        && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
 }

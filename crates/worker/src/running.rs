@@ -1,10 +1,12 @@
 //! A started worker's loop: follow orders, watch the shares, report.
 
 use crate::control::Control;
+use crate::nobody_reads;
 use crate::share::Share;
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use pampero_proto::v1::{self, Orders};
 use pampero_runtime::Topology;
+use pampero_tls::Security;
 use pampero_topology::Layout;
 use pampero_topology::status::{Fault, Figures, Progress, SavedPositions, Stage};
 use pampero_transport::Switchboard;
@@ -27,6 +29,7 @@ pub struct Running {
     topology: Topology,
     orders: Orders,
     control: Control,
+    security: Security,
     switchboard: Switchboard,
     changed: Arc<Notify>,
     shares: BTreeMap<u32, Share>,
@@ -45,24 +48,28 @@ enum Ending {
 }
 
 impl Running {
-    pub fn new(topology: Topology, orders: Orders, control: Control) -> Self {
-        Self {
+    pub fn new(topology: Topology, orders: Orders, control: Control) -> Result<Self> {
+        let security = Security::given(orders.credentials.clone().map(Into::into)).map_err(|why| {
+            anyhow!("cannot use the credentials from the supervisor: {why}; check the supervisor's own")
+        })?;
+        Ok(Self {
             topology,
             orders,
             control,
-            switchboard: Switchboard::default(),
+            switchboard: Switchboard::new(security.clone()),
+            security,
             changed: Arc::default(),
             shares: BTreeMap::new(),
             leaving: JoinSet::new(),
             fault: None,
             positions: SavedPositions::new(),
-        }
+        })
     }
 
     pub async fn run(mut self, listener: TcpListener) -> Result<()> {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let serving = tokio::spawn(self.switchboard.clone().serve(listener));
+        let serving = tokio::spawn(self.switchboard.clone().serve(listener, self.orders.topology_id.clone()));
         let ending = tokio::select! {
             ending = self.keep_reviewing() => ending,
             served = serving => served?.map(|()| Ending::Told),
@@ -92,14 +99,30 @@ impl Running {
             if let Some(hung) = self.shares.values_mut().find_map(|share| share.engine.find_hang(elapsed)) {
                 return Ok(Ending::Hung(hung));
             }
+            ensure!(!nobody_reads(std::io::stderr()), "stopping, since the writer of its log has ended");
             sleep(REPORT_GAP).await;
             tokio::select! {
-                orders = self.control.next_orders() => self.orders = orders?,
+                orders = self.control.next_orders() => self.take(orders?)?,
                 Some(left) = self.leaving.join_next() => left??,
                 () = self.changed.notified() => {}
                 () = sleep(interval) => {}
             }
         }
+    }
+
+    fn take(&mut self, orders: Orders) -> Result<()> {
+        let last = std::mem::replace(&mut self.orders, orders).credentials;
+        ensure!(
+            last.is_some() == self.orders.credentials.is_some(),
+            "stopping, since the supervisor has turned TLS on or off"
+        );
+        // The links that are open do not depend on it.
+        if let Some(renewed) = self.orders.credentials.clone().filter(|it| Some(it) != last.as_ref())
+            && let Err(why) = self.security.replace(renewed.into())
+        {
+            tracing::warn!("cannot use the credentials from the supervisor: {why}");
+        }
+        Ok(())
     }
 
     /// Starts and stops shares. Returns why one cannot be started yet, if that is so.
@@ -127,7 +150,7 @@ impl Running {
                 continue;
             }
             let positions = match self.has_spouts(share) {
-                true => self.control.recall(&self.orders.topology_id, index, share.epoch).await,
+                true => self.control.recall(index, share.epoch).await,
                 false => Ok(SavedPositions::new()),
             };
             let positions = match positions {

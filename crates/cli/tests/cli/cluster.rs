@@ -33,7 +33,7 @@ fn word_count_runs_through_two_workers_on_two_supervisors() {
     assert!(cluster.slots.as_flattened().iter().any(|port| workers[0]["port"] == *port));
     assert!(pids.len() == 2 && !pids.into_iter().any(is_alive));
     assert!(cluster.run(&["cluster"]).ok().out.contains("4 free slots"));
-    assert!(cluster.run(&["list"]).ok().out.contains("word-count  finished"));
+    assert!(cluster.run(&["list"]).ok().out.contains("word-count  -      finished"));
 }
 
 #[test]

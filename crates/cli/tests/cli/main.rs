@@ -3,9 +3,12 @@
 
 mod bad_input;
 mod cluster;
+mod doctor;
 mod faults;
 mod local;
+mod operating;
 mod restarts;
 mod rig;
+mod security;
 mod store;
 mod text;

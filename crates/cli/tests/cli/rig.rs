@@ -112,14 +112,20 @@ impl Drop for Process {
 /// A scratch folder that commands run in, and ports that nothing else will be given.
 pub struct Bench {
     pub nimbus: String,
+    /// Set for every command.
+    pub variables: Vec<(&'static str, String)>,
     ports: Vec<TcpSocket>,
     folder: tempfile::TempDir,
 }
 
 impl Bench {
     pub fn new() -> Self {
-        let mut bench =
-            Self { nimbus: String::new(), ports: Vec::new(), folder: tempfile::tempdir().unwrap() };
+        let mut bench = Self {
+            nimbus: String::new(),
+            variables: Vec::new(),
+            ports: Vec::new(),
+            folder: tempfile::tempdir().unwrap(),
+        };
         bench.nimbus = format!("127.0.0.1:{}", bench.port());
         bench
     }
@@ -158,7 +164,8 @@ impl Bench {
             .args(args)
             .current_dir(&self.folder)
             .env("PAMPERO_NIMBUS", &self.nimbus)
-            .env("TMPDIR", self.folder.path());
+            .env("TMPDIR", self.folder.path())
+            .envs(self.variables.clone());
         command
     }
 
@@ -201,20 +208,25 @@ impl Bench {
 
     /// Starts a one-member etcd, and returns its URL.
     pub fn etcd(&mut self) -> (Process, String) {
-        let [client, peer] = [self.port(), self.port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let client = format!("http://127.0.0.1:{}", self.port());
+        (self.etcd_at(&client, &[]), client)
+    }
+
+    pub fn etcd_at(&mut self, client: &str, flags: &[&str]) -> Process {
+        let peer = format!("http://127.0.0.1:{}", self.port());
         let args = [
             "--data-dir=etcd-data",
             "--listen-client-urls",
-            &client,
+            client,
             "--advertise-client-urls",
-            &client,
+            client,
             "--listen-peer-urls",
             &peer,
         ];
-        let mut command = self.command("etcd", &args);
+        let mut command = self.command("etcd", &[&args, flags].concat());
         // Older releases refuse to start on Arm without this.
         command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
-        (self.spawn(&mut command), client)
+        self.spawn(&mut command)
     }
 }
 
@@ -237,15 +249,27 @@ pub struct Cluster {
     pub etcd: Process,
     pub etcd_url: String,
     pub slots: [[u16; 2]; 2],
+    pub health_ports: [u16; 2],
     pub bench: Bench,
 }
 
 impl Cluster {
     pub fn start() -> Self {
-        let mut bench = Bench::new();
+        Self::with(Bench::new())
+    }
+
+    /// With the bench's variables as the daemons' flags.
+    pub fn with(mut bench: Bench) -> Self {
         let (etcd, etcd_url) = bench.etcd();
-        let slots = [(); 2].map(|()| [bench.port(), bench.port()]);
-        let mut cluster = Self { supervisors: Vec::new(), nimbus: None, etcd, etcd_url, slots, bench };
+        Self::on(bench, etcd, etcd_url)
+    }
+
+    /// A daemon's certificate is in `tls/ROLE`, if there is such a folder.
+    pub fn on(mut bench: Bench, etcd: Process, etcd_url: String) -> Self {
+        let (slots, health_ports) =
+            ([(); 2].map(|()| [bench.port(), bench.port()]), [bench.port(), bench.port()]);
+        let mut cluster =
+            Self { supervisors: Vec::new(), nimbus: None, etcd, etcd_url, slots, health_ports, bench };
         cluster.supervisors = vec![cluster.supervisor(0), cluster.supervisor(1)];
         cluster.nimbus = Some(cluster.nimbus());
         cluster.wait_for_supervisors();
@@ -261,7 +285,12 @@ impl Cluster {
     pub fn nimbus(&self) -> Process {
         let args =
             ["--etcd", &self.etcd_url, "--etcd-wait=90s", "--listen", &self.bench.nimbus, "--dir=nimbus"];
-        self.spawn(&mut self.command(env!("CARGO_BIN_EXE_pampero-nimbus"), &args))
+        self.daemon("nimbus", &mut self.command(env!("CARGO_BIN_EXE_pampero-nimbus"), &args))
+    }
+
+    fn daemon(&self, role: &str, command: &mut Command) -> Process {
+        let tls = Some(self.path(&format!("tls/{role}"))).filter(|folder| folder.exists());
+        self.spawn(command.envs(tls.map(|folder| ("PAMPERO_TLS", folder))))
     }
 
     /// The first is `pampero-supervisor`. The second is `pampero supervisor`, in a folder whose
@@ -269,12 +298,23 @@ impl Cluster {
     pub fn supervisor(&self, number: usize) -> Process {
         let slots = self.slots[number].map(|port| port.to_string()).join(",");
         let dir = format!("supervisor-{number}{}", "-long".repeat(number * 25));
-        let args =
-            ["supervisor", "--etcd", &self.etcd_url, "--etcd-wait=90s", "--slots", &slots, "--dir", &dir];
-        match number {
-            0 => self.spawn(&mut self.command(env!("CARGO_BIN_EXE_pampero-supervisor"), &args[1..])),
-            _ => self.bench.start(&args),
-        }
+        let health = format!("--health-port={}", self.health_ports[number]);
+        let args = [
+            "supervisor",
+            "--etcd",
+            &self.etcd_url,
+            "--etcd-wait=90s",
+            "--slots",
+            &slots,
+            "--dir",
+            &dir,
+            &health,
+        ];
+        let mut command = match number {
+            0 => self.command(env!("CARGO_BIN_EXE_pampero-supervisor"), &args[1..]),
+            _ => self.command(PAMPERO, &args),
+        };
+        self.daemon("supervisor", &mut command)
     }
 
     /// Submits the fixture, and returns its description once tuples reach the sink.
@@ -311,6 +351,10 @@ impl std::ops::Deref for Cluster {
     fn deref(&self) -> &Bench {
         &self.bench
     }
+}
+
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
 }
 
 pub fn pids(topology: &Value) -> Vec<u32> {

@@ -42,7 +42,10 @@ async fn keeps_its_contract(store: Arc<dyn Store>) {
     let gone = [Update::Snapshot(vec![]), Update::Changes(vec![("/leased".to_owned(), None)])];
     assert!(gone.contains(&watch.next().await.unwrap().unwrap()));
 
-    let nimbus = |address: &str| NimbusRecord { address: address.to_owned() };
+    let nimbus = |address: &str| NimbusRecord {
+        address: address.to_owned(),
+        version: pampero_store::Version::current(),
+    };
     let old = state.campaign(&nimbus("old")).await.unwrap().unwrap();
     assert_eq!(state.campaign(&nimbus("new")).await.unwrap().err(), Some(Some(nimbus("old"))));
     let change = Change::Topology { name: "t".to_owned(), stored: None };
@@ -73,5 +76,5 @@ async fn in_memory() {
 async fn in_etcd_with_one_dead_endpoint() {
     let mut bench = Bench::new();
     let ((_etcd, url), dead) = (bench.etcd(), format!("http://127.0.0.1:{}", bench.port()));
-    keeps_its_contract(Arc::new(EtcdStore::new(&[dead, url]).await.unwrap())).await;
+    keeps_its_contract(Arc::new(EtcdStore::new(&[dead, url], &Default::default()).unwrap())).await;
 }

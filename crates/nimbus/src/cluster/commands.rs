@@ -9,11 +9,38 @@ use pampero_topology::{Graph, Resources, UploadId, choices, limits, unknown};
 
 #[derive(Debug, Clone)]
 pub enum Command {
-    Submit { id: String, graph: Graph, definition: UploadId, binary: Option<UploadId>, active: bool },
-    SetActive { name: String, active: bool },
-    Kill { name: String, wait_ms: Option<u64> },
+    Submit {
+        id: String,
+        owner: Option<String>,
+        graph: Graph,
+        definition: UploadId,
+        binary: Option<UploadId>,
+        active: bool,
+    },
+    SetActive {
+        name: String,
+        active: bool,
+    },
+    Kill {
+        name: String,
+        wait_ms: Option<u64>,
+    },
     Rebalance(Rebalance),
-    Drain { supervisor: String, drained: bool },
+    Drain {
+        supervisor: String,
+        drained: bool,
+    },
+}
+
+impl Command {
+    /// The name of the topology that it concerns.
+    pub fn topology(&self) -> Option<&str> {
+        match self {
+            Self::Submit { graph, .. } | Self::Rebalance(Rebalance { graph, .. }) => Some(&graph.name),
+            Self::SetActive { name, .. } | Self::Kill { name, .. } => Some(name),
+            Self::Drain { .. } => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -22,6 +49,8 @@ pub enum Refusal {
     NotFound(String),
     #[error("{0}")]
     Invalid(String),
+    #[error("permission denied: {0}")]
+    Forbidden(String),
     #[error("`{0}` is already running; stop it with `pampero kill {0}`, or submit under another --name")]
     AlreadyRunning(String),
     #[error("`{0}` is being killed; wait until `pampero list` no longer shows it")]
@@ -57,6 +86,21 @@ fn advice(supervisors: usize, needed: usize) -> &'static str {
 }
 
 impl Cluster {
+    /// Whether someone who is no admin may give a command.
+    pub fn authorize(&self, user: &str, command: &Command) -> Result<(), Refusal> {
+        let Some(name) = command.topology() else {
+            return Err(Refusal::Forbidden("only an admin can change the cluster".to_owned()));
+        };
+        let owner = self.topologies.get(name).map(|stored| stored.record.owner.as_deref());
+        Err(Refusal::Forbidden(match (owner, command) {
+            (Some(None), _) => format!("`{name}` was submitted without TLS, so only an admin can change it"),
+            (Some(Some(owner)), _) if owner != user => format!("`{name}` belongs to {owner}, not to {user}"),
+            (_, Command::Submit { graph, .. }) if graph.priority > 0 => {
+                "a priority above 0 takes slots from others, so only an admin can give it".to_owned()
+            }
+            _ => return Ok(()),
+        }))
+    }
     /// The change that carries a command out, or `None` if it has been carried out already.
     pub fn decide(&self, now_ms: u64, command: &Command) -> Result<Option<Change>, Refusal> {
         let (name, stored) = match command {
@@ -65,11 +109,12 @@ impl Cluster {
             {
                 return Ok(None);
             }
-            Command::Submit { id, graph, definition, binary, active } => {
+            Command::Submit { id, owner, graph, definition, binary, active } => {
                 self.check_name_is_free(now_ms, &graph.name)?;
-                let record = new_record(now_ms, id, graph, *active);
+                let record = new_record(now_ms, id, owner.clone(), graph, *active);
                 let assignment = Assignment {
                     topology_id: id.clone(),
+                    owner: owner.clone(),
                     definition: definition.clone(),
                     binary: binary.clone(),
                     mode: record.mode(),
@@ -221,9 +266,10 @@ impl Cluster {
     }
 }
 
-fn new_record(now_ms: u64, id: &str, graph: &Graph, active: bool) -> TopologyRecord {
+fn new_record(now_ms: u64, id: &str, owner: Option<String>, graph: &Graph, active: bool) -> TopologyRecord {
     TopologyRecord {
         id: id.to_owned(),
+        owner,
         guarantee: graph.guarantee,
         priority: graph.priority,
         submitted_ms: now_ms,

@@ -2,11 +2,12 @@
 
 use super::{Cluster, Refusal, Report};
 use crate::scheduler::Site;
-use pampero_store::{Assignment, Phase, Slot, Stored};
+use pampero_store::{Assignment, Phase, Slot, Stored, SupervisorRecord};
 use pampero_topology::status::{
     ComponentStatus, Fault, Stage, Status, SupervisorStatus, TopologyStatus, WorkerState, WorkerStatus,
     keep_newest,
 };
+use std::collections::BTreeMap;
 
 impl Cluster {
     pub fn describe(&self, now_ms: u64, name: &str) -> Result<TopologyStatus, Refusal> {
@@ -33,6 +34,7 @@ impl Cluster {
         let mut status = TopologyStatus {
             name: name.to_owned(),
             id: record.id.clone(),
+            owner: record.owner.clone(),
             status: Status::Killed,
             started: record.started,
             guarantee: record.guarantee,
@@ -127,8 +129,12 @@ impl Cluster {
         self.topologies.keys().filter_map(|name| self.describe(now_ms, name).ok()).map(brief).collect()
     }
 
+    pub fn registered(&self) -> &BTreeMap<String, SupervisorRecord> {
+        &self.registered
+    }
+
     pub fn supervisors(&self, now_ms: u64) -> Vec<SupervisorStatus> {
-        let status = |(site, record): (Site, &pampero_store::SupervisorRecord)| SupervisorStatus {
+        let status = |(site, record): (Site, &SupervisorRecord)| SupervisorStatus {
             slots: record.slots.clone(),
             used_slots: Vec::new(),
             connected: self.lines.contains_key(&site.supervisor),

@@ -57,8 +57,13 @@ impl Play {
     pub fn join(&mut self, id: &str, slots: u16) {
         let first = 10 * id[1..].parse().unwrap_or(0) + 1;
         let capacity = Resources { millicores: 4000, memory_mib: 4096 };
-        let record =
-            SupervisorRecord { host: id[..1].into(), slots: (first..first + slots).collect(), capacity };
+        let record = SupervisorRecord {
+            host: id[..1].into(),
+            slots: (first..first + slots).collect(),
+            capacity,
+            health_port: 0,
+            version: pampero_store::Version::current(),
+        };
         self.supervisors.insert(id.into(), record);
         self.join_again(id);
     }
@@ -127,7 +132,14 @@ impl Play {
 
     pub fn submit_as(&mut self, graph: Graph, request: u64) -> Result<(), Refusal> {
         let id = topology_id(&graph.name, request);
-        self.run(Command::Submit { id, graph, definition: [0; 32].into(), binary: None, active: true })
+        self.run(Command::Submit {
+            id,
+            owner: None,
+            graph,
+            definition: [0; 32].into(),
+            binary: None,
+            active: true,
+        })
     }
 
     pub fn rebalance(&mut self, workers: Option<u32>, executors: &[(&str, u32)]) -> Command {

@@ -65,6 +65,12 @@ impl Context {
             .with_context(|| format!("cannot read the saved position of `{partition}`"))
     }
 
+    /// Reads a secret on this host, without a last line ending. From then on its value is masked in
+    /// this process's errors, panics and log lines.
+    pub fn secret(&self, secret: &crate::Secret) -> crate::Result<String> {
+        Ok(secret.reveal()?)
+    }
+
     pub fn waker(&self) -> Waker {
         Waker(self.clone())
     }

@@ -4,6 +4,7 @@ pub mod context;
 pub mod dead_letters;
 pub mod declare;
 pub mod positions;
+pub mod secret;
 pub mod setup;
 pub mod spout;
 pub mod tuple;

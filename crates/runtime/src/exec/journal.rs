@@ -122,7 +122,7 @@ pub fn is_unavailable(error: &Error) -> bool {
 }
 
 pub fn message(error: &Error) -> String {
-    let mut message = format!("{error:#}");
+    let mut message = crate::mask_secrets(&format!("{error:#}")).into_owned();
     if message.len() > MESSAGE_BYTES {
         message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
         message.push('…');

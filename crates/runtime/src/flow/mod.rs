@@ -2,6 +2,8 @@ pub mod acker;
 pub mod batch;
 pub mod budget;
 pub mod channel;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod grouping;
 pub mod inbox;
 pub mod kept;

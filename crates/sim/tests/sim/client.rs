@@ -54,7 +54,14 @@ impl Client {
             }
             (None, _) | (_, 1) => {
                 let (id, graph) = (topology_id(&name, self.requests), graph(env, name));
-                Command::Submit { id, graph, definition: [0; 32].into(), binary: None, active: true }
+                Command::Submit {
+                    id,
+                    owner: None,
+                    graph,
+                    definition: [0; 32].into(),
+                    binary: None,
+                    active: true,
+                }
             }
             (_, 2) => Command::Kill { name, wait_ms: None },
             (Some(known), 3..=5) => Command::Rebalance(Rebalance {

@@ -150,8 +150,13 @@ impl Host {
         });
         let is_reachable = self.cut_until <= env.now;
         if is_reachable && etcd.is_up(env) {
-            let record =
-                SupervisorRecord { host: self.id.clone(), slots: PORTS.to_vec(), capacity: CAPACITY };
+            let record = SupervisorRecord {
+                host: self.id.clone(),
+                slots: PORTS.to_vec(),
+                capacity: CAPACITY,
+                health_port: 0,
+                version: pampero_store::Version::current(),
+            };
             etcd.supervisors.insert(self.id.clone(), (record, env.now + SUPERVISOR_TTL));
             supervisor.watch.send(env, (etcd.revision, etcd.assignments.clone()));
             // A watch may lag, but never goes back.

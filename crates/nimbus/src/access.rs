@@ -1,0 +1,55 @@
+//! Who may call what, and the record of who changed what.
+
+use crate::cluster::{Command, Rebalance};
+use pampero_proto::net::Caller;
+use pampero_proto::net::health::is_health_method;
+use pampero_tls::{Identity, Role};
+
+/// Whose topology a call concerns is checked later, with the decision.
+pub fn may_call(Identity { role, .. }: &Identity, method: &str) -> bool {
+    match method.strip_prefix("pampero.v1.").and_then(|method| method.split_once('/')) {
+        Some(("Nimbus", "Ping" | "DescribeCluster" | "Examine")) => role.is_person() || role.is_daemon(),
+        Some(("Nimbus", "List" | "Describe" | "ReadLog")) => role.is_person(),
+        Some(("Nimbus", "Upload" | "Submit" | "Activate" | "Deactivate" | "Kill" | "Rebalance")) => {
+            matches!(role, Role::User | Role::Admin)
+        }
+        Some(("Nimbus", _)) => *role == Role::Admin,
+        Some(("Supervision", "Attend")) => *role == Role::Supervisor,
+        Some(("Supervision", "Download")) => role.is_daemon(),
+        Some(("Supervision", "CheckPlacement")) => *role == Role::Worker,
+        Some(("Standby", _)) => *role == Role::Nimbus,
+        _ => is_health_method(method) && (role.is_person() || role.is_daemon()),
+    }
+}
+
+/// The caller's name, if it may change only its own topologies.
+pub fn confined_user(caller: &Caller) -> Option<&str> {
+    caller
+        .identity
+        .as_ref()
+        .filter(|identity| identity.role != Role::Admin)
+        .map(|identity| identity.name.as_str())
+}
+
+pub fn audit(caller: &Caller, command: &Command, outcome: &str) {
+    let (action, detail) = match command {
+        Command::Submit { id, definition, .. } => {
+            ("submit", Some(format!("id {id}, definition {definition}")))
+        }
+        Command::SetActive { active: true, .. } => ("activate", None),
+        Command::SetActive { .. } => ("deactivate", None),
+        Command::Kill { .. } => ("kill", None),
+        Command::Rebalance(Rebalance { workers, executors, .. }) => {
+            let executors = executors.iter().map(|(component, count)| format!("{component}={count}"));
+            let asked =
+                Vec::from_iter(workers.map(|count| format!("workers {count}")).into_iter().chain(executors));
+            ("rebalance", Some(asked.join(", ")))
+        }
+        Command::Drain { supervisor, drained } => {
+            (if *drained { "drain" } else { "undo-drain" }, Some(supervisor.clone()))
+        }
+    };
+    let user = caller.identity.as_ref().map_or("(no TLS)", |identity| &identity.name);
+    let role = caller.identity.as_ref().map(|identity| tracing::field::display(identity.role));
+    tracing::info!(target: "audit", user, role, from = %caller.address, action, topology = command.topology(), detail, "{outcome}");
+}

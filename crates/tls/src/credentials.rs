@@ -1,0 +1,178 @@
+//! One holder's certificate and key, and whom it trusts.
+
+use crate::identity::expiry;
+use crate::verify::{Trust, flaw};
+use crate::{Identity, Role, date, sign};
+use rcgen::{Issuer, KeyPair};
+use rustls::client::Resumption;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer, UnixTime};
+use rustls::server::NoServerSessionStorage;
+use rustls::{ClientConfig, ServerConfig};
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+pub const CA_FILE: &str = "ca.crt";
+pub const CERTIFICATE_FILE: &str = "tls.crt";
+pub const KEY_FILE: &str = "tls.key";
+pub const REVOKED_FILE: &str = "ca.crl";
+pub const ISSUER_FILE: &str = "issuer.crt";
+const MOST_FILE_BYTES: u64 = 4 << 20;
+
+/// The text of a folder of credentials. It has no `Debug`, since it holds a key.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Pem {
+    pub ca: String,
+    pub certificate: String,
+    pub key: String,
+    /// Empty if nothing has been revoked.
+    pub revoked: String,
+    /// A supervisor's second certificate, with which the same key signs its workers'.
+    pub issuer: String,
+}
+
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MOST_FILE_BYTES).read_to_end(&mut bytes))
+        .map_err(|why| io::Error::new(why.kind(), format!("cannot read {}: {why}", path.display())))?;
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Empty if there is no such file.
+pub fn read_optional(path: &Path) -> io::Result<String> {
+    read_text(path)
+        .or_else(|why| if why.kind() == ErrorKind::NotFound { Ok(String::new()) } else { Err(why) })
+}
+
+impl Pem {
+    pub fn read(folder: &Path) -> io::Result<Self> {
+        Ok(Self {
+            certificate: read_text(&folder.join(CERTIFICATE_FILE))?,
+            key: read_text(&folder.join(KEY_FILE))?,
+            ca: read_text(&folder.join(CA_FILE))?,
+            revoked: read_optional(&folder.join(REVOKED_FILE))?,
+            issuer: read_optional(&folder.join(ISSUER_FILE))?,
+        })
+    }
+}
+
+/// At least one.
+pub fn certificates(text: &str, file: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+    let all = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>();
+    all.ok().filter(|all| !all.is_empty()).ok_or_else(|| format!("{file} is not a certificate in PEM"))
+}
+
+pub fn revocation_lists(text: &str) -> Result<Vec<CertificateRevocationListDer<'static>>, String> {
+    let all = CertificateRevocationListDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>();
+    // A damaged list must not pass for an empty one.
+    all.ok()
+        .filter(|all| all.is_empty() == text.is_empty())
+        .ok_or_else(|| format!("{REVOKED_FILE} is not a revocation list in PEM"))
+}
+
+fn trust(pem: &Pem, authorities: &[CertificateDer<'_>]) -> Result<Trust, String> {
+    let anchor = |ca| webpki::anchor_from_trusted_cert(ca).map(|anchor| anchor.to_owned());
+    let list = |der: &CertificateRevocationListDer<'_>| {
+        webpki::OwnedCertRevocationList::from_der(der).map(Into::into)
+    };
+    Ok(Trust {
+        anchors: authorities
+            .iter()
+            .map(anchor)
+            .collect::<Result<_, _>>()
+            .map_err(|why| format!("{CA_FILE} is damaged ({why})"))?,
+        revoked: revocation_lists(&pem.revoked)?
+            .iter()
+            .map(list)
+            .collect::<Result<_, _>>()
+            .map_err(|why| format!("{REVOKED_FILE} is damaged ({why})"))?,
+        algorithms: rustls::crypto::aws_lc_rs::default_provider().signature_verification_algorithms,
+    })
+}
+
+/// TLS 1.3 with no resumption, so that every connection has its certificates checked.
+fn configure(
+    trust: &Arc<Trust>,
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+) -> Result<(ClientConfig, ServerConfig), rustls::Error> {
+    let (provider, versions) =
+        (Arc::new(rustls::crypto::aws_lc_rs::default_provider()), [&rustls::version::TLS13]);
+    let mut client = ClientConfig::builder_with_provider(provider.clone())
+        .with_protocol_versions(&versions)?
+        .dangerous()
+        .with_custom_certificate_verifier(trust.clone())
+        .with_client_auth_cert(chain.clone(), key.clone_key())?;
+    let mut server = ServerConfig::builder_with_provider(provider)
+        .with_protocol_versions(&versions)?
+        .with_client_cert_verifier(trust.clone())
+        .with_single_cert(chain, key)?;
+    (client.alpn_protocols, server.alpn_protocols) = (vec![b"h2".to_vec()], vec![b"h2".to_vec()]);
+    client.resumption = Resumption::disabled();
+    (server.session_storage, server.send_tls13_tickets) = (Arc::new(NoServerSessionStorage {}), 0);
+    Ok((client, server))
+}
+
+pub struct Credentials {
+    pub identity: Identity,
+    pub client: Arc<ClientConfig>,
+    pub server: Arc<ServerConfig>,
+    pub(crate) pem: Pem,
+    trust: Arc<Trust>,
+}
+
+impl Credentials {
+    /// Refuses credentials that a peer with the same CA would refuse.
+    pub(crate) fn new(pem: Pem) -> Result<Self, String> {
+        let chain = certificates(&pem.certificate, CERTIFICATE_FILE)?;
+        let key = PrivateKeyDer::from_pem_slice(pem.key.as_bytes())
+            .map_err(|_| format!("{KEY_FILE} is not a private key in PEM"))?;
+        let trust = Arc::new(trust(&pem, &certificates(&pem.ca, CA_FILE)?)?);
+        let claimed = Identity::claimed_by(&chain[0]).ok_or(format!("{CERTIFICATE_FILE} names no role"))?;
+        let identity = trust.verify(&chain[0], &chain[1..], UnixTime::now()).map_err(|why| {
+            match claimed.expires < SystemTime::now() {
+                true => format!("the certificate of {claimed} expired at {}", date(claimed.expires)),
+                false => format!("the certificate of {claimed} {}", flaw(&why)),
+            }
+        })?;
+        let (client, server) = configure(&trust, chain, key)
+            .map_err(|why| format!("{KEY_FILE} is not the key of {CERTIFICATE_FILE} ({why})"))?;
+        let credentials = Self { identity, client: Arc::new(client), server: Arc::new(server), pem, trust };
+        if credentials.identity.role == Role::Supervisor {
+            let trial = credentials.for_worker("trial", None, Duration::from_secs(60)).and_then(Self::new);
+            trial.map_err(|why| format!("{ISSUER_FILE} cannot sign workers' certificates: {why}"))?;
+        }
+        Ok(credentials)
+    }
+
+    /// Whom a peer's chain names, if it is valid now.
+    pub fn verify(&self, chain: &[CertificateDer<'_>]) -> Result<Identity, rustls::Error> {
+        let (leaf, issuers) = chain.split_first().ok_or(rustls::Error::NoCertificatesPresented)?;
+        self.trust.verify(leaf, issuers, UnixTime::now())
+    }
+
+    /// When the last of the trusted CAs expires.
+    pub fn authority_expires(&self) -> SystemTime {
+        let all = certificates(&self.pem.ca, CA_FILE).unwrap_or_default();
+        let expiries =
+            all.iter().filter_map(|der| Some(expiry(&x509_parser::parse_x509_certificate(der).ok()?.1)));
+        expiries.max().unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+
+    /// As a supervisor: a new key and certificate for one worker.
+    pub fn for_worker(&self, topology_id: &str, owner: Option<&str>, life: Duration) -> Result<Pem, String> {
+        let Pem { ca, key, revoked, issuer, .. } = &self.pem;
+        let issuer_der = certificates(issuer, ISSUER_FILE)?.swap_remove(0);
+        let issue = || {
+            let (signer, key) =
+                (Issuer::from_ca_cert_der(&issuer_der, KeyPair::from_pem(key)?)?, KeyPair::generate()?);
+            let params = sign::holder(topology_id, Role::Worker, owner, SystemTime::now() + life)?;
+            Ok((params.signed_by(&key, &signer)?.pem() + issuer, key.serialize_pem()))
+        };
+        let (certificate, key) = issue().map_err(|why: rcgen::Error| why.to_string())?;
+        Ok(Pem { ca: ca.clone(), certificate, key, revoked: revoked.clone(), issuer: String::new() })
+    }
+}
