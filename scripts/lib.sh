@@ -16,6 +16,7 @@ die() {
 debian_package() {
     case $1 in
     cc) echo build-essential ;;
+    docker) echo docker.io ;;
     etcd) echo etcd-server ;;
     etcdctl) echo etcd-client ;;
     ip) echo iproute2 ;;

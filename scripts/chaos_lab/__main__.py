@@ -131,7 +131,7 @@ def run(args: argparse.Namespace, records: Records) -> None:
         for daemon in cluster.supervisors:
             shutil.copytree(daemon.disk / "workers", args.dir / f"{daemon.host.name}-workers")
     require(not records.missing(), "records were lost")
-    require(not cluster.worker_processes(), "a process outlived the topology")
+    require(all(len(it.host.pids()) == 1 for it in cluster.supervisors), "a process outlived the topology")
     report(results)
     print(f"\n{args.faults} faults, seed {args.seed}: all {sum(records.arrived):,} records arrived.")
 

@@ -1,4 +1,4 @@
-"""Three members of etcd, two nimbuses and three supervisors, each on a host of its own."""
+"""Three members of etcd, two nimbuses and three supervisors, each on a host of its own, with TLS."""
 
 import json
 import os
@@ -65,6 +65,14 @@ class Daemon:
         self.process.send_signal(how)
         self.process.wait()
 
+    def workers(self) -> list[int]:
+        """The processes on its host that were started as workers."""
+        found = []
+        for pid in self.host.pids():
+            with suppress(OSError):
+                found += [pid] * (Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[1:2] == [b"worker"])
+        return found
+
     def lose_host(self) -> None:
         self.stop()
         for pid in self.host.pids():
@@ -85,6 +93,8 @@ class Cluster:
         self.pampero, self.topology = str(built / "pampero"), built / "examples/chaos"
         (folder / "faults").mkdir()
         make_bridge()
+        sh(self.pampero, "certs", "init", f"--ca={folder}/ca")
+        self.as_admin = self.certify("admin", "admin")
         members = [Host(f"etcd{n}", 10 + n) for n in range(3)]
         peers = ",".join(f"{host.name}=http://{host.address}:2380" for host in members)
         self.etcd = ",".join(f"http://{host.address}:2379" for host in members)
@@ -116,6 +126,7 @@ class Cluster:
                 f"--etcd={self.etcd}",
                 "--etcd-wait=90s",
                 "--dir=.",
+                self.certify(host.name, role),
             ]
             return Daemon(host, folder, common + flags(host.address))
 
@@ -134,9 +145,15 @@ class Cluster:
         self.run("submit", str(self.topology), *settings)
         self.wait_until_recovered()
 
+    def certify(self, name: str, role: str) -> str:
+        """Returns the flag that uses the certificate."""
+        out = self.folder / "tls" / name
+        sh(self.pampero, "certs", "issue", name, f"--role={role}", f"--ca={self.folder}/ca", f"--out={out}")
+        return f"--tls={out}"
+
     def attempt(self, *words: str) -> subprocess.CompletedProcess[str]:
         nimbus = ",".join(daemon.host.address for daemon in self.nimbuses)
-        command = [self.pampero, f"--nimbus={nimbus}", *words]
+        command = [self.pampero, f"--nimbus={nimbus}", self.as_admin, *words]
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
 
     def run(self, *words: str) -> str:
@@ -168,7 +185,7 @@ class Cluster:
         return [Worker(worker["index"], worker["pid"], on[worker["host"]]) for worker in workers]
 
     def worker_processes(self) -> set[int]:
-        return {pid for daemon in self.supervisors for pid in daemon.host.pids() if pid != daemon.process.pid}
+        return {pid for daemon in self.supervisors for pid in daemon.workers()}
 
     def wait_for_flow(self) -> None:
         """Until every record so far has arrived, and half a second's more."""

@@ -303,7 +303,7 @@ def supervisor_disk_full(trial: Trial) -> None:
     with filled(supervisor, cluster) as submit:
         cluster.run(*submit)
         wait_for("a clear error", lambda: "No space left" in cluster.run("describe", "other"))
-        require(len(supervisor.host.pids()) == 2, "a half-written upload was run")
+        require(len(supervisor.workers()) == 1, "a half-written upload was run")
     wait_for(
         "the topology to start",
         lambda: cluster.read("describe", "other")["status"] == "inactive",

@@ -1,0 +1,27 @@
+# /etc/pampero/nimbus.yaml. The keys are the flags of `pampero nimbus`, which beat them.
+# Put addresses in the place of the words in capitals.
+
+# Where it serves clients, supervisors and the other nimbuses.
+listen: 0.0.0.0:6627
+# The address at which the other hosts reach this one.
+advertise: THIS_HOST
+
+# The uploads. Back them up with etcd.
+dir: /var/lib/pampero-nimbus
+
+# The members of etcd. A call that fails moves on to the next.
+etcd: [https://HOST1:2379, https://HOST2:2379, https://HOST3:2379]
+etcd-user: nimbus
+etcd-password-file: /etc/pampero/nimbus/etcd-password
+# For several clusters in one etcd.
+#etcd-prefix: /pampero
+# For an etcd with a CA of its own: a folder with its ca.crt, and with tls.crt and tls.key if it asks.
+#etcd-tls: /etc/pampero/etcd-client
+# How long to wait for etcd at start. Later outages are waited out.
+#etcd-wait: 15s
+
+# From `pampero certs issue`. It is read again when it changes.
+tls: /etc/pampero/nimbus
+
+# text or json.
+#log-format: text

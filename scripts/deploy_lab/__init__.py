@@ -1,0 +1,1 @@
+"""The deployment tests: Docker Compose, and docs/deployment.md on three hosts."""

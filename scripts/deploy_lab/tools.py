@@ -1,0 +1,82 @@
+"""What both tests use."""
+
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+PATIENCE_SECONDS = 120
+RECORDS = 1_000_000
+RATE = 500
+
+
+class Failure(Exception):
+    """The deployment is not as its manual says."""
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Failure(otherwise)
+
+
+def step(what: str) -> None:
+    print(f"==> {what}", file=sys.stderr, flush=True)
+
+
+def attempt(*words: str, timeout: int = 300, **options: Any) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(words, capture_output=True, text=True, check=False, timeout=timeout, **options)
+
+
+def output(done: subprocess.CompletedProcess[str]) -> str:
+    require(done.returncode == 0, f"{' '.join(done.args)}:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
+    return done.stdout
+
+
+def run(*words: str, **options: Any) -> str:
+    return output(attempt(*words, **options))
+
+
+def wait_for(what: str, condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        require(time.monotonic() < deadline, f"gave up waiting for {what}")
+        time.sleep(0.3)
+
+
+def check_word_count(text: str, jsonl: str) -> None:
+    """`text` has only lowercase words. A count may be written several times as it grows."""
+    counted = {word: int(count) for word, count in re.findall(r'"word":"(.*?)","count":(\d+)', jsonl)}
+    require(counted == Counter(text.split()), f"the counts are wrong: {counted}")
+
+
+def numbered_records() -> str:
+    return "".join(f"{number}\n" for number in range(RECORDS))
+
+
+def wait_for_every_record(read: Callable[[], str]) -> None:
+    """Until all up to the highest that has arrived are there, and two seconds' more."""
+
+    def arrived() -> set[int]:
+        return {int(line) for line in read().splitlines(keepends=True) if line.endswith("\n")}
+
+    due = set(range(max(arrived(), default=0) + 2 * RATE))
+    try:
+        wait_for("every record", lambda: due <= arrived())
+    except Failure:
+        raise Failure(f"records were lost, from {sorted(due - arrived())[:10]}") from None
+
+
+def main(test: Callable[[Path], None]) -> None:
+    """Runs a test on the executables in the folder that is the one argument."""
+    # So that the containers are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        test(Path(sys.argv[1]))
+    except (Failure, subprocess.TimeoutExpired) as failure:
+        sys.exit(f"error: {failure}")
+    print("1 passed, 0 failed")
