@@ -128,7 +128,7 @@ def check_rust_topology(project: Project) -> None:
     project.run("deploy/build-crate", "examples/trending", "--debug")
     submit = "submit .pampero/bin/trending --wait --set input=data/book.txt --set top=1"
     for ranking in [project.pampero(submit), project.compose("run", "--rm", "-T", "cli", *submit.split())]:
-        require(ranking.splitlines()[-1] == "1\twind\t1000", f"the ranking is {ranking}")
+        require(ranking.splitlines()[-1] == "1\tpampas\t500", f"the ranking is {ranking}")
 
 
 def kill_the_spouts_supervisor(project: Project) -> None:

@@ -1,6 +1,8 @@
 //! `pampero certs`, and what a daemon asks of its certificate before it starts.
 
 use super::*;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use std::os::unix::fs::PermissionsExt;
 
 const NO_ETCD: [&str; 3] = ["--etcd=http://127.0.0.1:1", "--etcd-wait=0", "--dir=dir"];
@@ -69,4 +71,34 @@ fn a_daemon_goes_beyond_loopback_only_with_tls_or_when_told_to() {
     nimbus(&["--config=rash.yaml"]).refused(1, &["listening on 0.0.0.0 without TLS", "cannot use etcd"]);
     nimbus(&["--insecure"]).refused(1, &["listening on 0.0.0.0 without TLS", "cannot use etcd"]);
     nimbus(&["--tls=tls/n"]).refused(1, &["cannot use etcd"]);
+}
+
+#[test]
+fn the_ca_is_replaced_with_everyone_accepted_at_each_step() {
+    let bench = Bench::new();
+    for ca in ["old", "new"] {
+        bench.run(&["certs", "init", "--ca", ca]).ok();
+    }
+    let [old, new] = ["old/ca.crt", "new/ca.crt"].map(|file| bench.read(file));
+    issue(&bench, "gone", "user", &["--ca=old"]);
+    bench.run(&["certs", "revoke", "gone", "--ca=old"]).ok();
+    let renew = |name, ca| issue(&bench, name, name, &["--ca", ca]);
+    let accepts = |judge, holder| {
+        let chain = CertificateDer::pem_file_iter(bench.path(&format!("tls/{holder}/tls.crt"))).unwrap();
+        security(&bench, judge).current().unwrap().verify(&Vec::from_iter(chain.map(Result::unwrap))).is_ok()
+    };
+    renew("admin", "old");
+    for (ca, trusted) in
+        [("old", old.clone()), ("old", old.clone() + &new), ("new", new.clone() + &old), ("new", new)]
+    {
+        bench.write(&format!("{ca}/ca.crt"), trusted);
+        for name in ["supervisor", "admin"] {
+            renew(name, ca);
+            assert!(
+                accepts("admin", "supervisor")
+                    && accepts("supervisor", "admin")
+                    && !accepts("supervisor", "gone")
+            );
+        }
+    }
 }
