@@ -133,7 +133,7 @@ def check_rust_topology(project: Project) -> None:
 
 def kill_the_spouts_supervisor(project: Project) -> None:
     workers = project.read("describe relay")["workers"]
-    first_tasks = {worker["host"]: min(it["first"] for it in worker["executors"]) for worker in workers}
+    first_tasks = {worker["host"]: min(worker["executors"]) for worker in workers}
     host = min(first_tasks, key=first_tasks.__getitem__)
     [victim] = [it["Id"] for it in project.containers() if f'"{host}"' in json.dumps(it["NetworkSettings"])]
     run("docker", "kill", victim)
