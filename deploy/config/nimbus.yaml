@@ -18,7 +18,7 @@ etcd-password-file: /etc/pampero/nimbus/etcd-password
 # For an etcd with a CA of its own: a folder with its ca.crt, and with tls.crt and tls.key if it asks.
 #etcd-tls: /etc/pampero/etcd-client
 # How long to wait for etcd at start. Later outages are waited out.
-#etcd-wait: 15s
+etcd-wait: 30days
 
 # From `pampero certs issue`. It is read again when it changes.
 tls: /etc/pampero/nimbus

@@ -117,6 +117,13 @@ def check_confinement(project: Project) -> None:
     run("docker", "exec", second, "rm", "/checkpoints/shared")
 
 
+def check_guest(project: Project) -> None:
+    project.compose("run", "--rm", "-T", "setup", "issue", "guest", "viewer")
+    project.pampero("list --tls .pampero/guest")
+    project.compose("run", "--rm", "-T", "setup", "revoke", "guest")
+    wait_for("a refusal", lambda: "revoked" in project.attempt_pampero("list --tls .pampero/guest").stderr)
+
+
 def check_word_counts(project: Project) -> None:
     submit = "submit examples/word-count.yaml --wait --set input=data/book.txt"
     project.pampero(f"{submit} --set output=data/counts.jsonl")
@@ -145,6 +152,7 @@ def use(project: Project) -> None:
     step("up")
     project.up(2)
     check_confinement(project)
+    check_guest(project)
     step("word count on a file of the host's")
     check_word_counts(project)
     step("a Rust crate")

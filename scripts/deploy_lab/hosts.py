@@ -142,6 +142,26 @@ def check_isolation(lab: Lab) -> None:
     )
 
 
+def check_etcds_ports(lab: Lab) -> None:
+    lab.type(
+        """pampero certs init --ca /tmp/other
+        pampero certs issue etcd --role etcd --host $HOST1 --ca /tmp/other --out /tmp/foreign
+        pampero certs issue etcd --role etcd --host $HOST1 --valid-for 1s --out /tmp/expired
+        send $HOST1 /tmp -C /tmp foreign expired"""
+    )
+
+    def answers(port: int, folder: str) -> bool:
+        shown = f"--cert {folder}/tls.crt --key {folder}/tls.key" if folder else ""
+        ask = f"curl --silent --cacert /etc/pampero/etcd/ca.crt {shown} https://{lab.addresses[1]}:{port}/version"
+        return "etcdserver" in lab.on(lab.hosts[0], f"{ask} || true")
+
+    wait_for("a certificate to expire", lambda: not answers(2379, "/tmp/expired"))
+    for port in [2379, 2380]:
+        require(answers(port, "/etc/pampero/etcd"), f"etcd refuses a member on {port}")
+        require(not any(answers(port, it) for it in ["", "/tmp/foreign", "/tmp/expired"]), f"{port} is open")
+    require(not answers(2380, "/etc/pampero/supervisor"), "a supervisor passes for a member of etcd")
+
+
 def check_doctor(lab: Lab) -> None:
     lab.type("on $HOST3 'pampero doctor --config /etc/pampero/supervisor.yaml'")
     variables = "/etc/pampero/supervisor.env"
@@ -210,6 +230,7 @@ def use(lab: Lab) -> None:
         if title == "A topology":
             check_word_count(lab)
             check_isolation(lab)
+            check_etcds_ports(lab)
             check_doctor(lab)
             start_relay(lab)
     require(lab.steps[-1][0] == "Restore" and lab.relay()["owner"] == "analyst", "nothing was restored")

@@ -32,11 +32,23 @@ impl EtcdArgs {
         EtcdStore::new(urls, &login).map_err(InvalidInput::new)
     }
 
+    /// An etcd that anyone can use would undo the confinement of workers.
+    pub async fn check_closed(&self, urls: &[String], tls: &Path) -> Result<(), InvalidInput> {
+        let open = self.store(urls, Some(tls))?.open_member(&self.etcd_prefix).await.map(open_etcd);
+        open.map_or(Ok(()), |why| Err(InvalidInput::new(format!("{why}, or give --insecure"))))
+    }
+
     /// The keys and the password.
     pub fn private_files(&self, tls: Option<&Path>) -> Vec<PathBuf> {
         let keys = tls.into_iter().chain(self.etcd_tls.as_deref()).map(|folder| folder.join(KEY_FILE));
         keys.chain(self.etcd_password_file.clone()).collect()
     }
+}
+
+pub fn open_etcd(url: &str) -> String {
+    format!(
+        "etcd at {url} asks for no certificate or password, so any topology could take the cluster over through it; turn on its --client-cert-auth or its `auth enable`"
+    )
 }
 
 pub fn security(tls: Option<&Path>) -> Result<Security, InvalidInput> {
@@ -56,9 +68,9 @@ pub fn daemon_security(tls: Option<&Path>, role: Role) -> Result<Security, Inval
 
 #[derive(clap::Args)]
 pub struct Insecure {
-    /// Listen beyond loopback without TLS. Anyone who can reach the ports can then run code on the cluster
+    /// Listen beyond loopback without TLS, or use an open etcd with --worker-user. Anyone who can reach the ports can then run code on the cluster
     #[arg(long, env = "PAMPERO_INSECURE", value_parser = clap::builder::BoolishValueParser::new())]
-    insecure: bool,
+    pub insecure: bool,
 }
 
 impl Insecure {

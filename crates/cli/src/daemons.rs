@@ -202,11 +202,16 @@ pub async fn supervisor(args: SupervisorArgs) -> Result<()> {
     }
     let workers =
         args.workers.settings(args.common.etcd.private_files(tls), args.common.worker_variables())?;
+    let is_confining = workers.confinement.user.is_some() && !args.common.insecure.insecure;
     let opened = tokio::select! {
         opened = args.common.open(&args.etcd, tls, &mut interrupts) => opened?,
-        _ = restarts.recv() => None,
+        _ = restarts.recv() => return Ok(()),
     };
-    let (Some(state), found) = (opened, pampero_supervisor::capacity()) else { return Ok(()) };
+    let Some(state) = opened else { return pampero_supervisor::stop_left_workers(&args.dir).await };
+    if let Some(tls) = tls.filter(|_| is_confining) {
+        args.common.etcd.check_closed(&args.etcd, tls).await?;
+    }
+    let found = pampero_supervisor::capacity();
     let config = pampero_supervisor::Config {
         capacity: Resources {
             millicores: args.cpu.unwrap_or(found.millicores),

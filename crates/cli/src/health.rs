@@ -21,6 +21,6 @@ pub async fn run(args: HealthArgs, nimbus: Vec<String>, security: &Security) -> 
     let answer = health::check(&address, service, security)
         .await
         .map_err(|why| anyhow!("cannot ask {address}: {why}"))?;
-    ensure!(answer.serving == Some(true), "{address} is not {state}; its log says why");
+    ensure!(answer == Some(true), "{address} is not {state}; its log says why");
     Ok(say(format!("{address} is {state}"))?)
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use pampero_client::terminal::note;
 use pampero_runtime::mask_secrets;
 use pampero_topology::InvalidInput;
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use tracing_subscriber::EnvFilter;
 
@@ -33,7 +34,7 @@ impl Logging {
     }
 
     pub(crate) fn start(self) -> Result<()> {
-        mask_panics();
+        self.report_panics();
         let chosen = std::env::var("PAMPERO_LOG").or_else(|_| std::env::var("RUST_LOG")).ok();
         let filter = match self {
             Self::Daemon(_) => chosen.unwrap_or_else(|| "info".to_owned()),
@@ -57,6 +58,15 @@ impl Logging {
         Ok(())
     }
 
+    fn report_panics(self) {
+        let (usual, is_json) = (std::panic::take_hook(), self.is_json());
+        std::panic::set_hook(Box::new(move |panic| match mask_secrets(&panic.to_string()) {
+            text if is_json && tracing::enabled!(tracing::Level::ERROR) => tracing::error!("{text}"),
+            Cow::Owned(masked) => note(masked),
+            Cow::Borrowed(_) => usual(panic),
+        }));
+    }
+
     pub(crate) fn last_words(self, error: &anyhow::Error) {
         if self.is_json() && tracing::enabled!(tracing::Level::ERROR) {
             tracing::error!("{error:#}");
@@ -77,12 +87,4 @@ impl Write for MaskedStderr {
     fn flush(&mut self) -> io::Result<()> {
         io::stderr().flush()
     }
-}
-
-fn mask_panics() {
-    let usual = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| match mask_secrets(&panic.to_string()) {
-        std::borrow::Cow::Owned(masked) => note(masked),
-        std::borrow::Cow::Borrowed(_) => usual(panic),
-    }));
 }

@@ -76,7 +76,10 @@ impl nimbus_server::Nimbus for Nimbus {
 
     async fn upload(&self, request: Request<Streaming<v1::Chunk>>) -> Answer<v1::UploadRef> {
         self.term()?;
-        Ok(Response::new(v1::UploadRef { id: self.depot.receive(request.into_inner()).await?.to_string() }))
+        let sender = Caller::of(&request)?.identity.map(|identity| identity.name);
+        Ok(Response::new(v1::UploadRef {
+            id: self.depot.receive(sender, request.into_inner()).await?.to_string(),
+        }))
     }
 
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Answer<v1::TopologyStatus> {

@@ -2,74 +2,89 @@
 
 use crate::Nimbus;
 use crate::term::Term;
-use futures_util::future::join_all;
+use futures_util::future::{FutureExt, join_all};
 use pampero_proto::net::{self, health};
-use pampero_proto::v1::{Daemon, Examination, Findings, Probe};
-use pampero_store::{SupervisorRecord, Version};
-use pampero_topology::status::{ms_since_1970, unix_ms};
+use pampero_proto::v1::standby_client::StandbyClient;
+use pampero_proto::v1::{Daemon, Examination, Findings, Probes, Target};
+use pampero_store::{NimbusRecord, SupervisorRecord, Version};
+use pampero_topology::status::unix_ms;
+use std::time::Duration;
 
 /// How many other supervisors each one dials, so that the cost grows only with their number.
 const NEIGHBOURS: usize = 8;
+const STANDBY_TIMEOUT: Duration = Duration::from_secs(6);
 
-fn blank(probe: &Probe, Version { release, protocols }: Version) -> Daemon {
-    Daemon { id: probe.id.clone(), address: probe.address.clone(), release, protocols, ..Daemon::default() }
+fn with_blank(target: Target, Version { release, protocols }: Version) -> (Target, Daemon) {
+    let daemon = Daemon {
+        id: target.id.clone(),
+        address: target.address.clone(),
+        release,
+        protocols,
+        ..Daemon::default()
+    };
+    (target, daemon)
 }
 
-fn supervisor((id, record): (String, SupervisorRecord)) -> (Probe, Daemon) {
+fn nimbus(NimbusRecord { address, version }: NimbusRecord) -> (Target, Daemon) {
+    with_blank(Target { id: address.clone(), address, slots: Vec::new() }, version)
+}
+
+fn supervisor((id, record): (String, SupervisorRecord)) -> (Target, Daemon) {
     let ends = record.slots.first().into_iter().chain(record.slots.last());
     let slots = ends.map(|&port| net::address(&record.host, port)).collect();
-    let probe = Probe { id, address: net::address(&record.host, record.health_port), slots };
-    let daemon = blank(&probe, record.version);
-    (probe, daemon)
+    with_blank(Target { id, address: net::address(&record.host, record.health_port), slots }, record.version)
+}
+
+/// With the least by which the daemon's clock must differ from this one's.
+async fn timed(ask: impl Future<Output = Option<Findings>>) -> Option<(Findings, u64)> {
+    let (began, findings) = (unix_ms(), ask.await?);
+    let skew_ms = began.saturating_sub(findings.now_ms).max(findings.now_ms.saturating_sub(unix_ms()));
+    Some((findings, skew_ms))
 }
 
 impl Nimbus {
-    pub(crate) async fn examine_daemons(&self, term: &Term) -> Examination {
-        let (mut nimbus_probes, mut nimbuses) = (Vec::new(), Vec::new());
-        for (address, record) in self.nimbuses.borrow().clone().unwrap_or_default() {
-            let probe = Probe { id: address.clone(), address, slots: Vec::new() };
-            nimbuses.push(blank(&probe, record.version));
-            nimbus_probes.push(probe);
+    async fn ask_nimbus(&self, address: &str, targets: Vec<Target>) -> Option<Findings> {
+        if address == self.address {
+            return Some(health::probe(&targets, &self.security).await);
         }
-        let (probes, mut supervisors): (Vec<_>, Vec<_>) =
-            term.ask(|cluster, _| cluster.registered().clone()).into_iter().map(supervisor).unzip();
-
-        let ask = async |at: usize| {
-            let neighbours = probes.iter().cycle().skip(at + 1).take(NEIGHBOURS.min(probes.len() - 1));
-            let began = unix_ms();
-            let findings =
-                term.lines.probe(&probes[at].id, neighbours.chain(&nimbus_probes).cloned().collect()).await?;
-            let skew_ms =
-                began.saturating_sub(findings.now_ms).max(findings.now_ms.saturating_sub(unix_ms()));
-            Some((findings, skew_ms))
+        let ask = async {
+            let line = net::connect(address, &self.security, net::Expect::Nimbus).await.ok()?;
+            Some(StandbyClient::new(line).probe(Probes { targets }).await.ok()?.into_inner())
         };
-        let (dialled, answers) = tokio::join!(
-            join_all(nimbus_probes.iter().map(|probe| health::probe(probe, &self.security))),
-            join_all((0..probes.len()).map(ask))
-        );
+        tokio::time::timeout(STANDBY_TIMEOUT, ask).await.ok()?
+    }
 
-        for (nimbus, dialled) in nimbuses.iter_mut().zip(dialled) {
-            match dialled {
-                Ok(identity) => {
-                    (nimbus.answered, nimbus.certificate_expires_ms) =
-                        (true, identity.map(|it| ms_since_1970(it.expires)))
-                }
-                Err(why) => nimbus.unreachable_from.extend([(self.address.clone(), why)]),
-            }
-        }
-        for (at, answer) in answers.into_iter().enumerate() {
-            let Some((Findings { mut unreachable, certificate_expires_ms, .. }, skew_ms)) = answer else {
-                continue;
-            };
-            let own = &mut supervisors[at];
-            (own.answered, own.certificate_expires_ms, own.clock_skew_ms) =
-                (true, certificate_expires_ms, skew_ms);
-            for daemon in nimbuses.iter_mut().chain(&mut supervisors) {
+    pub(crate) async fn examine_daemons(&self, term: &Term) -> Examination {
+        let nimbuses = self.nimbuses.borrow().clone().unwrap_or_default();
+        let (nimbuses, mut daemons): (Vec<_>, Vec<_>) = nimbuses.into_values().map(nimbus).unzip();
+        let registered = term.ask(|cluster, _| cluster.registered().clone());
+        let (supervisors, blanks): (Vec<_>, Vec<_>) = registered.into_iter().map(supervisor).unzip();
+        daemons.extend(blanks);
+
+        let of_nimbuses =
+            nimbuses.iter().map(|it| self.ask_nimbus(&it.address, nimbuses.clone()).left_future());
+        let of_supervisors = supervisors.iter().enumerate().map(|(at, it)| {
+            let neighbours =
+                supervisors.iter().cycle().skip(at + 1).take(NEIGHBOURS.min(supervisors.len() - 1));
+            term.lines
+                .probe(&it.id, Probes { targets: neighbours.chain(&nimbuses).cloned().collect() })
+                .right_future()
+        });
+        let asks = Vec::from_iter(of_nimbuses.chain(of_supervisors).map(timed));
+        for (at, answer) in join_all(asks).await.into_iter().enumerate() {
+            let Some((Findings { mut unreachable, certificate, .. }, skew_ms)) = answer else { continue };
+            // A daemon whose own certificate is bad can dial nobody, and that is not their fault.
+            unreachable.retain(|_, _| certificate.as_ref().is_none_or(|it| it.flaw.is_empty()));
+            let own = &mut daemons[at];
+            (own.answered, own.certificate, own.clock_skew_ms) = (true, certificate, skew_ms);
+            let witness = own.id.clone();
+            for daemon in &mut daemons {
                 daemon
                     .unreachable_from
-                    .extend(unreachable.remove(&daemon.id).map(|why| (probes[at].id.clone(), why)));
+                    .extend(unreachable.remove(&daemon.id).map(|why| (witness.clone(), why)));
             }
         }
-        Examination { nimbuses, supervisors }
+        let supervisors = daemons.split_off(nimbuses.len());
+        Examination { nimbuses: daemons, supervisors }
     }
 }

@@ -6,7 +6,7 @@ use crate::uploads::upload_id;
 use futures_util::future::join_all;
 use pampero_proto::net;
 use pampero_proto::v1::standby_client::StandbyClient;
-use pampero_proto::v1::{CopyRequest, CopyResponse, standby_server};
+use pampero_proto::v1::{CopyRequest, CopyResponse, Findings, Probes, standby_server};
 use pampero_store::{Assignment, ClusterState, leader_address};
 use pampero_topology::UploadId;
 use std::collections::HashSet;
@@ -95,11 +95,15 @@ impl standby_server::Standby for Nimbus {
     async fn copy(&self, request: Request<CopyRequest>) -> Result<Response<CopyResponse>, Status> {
         for id in request.into_inner().uploads {
             let id = upload_id(id)?;
-            self.depot.expect(&id);
+            self.depot.expect(&id, None);
             if !self.depot.has(&id) {
                 self.fetch(&id).await.map_err(Status::internal)?;
             }
         }
         Ok(Response::new(CopyResponse {}))
+    }
+
+    async fn probe(&self, request: Request<Probes>) -> Result<Response<Findings>, Status> {
+        Ok(Response::new(net::health::probe(&request.get_ref().targets, &self.security).await))
     }
 }

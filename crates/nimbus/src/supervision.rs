@@ -17,6 +17,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 const QUESTIONS_WAITING: usize = 64;
+const RECHECK_INTERVAL: Duration = Duration::from_secs(5);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
 
 type Question = (question::Request, oneshot::Sender<Option<answer::Result>>);
@@ -46,8 +47,8 @@ impl Lines {
     }
 
     /// `None` if the supervisor does not answer.
-    pub async fn probe(&self, supervisor: &str, probes: Vec<v1::Probe>) -> Option<v1::Findings> {
-        match self.ask(supervisor, question::Request::Probes(v1::Probes { probes })).await? {
+    pub async fn probe(&self, supervisor: &str, probes: v1::Probes) -> Option<v1::Findings> {
+        match self.ask(supervisor, question::Request::Probes(probes)).await? {
             answer::Result::Findings(findings) => Some(findings),
             _ => None,
         }
@@ -74,9 +75,10 @@ fn reported(report: v1::SupervisorReport) -> Event {
     }
 }
 
-/// Serves one supervisor's stream until it or the term ends.
+/// Serves one supervisor's stream until it, the term or the supervisor's certificate ends.
 async fn attend(
     term: Arc<Term>,
+    check_certificate: impl Fn() -> Result<(), String>,
     mut incoming: Streaming<v1::FromSupervisor>,
     outgoing: mpsc::Sender<v1::Question>,
 ) {
@@ -92,10 +94,11 @@ async fn attend(
     tracing::info!(supervisor, "supervisor connected");
 
     let (mut asked, mut next_id) = (HashMap::<u64, oneshot::Sender<_>>::new(), 0);
+    let mut recheck = tokio::time::interval(RECHECK_INTERVAL);
     loop {
         tokio::select! {
             message = incoming.message() => match message.ok().flatten().and_then(|it| it.message) {
-                Some(Message::Report(report)) => term.observe(reported(report)),
+                Some(Message::Report(report)) => term.observe(reported(v1::SupervisorReport { supervisor: supervisor.clone(), ..report })),
                 Some(Message::Answer(answer)) => drop(asked.remove(&answer.id).map(|reply| reply.send(answer.result))),
                 None => break,
             },
@@ -108,6 +111,10 @@ async fn attend(
                     asked.insert(next_id, reply);
                 }
             }
+            _ = recheck.tick() => if let Err(why) = check_certificate() {
+                tracing::warn!(supervisor, "dropping a supervisor: {why}");
+                break;
+            },
             () = term.ended.cancelled() => return,
         }
     }
@@ -133,7 +140,13 @@ impl supervision_server::Supervision for Nimbus {
         request: Request<Streaming<v1::FromSupervisor>>,
     ) -> Result<Response<Self::AttendStream>, Status> {
         let (outgoing, questions) = mpsc::channel(QUESTIONS_WAITING);
-        tokio::spawn(attend(self.term()?, request.into_inner(), outgoing));
+        let (caller, security) = (Caller::of(&request)?, self.security.clone());
+        tokio::spawn(attend(
+            self.term()?,
+            move || caller.check_again(&security),
+            request.into_inner(),
+            outgoing,
+        ));
         Ok(Response::new(ReceiverStream::new(questions).map(Ok).boxed()))
     }
 

@@ -15,6 +15,7 @@ use tonic::{Status, Streaming};
 
 /// How long an upload waits for its submit.
 const CLAIM_WITHIN: Duration = Duration::from_secs(600);
+/// Of one user's.
 const MOST_UNCLAIMED: usize = 1000;
 /// Room for the largest topology file as JSON, with its graph.
 const MOST_DEFINITION_BYTES: u64 = 64 << 20;
@@ -23,9 +24,15 @@ const MOST_DEFINITION_BYTES: u64 = 64 << 20;
 pub struct Depot {
     uploads: Uploads,
     /// One entry for each time an upload was received, since two clients may send the same one.
-    unclaimed: Mutex<Vec<(UploadId, Instant)>>,
+    unclaimed: Mutex<Vec<Unclaimed>>,
     /// Two nimbuses in one folder would sweep each other's uploads away.
     _lock: fs::File,
+}
+
+struct Unclaimed {
+    id: UploadId,
+    received: Instant,
+    sender: Option<String>,
 }
 
 fn refuse(why: io::Error) -> Status {
@@ -54,8 +61,12 @@ impl Depot {
         })
     }
 
-    pub async fn receive(&self, mut chunks: Streaming<Chunk>) -> Result<UploadId, Status> {
-        if self.unclaimed.lock().len() >= MOST_UNCLAIMED {
+    pub async fn receive(
+        &self,
+        sender: Option<String>,
+        mut chunks: Streaming<Chunk>,
+    ) -> Result<UploadId, Status> {
+        if self.unclaimed.lock().iter().filter(|it| it.sender == sender).count() >= MOST_UNCLAIMED {
             return Err(Status::resource_exhausted(format!(
                 "{MOST_UNCLAIMED} uploads are waiting for their submits; try again in {CLAIM_WITHIN:?}"
             )));
@@ -66,14 +77,14 @@ impl Depot {
         }
         let sealed = upload.seal().await.map_err(refuse)?;
         let id = sealed.id.clone();
-        self.expect(&id);
+        self.expect(&id, sender);
         sealed.keep().await.map_err(refuse)?;
         Ok(id)
     }
 
     /// Keeps an upload until it is [claimed](Self::claim).
-    pub fn expect(&self, id: &UploadId) {
-        self.unclaimed.lock().push((id.clone(), Instant::now()));
+    pub fn expect(&self, id: &UploadId, sender: Option<String>) {
+        self.unclaimed.lock().push(Unclaimed { id: id.clone(), received: Instant::now(), sender });
     }
 
     pub fn has(&self, id: &UploadId) -> bool {
@@ -111,15 +122,15 @@ impl Depot {
     /// A submit has been answered, so its upload is now in use or not wanted.
     pub fn claim(&self, id: &UploadId) {
         let mut unclaimed = self.unclaimed.lock();
-        if let Some(at) = unclaimed.iter().position(|(waiting, _)| waiting == id) {
+        if let Some(at) = unclaimed.iter().position(|waiting| waiting.id == *id) {
             unclaimed.remove(at);
         }
     }
 
     pub fn sweep(&self, in_use: &HashSet<UploadId>) {
         let mut unclaimed = self.unclaimed.lock();
-        unclaimed.retain(|(_, received)| received.elapsed() < CLAIM_WITHIN);
-        self.uploads.sweep(|id| in_use.contains(id) || unclaimed.iter().any(|(waiting, _)| waiting == id));
+        unclaimed.retain(|waiting| waiting.received.elapsed() < CLAIM_WITHIN);
+        self.uploads.sweep(|id| in_use.contains(id) || unclaimed.iter().any(|waiting| waiting.id == *id));
     }
 }
 

@@ -42,6 +42,12 @@ impl EtcdStore {
         self.members.iter().filter(|member| !member.is_protected).map(|member| member.url.as_str()).collect()
     }
 
+    /// The URL of a member that asks its clients for nothing, if there is one.
+    pub async fn open_member(&self, prefix: &str) -> Option<&str> {
+        let is_open = join_all(self.members.iter().map(|member| member.is_open(prefix))).await;
+        self.members.iter().zip(is_open).find_map(|(member, is_open)| is_open.then_some(member.url.as_str()))
+    }
+
     /// Asks each member how it is, and for a key under `prefix`.
     pub async fn examine(&self, prefix: &str) -> Vec<(&str, Result<MemberReport, String>)> {
         join_all(self.members.iter().map(async |member| (member.url.as_str(), member.examine(prefix).await)))
@@ -85,8 +91,16 @@ pub fn advice(failure: &str) -> &'static str {
         "with etcdctl, run `compact`, `defrag` and `alarm disarm`, and give etcd --auto-compaction-retention"
     } else if says(&["authentication", "user name", "etcdserver: permission denied"]) {
         "check --etcd-user and --etcd-password-file, and that the user may read and write --etcd-prefix"
-    } else if says(&["certificate", "TLS"]) {
-        "check the URL's scheme, that etcd's certificate names that host, and that each trusts the other's CA (see --etcd-tls)"
+    } else if says(&[
+        "ertificate",
+        "TLS",
+        "alert",
+        "connection closed",
+        "broken pipe",
+        "handshake eof",
+        "reset by peer",
+    ]) {
+        "check that etcd is running, the URL's scheme, and the certificates: etcd's has to name that host, and it refuses a person's (see --etcd-tls)"
     } else {
         "check that etcd is running and healthy there, or correct --etcd"
     }

@@ -34,6 +34,7 @@ pub struct Member {
     pub is_protected: bool,
     is_https: bool,
     login: Login,
+    shows_certificate: bool,
     client: Mutex<Option<Client>>,
 }
 
@@ -57,6 +58,7 @@ impl Member {
             is_protected: is_https || is_loopback,
             is_https,
             login: login.clone(),
+            shows_certificate: true,
             client: Mutex::default(),
         };
         member.options().map_err(|why| format!("cannot log in to etcd at {}: {why}", member.url))?;
@@ -75,7 +77,7 @@ impl Member {
             let mut tls =
                 TlsOptions::new().ca_certificate(Certificate::from_pem(read_text(&folder.join(CA_FILE))?));
             let certificate = read_optional(&folder.join(CERTIFICATE_FILE))?;
-            if !certificate.is_empty() {
+            if self.shows_certificate && !certificate.is_empty() {
                 tls = tls.identity(Identity::from_pem(certificate, read_text(&folder.join(KEY_FILE))?));
             }
             options = options.with_tls(tls);
@@ -119,6 +121,19 @@ impl Member {
             client.take();
         }
         Err(why)
+    }
+
+    /// Whether it lets a client with no certificate and no password read under `prefix`.
+    pub async fn is_open(&self, prefix: &str) -> bool {
+        let login = Login { user: None, ..self.login.clone() };
+        let stranger = Self {
+            url: self.url.clone(),
+            login,
+            shows_certificate: false,
+            client: Mutex::default(),
+            ..*self
+        };
+        stranger.examine(prefix).await.is_ok()
     }
 
     pub async fn examine(&self, prefix: &str) -> Result<MemberReport, String> {

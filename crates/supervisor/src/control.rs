@@ -7,6 +7,8 @@ use futures_util::stream::{BoxStream, StreamExt};
 use pampero_proto::net::{self, protocol};
 use pampero_proto::v1::control_server::{Control, ControlServer};
 use pampero_proto::v1::{Heartbeat, Orders, RecallRequest, SavedPositions};
+use pampero_topology::limits;
+use pampero_topology::status::Progress;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -76,7 +78,9 @@ impl Control for Service {
         let (port, key) = self.worker(first.port, pid)?;
         let (latest, memory, topology_id) =
             (port.heartbeat.clone(), port.memory.clone(), key.topology_id.clone());
-        let hear = move |heartbeat: Heartbeat| {
+        let hear = move |mut heartbeat: Heartbeat| {
+            heartbeat.progress = heartbeat.progress.map(|wire| Progress::from(wire).within_limits().into());
+            heartbeat.shares.split_off(&limits::TASKS);
             if !heartbeat.shares.is_empty() {
                 memory.send_replace((topology_id.clone(), heartbeat.clone()));
             }

@@ -9,7 +9,7 @@
 //! | `workers/TOPOLOGY_ID/` | the workers' logs and output |
 //! | `workers/TOPOLOGY_ID/work/` | their current folder |
 
-use crate::process::Identity;
+use crate::process::{Identity, Process, Worker, kill_branded};
 use crate::slot::WorkerKey;
 use anyhow::{Context, Result};
 use pampero_topology::InvalidInput;
@@ -22,11 +22,11 @@ use std::path::{Path, PathBuf};
 const SLOT_FORMAT: u32 = 1;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct SlotRecord {
+struct SlotRecord {
     format: u32,
-    pub key: WorkerKey,
-    pub process: Identity,
-    pub log_writer: Option<Identity>,
+    key: WorkerKey,
+    process: Identity,
+    log_writer: Option<Identity>,
 }
 
 pub struct Folder {
@@ -98,10 +98,22 @@ impl Folder {
         fs::read_dir(self.own()).into_iter().flatten().flatten().filter_map(port).collect()
     }
 
-    /// A worker whose record is unreadable is disowned when it dials, and stops.
-    pub fn read_slot(&self, port: u16) -> Option<SlotRecord> {
-        let record: SlotRecord = serde_json::from_slice(&fs::read(self.slot_path(port)).ok()?).ok()?;
-        (record.format == SLOT_FORMAT).then_some(record)
+    /// What marks the processes of a port's worker, and all that they start.
+    pub fn brand(&self, port: u16) -> String {
+        format!("{}:{port}", self.id)
+    }
+
+    /// The worker that the last supervisor left in a port. If it has died, so does all that it started.
+    /// One whose record is unreadable is disowned when it dials, and stops.
+    pub fn left_worker(&self, port: u16) -> Option<(Worker, WorkerKey)> {
+        let record = serde_json::from_slice(&fs::read(self.slot_path(port)).ok()?).ok();
+        let SlotRecord { key, process, log_writer, .. } =
+            record.filter(|it: &SlotRecord| it.format == SLOT_FORMAT)?;
+        let Some(process) = Process::adopt(&process) else {
+            kill_branded(&self.brand(port));
+            return None;
+        };
+        Some((Worker::new(process, log_writer.as_ref().and_then(Process::adopt), self.brand(port)), key))
     }
 
     /// Not synced: the processes it names do not outlive the host.

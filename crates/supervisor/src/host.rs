@@ -79,11 +79,6 @@ impl Host {
             .cloned()
     }
 
-    /// What marks the processes of a port's worker, and all that they start.
-    pub fn brand(&self, port: u16) -> String {
-        format!("{}:{port}", self.folder.id)
-    }
-
     /// Removes the uploads and old logs that no assignment here refers to.
     pub async fn keep_tidy(&self) -> Infallible {
         let mut assignments = self.assignments.clone();

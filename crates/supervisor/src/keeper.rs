@@ -1,9 +1,9 @@
 //! Carries out one slot's decisions, and tells it what happens.
 
-use crate::folder::SlotRecord;
 use crate::host::Host;
 use crate::launch::launch;
-use crate::process::{Process, Worker, kill_branded};
+use crate::logs;
+use crate::process::{Process, Worker};
 use crate::slot::{Action, Event, Slot, WorkerKey};
 use anyhow::Result;
 use futures_util::future::{BoxFuture, FutureExt, OptionFuture};
@@ -35,12 +35,7 @@ impl Keeper {
     /// Adopts the port's worker, if the last supervisor left one.
     pub fn new(host: Arc<Host>, port: u16) -> Self {
         let heartbeats = host.ports[&port].heartbeat.subscribe();
-        let record = host.folder.read_slot(port);
-        let adopt = |SlotRecord { key, process, log_writer, .. }: &SlotRecord| {
-            let log_writer = log_writer.as_ref().and_then(Process::adopt);
-            Some((Worker::new(Process::adopt(process)?, log_writer, host.brand(port)), key.clone()))
-        };
-        let (worker, slot) = match record.as_ref().and_then(adopt) {
+        let (worker, slot) = match host.folder.left_worker(port) {
             Some((worker, key)) => {
                 tracing::info!(
                     port,
@@ -51,7 +46,6 @@ impl Keeper {
                 (Some(worker), Slot::adopting(Instant::now(), key))
             }
             None => {
-                record.iter().for_each(|_| kill_branded(&host.brand(port)));
                 host.folder.clear_slot(port);
                 (None, Slot::default())
             }
@@ -175,22 +169,22 @@ impl Keeper {
         } else {
             tracing::warn!(port, pid, "{message}");
         }
-        let log_tail = self
+        let last_words = self
             .key()
-            .map(|key| self.host.logs.tail(&key.topology_id, key.index, self.log_start))
+            .map(|key| self.host.logs.since(&key.topology_id, key.index, self.log_start))
             .unwrap_or_default();
-        if log_tail.contains("version `GLIBC_") {
+        if last_words.contains("version `GLIBC_") {
             message += "; it was built against a newer libc than this host has";
         }
         if let Some(limit) = self.host.config.workers.confinement.memory_bytes
-            && log_tail.contains("memory allocation of")
+            && last_words.contains("memory allocation of")
         {
             message += &format!("; it reached the supervisor's --worker-memory of {} MiB", limit >> 20);
         }
         Event::Gone(Fault {
             message,
             invalid_input: status.and_then(|status| status.code()) == Some(2),
-            log_tail,
+            log_tail: logs::tail(&last_words),
         })
     }
 

@@ -26,7 +26,7 @@ pub async fn launch(host: &Host, port: u16, key: &WorkerKey) -> Result<(Worker, 
     command
         .stdin(Stdio::null())
         .process_group(0)
-        .env(BRAND_VARIABLE, host.brand(port))
+        .env(BRAND_VARIABLE, host.folder.brand(port))
         .envs(settings.variables.clone());
     settings.confinement.apply(&mut command);
     let (log_writer, log_start) =
@@ -46,7 +46,7 @@ pub async fn launch(host: &Host, port: u16, key: &WorkerKey) -> Result<(Worker, 
         }
     };
     let process = Process::child(child).context("the worker has no process id")?;
-    Ok((Worker::new(process, log_writer, host.brand(port)), log_start))
+    Ok((Worker::new(process, log_writer, host.folder.brand(port)), log_start))
 }
 
 fn connect_logs(host: &Host, key: &WorkerKey, command: &mut Command) -> io::Result<(Option<Process>, u64)> {

@@ -30,7 +30,7 @@ use pampero_proto::net::health::{Health, is_health_method};
 use pampero_store::{ClusterState, SupervisorRecord, Version};
 use pampero_tls::{Identity, Security};
 use pampero_topology::{InvalidInput, Resources};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
@@ -127,6 +127,14 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
             Ok(())
         }
     }
+}
+
+/// For a supervisor that is told to stop before it has started: stops the last one's workers.
+pub async fn stop_left_workers(dir: &Path) -> Result<()> {
+    let folder = Folder::open(dir)?;
+    let left = folder.recorded_ports().into_iter().filter_map(|port| folder.left_worker(port));
+    join_all(left.map(|(worker, _)| worker.stop(slot::STOP_PATIENCE))).await;
+    Ok(())
 }
 
 fn may_call(Identity { role, .. }: &Identity, method: &str) -> bool {

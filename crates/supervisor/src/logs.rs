@@ -8,7 +8,8 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-const TAIL_LINES: u32 = 20;
+const LAST_LINES: u32 = 1000;
+const TAIL_LINES: usize = 20;
 const TAIL_BYTES: usize = 4096;
 /// How many topologies that no longer run here keep their folders.
 const ENDED_KEPT: usize = 100;
@@ -39,14 +40,13 @@ impl Logs {
         Ok(LogFile(self.folder(topology_id)?.join(format!("worker-{worker}.{ending}"))))
     }
 
-    /// The last lines of a worker's log that were written after the offset `since`.
-    pub fn tail(&self, topology_id: &str, worker: usize, since: u64) -> String {
-        let LogPart { data, next_offset, .. } = self
-            .file(topology_id, worker, LogKind::Log)
-            .and_then(|log| log.read(Start::LastLines(TAIL_LINES)))
-            .unwrap_or_default();
-        let kept = data.len().min(TAIL_BYTES).min(next_offset.saturating_sub(since) as usize);
-        String::from_utf8_lossy(&data[data.len() - kept..]).trim_end().to_owned()
+    /// The end of what a worker has logged after an offset: enough to reach past a backtrace.
+    pub fn since(&self, topology_id: &str, worker: usize, offset: u64) -> String {
+        let read = |log: LogFile| log.read(Start::LastLines(LAST_LINES));
+        let LogPart { data, next_offset, .. } =
+            self.file(topology_id, worker, LogKind::Log).and_then(read).unwrap_or_default();
+        let kept = data.len().min(next_offset.saturating_sub(offset) as usize);
+        String::from_utf8_lossy(&data[data.len() - kept..]).into_owned()
     }
 
     pub fn sweep(&self, in_use: &HashSet<&str>, limit: Option<u64>) {
@@ -67,6 +67,12 @@ impl Logs {
                 .unwrap_or_else(|why| tracing::warn!("cannot remove {}: {why}", folder.display()));
         }
     }
+}
+
+/// The part of a log that goes with a fault.
+pub fn tail(log: &str) -> String {
+    let lines: usize = log.split_inclusive('\n').rev().take(TAIL_LINES).map(str::len).sum();
+    log[log.ceil_char_boundary(log.len() - lines.min(TAIL_BYTES))..].trim_end().to_owned()
 }
 
 fn size_of_logs(folder: &Path) -> u64 {
@@ -93,7 +99,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let logs = Logs::new(root.path().to_owned());
         with_log(&logs, "t-1", "one\ntwo\nthree\n");
-        assert_eq!(logs.tail("t-1", 0, 8), "three");
+        assert_eq!(tail(&logs.since("t-1", 0, 8)), "three");
         assert!(["../t-1", "/etc", "", "."].iter().all(|id| logs.file(id, 0, LogKind::Log).is_err()));
     }
 

@@ -45,6 +45,15 @@ impl Worker {
         }
     }
 
+    /// Asks it to stop, and kills it if it takes too long.
+    pub async fn stop(mut self, patience: Duration) {
+        self.signal(Signal::TERM);
+        if timeout_at(Instant::now() + patience, self.wait()).await.is_err() {
+            self.signal(Signal::KILL);
+            self.wait().await;
+        }
+    }
+
     /// Until it has ended, with all that it started, and its log is whole. It may be called again.
     pub async fn wait(&mut self) -> Option<ExitStatus> {
         let (status, at) = match self.ended {

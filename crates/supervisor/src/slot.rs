@@ -11,7 +11,7 @@ const START_PATIENCE: Duration = Duration::from_secs(60);
 /// A worker reports every second.
 const SILENCE_PATIENCE: Duration = Duration::from_secs(10);
 /// A little more than a worker gives its `close` hooks.
-const STOP_PATIENCE: Duration = Duration::from_secs(12);
+pub(crate) const STOP_PATIENCE: Duration = Duration::from_secs(12);
 /// A worker that has lived this long is restarted at once, as if it had never failed.
 const HEALTHY_AFTER: Duration = Duration::from_secs(10);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(100);

@@ -2,16 +2,14 @@
 
 use crate::host::Host;
 use futures_util::TryStreamExt;
-use futures_util::future::join_all;
+
 use pampero_proto::net;
 use pampero_proto::net::health::{self, Health};
 use pampero_proto::v1::from_supervisor::Message;
 use pampero_proto::v1::log_request::Start;
 use pampero_proto::v1::supervision_client::SupervisionClient;
-use pampero_proto::v1::{
-    Answer, Findings, FromSupervisor, LogRequest, Probe, Question, SupervisorReport, answer, question,
-};
-use pampero_topology::status::{ms_since_1970, unix_ms};
+use pampero_proto::v1::{Answer, FromSupervisor, LogRequest, Question, SupervisorReport, answer, question};
+
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
@@ -90,7 +88,9 @@ async fn attend(
 async fn answer(host: &Host, Question { id, request }: Question) -> Answer {
     let result = match request {
         Some(question::Request::Log(request)) => read_log(host, request).await,
-        Some(question::Request::Probes(asked)) => answer::Result::Findings(probe(host, &asked.probes).await),
+        Some(question::Request::Probes(asked)) => {
+            answer::Result::Findings(health::probe(&asked.targets, &host.config.security).await)
+        }
         None => {
             answer::Result::Error(format!("the supervisor {} is too old for that request", host.folder.id))
         }
@@ -104,15 +104,5 @@ async fn read_log(host: &Host, request: LogRequest) -> answer::Result {
     match tokio::task::spawn_blocking(read).await.unwrap_or_else(|why| Err(why.into())) {
         Ok(part) => answer::Result::Part(part),
         Err(why) => answer::Result::Error(format!("cannot read the log on {}: {why}", host.config.host)),
-    }
-}
-
-async fn probe(host: &Host, probes: &[Probe]) -> Findings {
-    let security = &host.config.security;
-    let trouble = async |probe: &Probe| Some((probe.id.clone(), health::probe(probe, security).await.err()?));
-    Findings {
-        unreachable: join_all(probes.iter().map(trouble)).await.into_iter().flatten().collect(),
-        certificate_expires_ms: security.current().map(|own| ms_since_1970(own.identity.expires)),
-        now_ms: unix_ms(),
     }
 }

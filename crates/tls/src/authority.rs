@@ -8,9 +8,9 @@
 
 use crate::credentials::{
     CA_FILE, CERTIFICATE_FILE, ISSUER_FILE, KEY_FILE, REVOKED_FILE, certificates, read_optional, read_text,
-    revocation_lists,
 };
 use crate::identity::{check_name, expiry};
+use crate::revoked::Revoked;
 use crate::{Identity, Role, date, sign};
 use anyhow::{Context, Result};
 use pampero_topology::{InvalidInput, unknown};
@@ -33,6 +33,7 @@ const PUBLIC: u32 = 0o644;
 pub struct Authority {
     folder: PathBuf,
     certificate: String,
+    name: Vec<u8>,
     signer: Issuer<'static, KeyPair>,
     pub expires: SystemTime,
     /// Two commands at once would lose one's record.
@@ -88,7 +89,8 @@ impl Authority {
             );
             let (expires, signer) = (expiry(&parsed), Issuer::from_ca_cert_der(&der, key)?);
             anyhow::ensure!(expires > SystemTime::now(), "it expired at {}", date(expires));
-            Ok(Self { folder: folder.to_owned(), certificate, signer, expires, _lock: lock })
+            let name = parsed.subject().as_raw().to_vec();
+            Ok(Self { folder: folder.to_owned(), certificate, name, signer, expires, _lock: lock })
         };
         open().map_err(|why| {
             InvalidInput::new(format!(
@@ -114,6 +116,8 @@ impl Authority {
         let mut params = sign::holder(name, role, None, until)?;
         params.subject_alt_names = CertificateParams::new(hosts)?.subject_alt_names;
         let certificate = params.signed_by(&key, &self.signer)?;
+        // The holder may have the list of another CA that it trusts.
+        let revoked = self.revoked_with(&read_optional(&out.join(REVOKED_FILE))?)?;
         let issuer = match role {
             Role::Supervisor => sign::worker_issuer(name, until)?.signed_by(&key, &self.signer)?.pem(),
             _ => String::new(),
@@ -128,7 +132,7 @@ impl Authority {
         )?;
         let files = [
             (CA_FILE, PUBLIC, self.certificate.clone()),
-            (REVOKED_FILE, PUBLIC, read_optional(&self.revocation_list())?),
+            (REVOKED_FILE, PUBLIC, revoked.text()),
             (ISSUER_FILE, PUBLIC, issuer),
             (KEY_FILE, PRIVATE, key.serialize_pem()),
             (CERTIFICATE_FILE, PUBLIC, certificate.pem()),
@@ -141,6 +145,10 @@ impl Authority {
 
     pub fn revocation_list(&self) -> PathBuf {
         self.folder.join(REVOKED_FILE)
+    }
+
+    fn revoked_with(&self, more: &str) -> Result<Revoked> {
+        Ok(Revoked::in_all(&[&read_optional(&self.revocation_list())?, more]).map_err(InvalidInput::new)?)
     }
 
     /// Revokes all that has been issued under a name so far.
@@ -156,8 +164,8 @@ impl Authority {
         for der in certificates(&read_text(&issued.join(&record))?, &record).map_err(InvalidInput::new)? {
             serials.insert(x509_parser::parse_x509_certificate(&der)?.1.raw_serial().to_vec(), now);
         }
-        for der in revocation_lists(&read_optional(&self.revocation_list())?).map_err(InvalidInput::new)? {
-            let (_, list) = x509_parser::parse_x509_crl(&der)?;
+        if let Some(own) = self.revoked_with("")?.0.get(&self.name) {
+            let (_, list) = x509_parser::parse_x509_crl(&own.der)?;
             serials.extend(
                 list.iter_revoked_certificates()
                     .map(|it| (it.raw_serial().to_vec(), it.revocation_date.to_datetime())),
@@ -177,7 +185,12 @@ impl Authority {
             revoked_certs: serials.iter().map(revoked).collect(),
             key_identifier_method: KeyIdMethod::Sha256,
         };
-        write(&self.folder, REVOKED_FILE, PUBLIC, &list.signed_by(&self.signer)?.pem()?)
+        write(
+            &self.folder,
+            REVOKED_FILE,
+            PUBLIC,
+            &self.revoked_with(&list.signed_by(&self.signer)?.pem()?)?.text(),
+        )
     }
 }
 
@@ -276,6 +289,15 @@ mod tests {
             assert_eq!(verdict(&judge, &pem.certificate), "its certificate has been revoked");
         }
         assert_eq!(verdict(&judge, &issued(&authority, "ana", Role::User).pem.certificate), "the user `ana`");
+        let pem_with = |revoked: &str| Pem { revoked: revoked.to_owned(), ..judge.pem.clone() };
+        assert!(judge.successor(pem_with("")).unwrap().is_none());
+        authority.revoke("n").unwrap();
+        let newer = read_text(&authority.revocation_list()).unwrap();
+        let next = judge.successor(pem_with(&(newer + &judge.pem.revoked))).unwrap().unwrap();
+        assert_eq!(
+            (next.revocations(), next.flaw().unwrap().as_str()),
+            (4, "the certificate of the nimbus `n` has been revoked")
+        );
         let damaged = Pem { revoked: "oops".into(), ..judge.pem };
         assert!(Credentials::new(damaged).err().unwrap().contains("ca.crl"));
     }

@@ -1,14 +1,16 @@
 //! One holder's certificate and key, and whom it trusts.
 
 use crate::identity::expiry;
+use crate::revoked::{List, Revoked};
 use crate::verify::{Trust, flaw};
 use crate::{Identity, Role, date, sign};
 use rcgen::{Issuer, KeyPair};
+use rustls::Error::InvalidCertificate;
 use rustls::client::Resumption;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::NoServerSessionStorage;
-use rustls::{ClientConfig, ServerConfig};
+use rustls::{CertificateError, ClientConfig, ServerConfig};
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::sync::Arc;
@@ -65,27 +67,18 @@ pub fn certificates(text: &str, file: &str) -> Result<Vec<CertificateDer<'static
     all.ok().filter(|all| !all.is_empty()).ok_or_else(|| format!("{file} is not a certificate in PEM"))
 }
 
-pub fn revocation_lists(text: &str) -> Result<Vec<CertificateRevocationListDer<'static>>, String> {
-    let all = CertificateRevocationListDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>();
-    // A damaged list must not pass for an empty one.
-    all.ok()
-        .filter(|all| all.is_empty() == text.is_empty())
-        .ok_or_else(|| format!("{REVOKED_FILE} is not a revocation list in PEM"))
-}
-
 fn trust(pem: &Pem, authorities: &[CertificateDer<'_>]) -> Result<Trust, String> {
     let anchor = |ca| webpki::anchor_from_trusted_cert(ca).map(|anchor| anchor.to_owned());
-    let list = |der: &CertificateRevocationListDer<'_>| {
-        webpki::OwnedCertRevocationList::from_der(der).map(Into::into)
-    };
+    let list = |list: &List| webpki::OwnedCertRevocationList::from_der(&list.der).map(Into::into);
     Ok(Trust {
         anchors: authorities
             .iter()
             .map(anchor)
             .collect::<Result<_, _>>()
             .map_err(|why| format!("{CA_FILE} is damaged ({why})"))?,
-        revoked: revocation_lists(&pem.revoked)?
-            .iter()
+        revoked: Revoked::in_all(&[&pem.revoked])?
+            .0
+            .values()
             .map(list)
             .collect::<Result<_, _>>()
             .map_err(|why| format!("{REVOKED_FILE} is damaged ({why})"))?,
@@ -121,31 +114,78 @@ pub struct Credentials {
     pub client: Arc<ClientConfig>,
     pub server: Arc<ServerConfig>,
     pub(crate) pem: Pem,
+    chain: Vec<CertificateDer<'static>>,
     trust: Arc<Trust>,
 }
 
 impl Credentials {
     /// Refuses credentials that a peer with the same CA would refuse.
     pub(crate) fn new(pem: Pem) -> Result<Self, String> {
-        let chain = certificates(&pem.certificate, CERTIFICATE_FILE)?;
-        let key = PrivateKeyDer::from_pem_slice(pem.key.as_bytes())
-            .map_err(|_| format!("{KEY_FILE} is not a private key in PEM"))?;
-        let trust = Arc::new(trust(&pem, &certificates(&pem.ca, CA_FILE)?)?);
-        let claimed = Identity::claimed_by(&chain[0]).ok_or(format!("{CERTIFICATE_FILE} names no role"))?;
-        let identity = trust.verify(&chain[0], &chain[1..], UnixTime::now()).map_err(|why| {
-            match claimed.expires < SystemTime::now() {
-                true => format!("the certificate of {claimed} expired at {}", date(claimed.expires)),
-                false => format!("the certificate of {claimed} {}", flaw(&why)),
-            }
-        })?;
-        let (client, server) = configure(&trust, chain, key)
-            .map_err(|why| format!("{KEY_FILE} is not the key of {CERTIFICATE_FILE} ({why})"))?;
-        let credentials = Self { identity, client: Arc::new(client), server: Arc::new(server), pem, trust };
+        let credentials = Self::unchecked(pem)?;
+        credentials.check().map_err(|why| credentials.describe(&why))?;
         if credentials.identity.role == Role::Supervisor {
             let trial = credentials.for_worker("trial", None, Duration::from_secs(60)).and_then(Self::new);
             trial.map_err(|why| format!("{ISSUER_FILE} cannot sign workers' certificates: {why}"))?;
         }
         Ok(credentials)
+    }
+
+    fn unchecked(pem: Pem) -> Result<Self, String> {
+        let chain = certificates(&pem.certificate, CERTIFICATE_FILE)?;
+        let key = PrivateKeyDer::from_pem_slice(pem.key.as_bytes())
+            .map_err(|_| format!("{KEY_FILE} is not a private key in PEM"))?;
+        let trust = Arc::new(trust(&pem, &certificates(&pem.ca, CA_FILE)?)?);
+        let identity = Identity::claimed_by(&chain[0]).ok_or(format!("{CERTIFICATE_FILE} names no role"))?;
+        let (client, server) = configure(&trust, chain.clone(), key)
+            .map_err(|why| format!("{KEY_FILE} is not the key of {CERTIFICATE_FILE} ({why})"))?;
+        Ok(Self { identity, client: Arc::new(client), server: Arc::new(server), pem, chain, trust })
+    }
+
+    fn check(&self) -> Result<(), rustls::Error> {
+        self.verify(&self.chain).map(drop)
+    }
+
+    fn describe(&self, why: &rustls::Error) -> String {
+        match self.identity.expires < SystemTime::now() {
+            true => {
+                format!("the certificate of {} expired at {}", self.identity, date(self.identity.expires))
+            }
+            false => format!("the certificate of {} {}", self.identity, flaw(why)),
+        }
+    }
+
+    /// Why its own certificate is no longer good, if it is not.
+    pub fn flaw(&self) -> Option<String> {
+        self.check().err().map(|why| self.describe(&why))
+    }
+
+    /// What takes the place of these, if `pem` is news. No revocation is ever forgotten, and a new
+    /// list counts even if it names the holder's own certificate.
+    pub(crate) fn successor(&self, mut pem: Pem) -> Result<Option<Self>, String> {
+        if pem.revoked != self.pem.revoked {
+            pem.revoked = Revoked::in_all(&[&self.pem.revoked, &pem.revoked])?.text();
+        }
+        if pem == self.pem {
+            return Ok(None);
+        }
+        let is_same_holder = Pem { revoked: pem.revoked.clone(), ..self.pem.clone() } == pem;
+        let next = Self::unchecked(pem)?;
+        match next.check() {
+            _ if next.identity.role != self.identity.role => {
+                Err(format!("the new certificate is that of {}", next.identity))
+            }
+            Err(InvalidCertificate(CertificateError::Revoked | CertificateError::Expired))
+                if is_same_holder =>
+            {
+                Ok(Some(next))
+            }
+            _ => Self::new(next.pem).map(Some),
+        }
+    }
+
+    /// How many certificates it knows to be revoked.
+    pub fn revocations(&self) -> usize {
+        Revoked::in_all(&[&self.pem.revoked]).map_or(0, |revoked| revoked.entries())
     }
 
     /// Whom a peer's chain names, if it is valid now.

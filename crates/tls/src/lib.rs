@@ -7,6 +7,7 @@
 mod authority;
 mod credentials;
 mod identity;
+mod revoked;
 mod security;
 mod sign;
 mod verify;

@@ -55,7 +55,10 @@ impl Security {
                 Pem::read(&folder.path).map_err(|why| why.to_string()).and_then(|pem| held.adopt(pem));
             let path = folder.path.display();
             match &adopted {
-                Ok(true) => tracing::info!("using the changed credentials in {path}"),
+                Ok(true) => match held.credentials.flaw() {
+                    None => tracing::info!("using the changed credentials in {path}"),
+                    Some(why) => tracing::warn!("using the changed credentials in {path}, although {why}"),
+                },
                 // Files that are being copied do not match for a moment.
                 Err(why) if folder.trouble.as_ref() != Some(why) => {
                     tracing::warn!("keeping the last credentials from {path}: {why}")
@@ -72,14 +75,7 @@ impl Security {
 impl Held {
     /// Whether they differ from the last.
     fn adopt(&mut self, pem: Pem) -> Result<bool, String> {
-        if pem == self.credentials.pem {
-            return Ok(false);
-        }
-        let credentials = Credentials::new(pem)?;
-        if credentials.identity.role != self.credentials.identity.role {
-            return Err(format!("the new certificate is that of {}", credentials.identity));
-        }
-        self.credentials = Arc::new(credentials);
-        Ok(true)
+        let next = self.credentials.successor(pem)?;
+        Ok(next.map(|next| self.credentials = Arc::new(next)).is_some())
     }
 }

@@ -1,7 +1,7 @@
 //! How a running topology is doing, from one worker's account up to what `describe` shows.
 //! The serialised form is the `--json` output, and part of a finished topology's stored record.
 
-use crate::{Graph, Guarantee, Kind, Resources, TaskId, TaskRange};
+use crate::{Graph, Guarantee, Kind, Resources, TaskId, TaskRange, limits};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,6 +9,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 /// Errors kept for a worker, and for a topology.
 const ERRORS_KEPT: usize = 20;
+/// An error as a task records it, with room for what is put before it.
+const MESSAGE_BYTES: usize = 2500;
 
 /// Milliseconds since 1970 on this host's clock.
 pub fn unix_ms() -> u64 {
@@ -87,6 +89,16 @@ impl Fault {
 /// of partitions, or is empty if the task has saved none.
 pub type SavedPositions = BTreeMap<String, String>;
 
+/// Whether positions are within the limit on a topology's, which being quoted for the store can double.
+pub fn positions_fit(positions: &SavedPositions) -> bool {
+    let stored_bytes = |(key, value): (&String, &String)| match value.is_empty() {
+        true => key.len().saturating_sub(limits::NAME_CHARS + 8),
+        false => serde_json::to_vec(&(key, value)).map_or(0, |quoted| quoted.len()),
+    };
+    positions.len() <= limits::TASKS as usize
+        && positions.iter().map(stored_bytes).sum::<usize>() <= limits::POSITION_BYTES_IN_ALL * 9 / 4
+}
+
 /// How far a task has come. A group of tasks is as far as its least advanced one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
@@ -120,6 +132,26 @@ impl Progress {
         keep_newest(&mut self.errors);
         self.blame(other.fault.as_ref());
         self.positions.extend(other.positions);
+    }
+
+    /// Cuts an account down to what the engine would give. A worker runs its user's code and may say
+    /// anything, and some of this is stored in etcd.
+    pub fn within_limits(mut self) -> Self {
+        let cut = |text: &mut String, bytes| text.truncate(text.floor_char_boundary(bytes));
+        self.figures.truncate(limits::COMPONENTS);
+        keep_newest(&mut self.errors);
+        for error in &mut self.errors {
+            cut(&mut error.component, limits::NAME_CHARS);
+            cut(&mut error.message, MESSAGE_BYTES);
+        }
+        if let Some(fault) = &mut self.fault {
+            cut(&mut fault.message, MESSAGE_BYTES);
+            fault.log_tail.clear();
+        }
+        if !positions_fit(&self.positions) {
+            self.positions.clear();
+        }
+        self
     }
 
     /// Keeps the first fault, unless a later one is the user's to put right.
@@ -266,5 +298,26 @@ impl fmt::Display for Status {
 impl fmt::Display for WorkerState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_account_is_cut_down_to_size() {
+        let huge = "é".repeat(1 << 20);
+        let error =
+            RecordedError { component: huge.clone(), task: 1, message: huge.clone(), count: 1, at_ms: 0 };
+        let (errors, fault) = (vec![error; 21], Some(Fault::new(&huge)));
+        let cut =
+            Progress { errors, fault, positions: [("s/0".to_owned(), huge)].into(), ..Progress::default() }
+                .within_limits();
+        assert_eq!(
+            (cut.errors.len(), cut.errors[0].message.len(), cut.errors[0].component.len()),
+            (20, 2500, 100)
+        );
+        assert_eq!((cut.fault.unwrap().message.len(), cut.positions.len()), (2500, 0));
     }
 }

@@ -4,7 +4,7 @@ mod daemons;
 mod findings;
 
 use crate::DEFAULT_NIMBUS;
-use crate::connection::{EtcdArgs, security};
+use crate::connection::{EtcdArgs, open_etcd, security};
 use crate::inspect::Format;
 use anyhow::{Result, ensure};
 use findings::Findings;
@@ -38,7 +38,7 @@ pub async fn run(args: DoctorArgs, mut nimbus: Vec<String>, tls: Option<&Path>) 
     let security = check_certificate(&mut findings, tls);
     if !args.etcd.is_empty() {
         let registered = match args.login.store(&args.etcd, tls) {
-            Ok(store) => check_etcd(&mut findings, store, &args.login.etcd_prefix).await,
+            Ok(store) => check_etcd(&mut findings, store, &args.login.etcd_prefix, tls.is_some()).await,
             Err(why) => {
                 findings.problem("etcd", why);
                 None
@@ -85,7 +85,12 @@ fn check_certificate(findings: &mut Findings, tls: Option<&Path>) -> Option<Secu
 }
 
 /// Returns the nimbuses that are registered there.
-async fn check_etcd(findings: &mut Findings, store: EtcdStore, prefix: &str) -> Option<Vec<String>> {
+async fn check_etcd(
+    findings: &mut Findings,
+    store: EtcdStore,
+    prefix: &str,
+    has_tls: bool,
+) -> Option<Vec<String>> {
     let mut any_answers = false;
     for (url, report) in store.examine(prefix).await {
         any_answers |= report.is_ok();
@@ -96,6 +101,9 @@ async fn check_etcd(findings: &mut Findings, store: EtcdStore, prefix: &str) -> 
             &format!("etcd {url}"),
             "it has no TLS, and whoever can write to it can run code on the cluster",
         );
+    }
+    if has_tls && let Some(url) = store.open_member(prefix).await {
+        findings.problem("etcd", open_etcd(url));
     }
     let read = async {
         let Some(state) = ClusterState::existing(Arc::new(store), prefix).await? else {

@@ -70,6 +70,7 @@ fn it_reads_a_daemons_file_and_names_a_certificate_that_is_about_to_expire() {
         &problems(&cluster, &["--tls=tls/brief"]),
         &["certificate: that of the viewer `brief` expires at"],
     );
+    assert_says(&problems(&cluster, &["--etcd", &cluster.etcd_url]), &["etcd https", "--etcd-tls"]);
     cluster.bench.variables.retain(|(name, _)| *name != "PAMPERO_TLS");
     assert_eq!(problems(&cluster, &["--config=supervisor.yaml"]), "");
     assert_says(&problems(&cluster, &[]), &["it needs TLS"]);

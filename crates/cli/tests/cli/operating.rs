@@ -113,3 +113,16 @@ fn a_worker_whose_log_writer_dies_is_restarted() {
     });
     assert_eq!(cluster.run(&["logs", "fixture"]).ok().out.matches("worker started").count(), 4);
 }
+
+#[test]
+fn a_supervisor_that_is_stopped_while_it_waits_for_etcd_stops_the_last_ones_workers() {
+    let mut cluster = Cluster::start();
+    let workers = pids(&cluster.run_fixture(&[]));
+    cluster.supervisors.drain(..).for_each(|supervisor| drop(supervisor.stop(Signal::USR2).ok()));
+    signal(cluster.etcd.pid(), Signal::KILL);
+    for waiting in [cluster.supervisor(0), cluster.supervisor(1)] {
+        wait_for("it to wait for etcd", || waiting.err().contains("trying for").then_some(()));
+        waiting.stop(Signal::TERM).ok();
+    }
+    assert!(!workers.into_iter().any(is_alive) && cluster.read("hooks").contains("spout close"));
+}

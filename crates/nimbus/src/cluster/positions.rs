@@ -2,7 +2,7 @@
 
 use super::{Cluster, Report};
 use pampero_store::{Change, Stored, topology_name};
-use pampero_topology::status::SavedPositions;
+use pampero_topology::status::{SavedPositions, positions_fit};
 
 const INTERVAL_MS: u64 = 1_000;
 /// A large record is stored less often, since etcd keeps every version until it is compacted.
@@ -21,10 +21,17 @@ impl Cluster {
         let is_current = |(&index, &epoch): (&u32, &u64)| {
             assignment.shares.get(index as usize).is_some_and(|it| it.epoch == epoch)
         };
-        if report.shares.iter().all(is_current) {
-            let saved =
-                report.progress.positions.clone().into_iter().filter(|(_, position)| !position.is_empty());
-            self.heard.entry(report.topology_id.clone()).or_default().positions.extend(saved);
+        let saved =
+            || report.progress.positions.clone().into_iter().filter(|(_, position)| !position.is_empty());
+        // Each report is within the limit, but a worker could add new keys with each.
+        let mut all = self
+            .topologies
+            .get(topology_name(&report.topology_id))
+            .map(|it| self.newest_positions(it))
+            .unwrap_or_default();
+        all.extend(saved());
+        if report.shares.iter().all(is_current) && positions_fit(&all) {
+            self.heard.entry(report.topology_id.clone()).or_default().positions.extend(saved());
         }
     }
 

@@ -105,3 +105,18 @@ fn positions_are_stored_once_a_second_if_they_moved_and_at_once_with_a_move() {
     assert_eq!(play.settle().len(), 1);
     assert_eq!(play.store["t"].positions["s/1"], "3");
 }
+
+#[test]
+fn a_worker_cannot_grow_its_topologys_positions_past_what_etcd_takes() {
+    let mut play = Play::running();
+    for round in 0..40 {
+        play.report(|it| {
+            drop(it.progress.positions.insert(format!("{round}/{}", it.index), "\u{1}".repeat(10_000)))
+        });
+        play.now += 1_000_000;
+        play.settle();
+    }
+    play.lose("b");
+    play.settle();
+    assert_eq!(play.store["t"].positions.len(), 19);
+}

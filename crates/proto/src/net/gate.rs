@@ -25,12 +25,22 @@ pub struct Caller {
     /// `None` without TLS, where anyone may do anything.
     pub identity: Option<Identity>,
     pub address: SocketAddr,
+    chain: Arc<[CertificateDer<'static>]>,
 }
 
 impl Caller {
     pub fn of<T>(request: &Request<T>) -> Result<Self, Status> {
         request.extensions().get().cloned().ok_or_else(unknown_caller)
     }
+
+    /// For a stream that stays open: it is an error if the certificate is no longer good.
+    pub fn check_again(&self, security: &Security) -> Result<(), String> {
+        identify(&self.chain, security).map(drop)
+    }
+}
+
+fn identify(chain: &[CertificateDer<'_>], security: &Security) -> Result<Option<Identity>, String> {
+    security.current().map(|own| own.verify(chain)).transpose().map_err(|why| pampero_tls::explain(&why))
 }
 
 fn unknown_caller() -> Status {
@@ -41,19 +51,17 @@ fn unknown_caller() -> Status {
 /// connection was open.
 pub fn admit<B>(request: &mut http::Request<B>, security: &Security, access: &Access) -> Result<(), Status> {
     let Peer { address, chain } = request.extensions().get().cloned().ok_or_else(unknown_caller)?;
-    let identity = security.current().map(|credentials| credentials.verify(&chain)).transpose();
-    let identity = identity.map_err(|why| {
-        Status::unauthenticated(format!("the caller is refused: {}", pampero_tls::explain(&why)))
-    })?;
+    let identity = identify(&chain, security)
+        .map_err(|why| Status::unauthenticated(format!("the caller is refused: {why}")))?;
     protocol::check(&MetadataMap::from_headers(request.headers().clone()))?;
     let method = request.uri().path().trim_start_matches('/');
     if let Some(identity) = identity.as_ref().filter(|identity| !access(identity, method)) {
-        tracing::warn!(target: "audit", user = identity.name, role = %identity.role, from = %address, method, "denied");
-        let action = method.rsplit('/').next().unwrap_or_default();
+        let action = method.rsplit('/').next().unwrap_or_default().to_lowercase();
+        tracing::info!(target: "audit", user = identity.name, role = %identity.role, from = %address, action, "denied");
         return Err(Status::permission_denied(format!(
-            "permission denied: {identity} may not call {action}"
+            "permission denied: {identity} has the wrong role for that"
         )));
     }
-    request.extensions_mut().insert(Caller { identity, address });
+    request.extensions_mut().insert(Caller { identity, address, chain });
     Ok(())
 }

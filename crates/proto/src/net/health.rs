@@ -1,9 +1,10 @@
 //! gRPC's standard health service, as the daemons serve it, and one daemon's look at another.
 
-use super::{Expect, connect_to_whom, explain};
-use crate::v1::Probe;
+use super::{DialError, Expect, connect, explain};
+use crate::v1::{Certificate, Findings, Target};
 use futures_util::future::join_all;
-use pampero_tls::{Identity, Security};
+use pampero_tls::Security;
+use pampero_topology::status::{ms_since_1970, unix_ms};
 use std::io::ErrorKind;
 use std::time::Duration;
 use tokio::net::TcpStream;
@@ -51,42 +52,52 @@ impl Health {
     }
 }
 
-pub struct Answer {
-    /// `None` if the daemon has no such service.
-    pub serving: Option<bool>,
-    /// `None` without TLS.
-    pub identity: Option<Identity>,
-}
-
-pub async fn check(address: &str, service: &str, security: &Security) -> Result<Answer, String> {
+/// Whether a service is serving, or `None` if the daemon has no such service.
+pub async fn check(address: &str, service: &str, security: &Security) -> Result<Option<bool>, DialError> {
     let ask = async {
-        let (line, identity) = connect_to_whom(address, security, Expect::Daemon).await?;
-        let serving = match HealthClient::new(line)
-            .check(HealthCheckRequest { service: service.to_owned() })
-            .await
-        {
-            Ok(answer) => Some(answer.get_ref().status() == health_check_response::ServingStatus::Serving),
-            Err(status) if status.code() == Code::NotFound => None,
-            Err(status) => return Err(explain(&status)),
-        };
-        Ok(Answer { serving, identity })
+        let mut client = HealthClient::new(connect(address, security, Expect::Daemon).await?);
+        match client.check(HealthCheckRequest { service: service.to_owned() }).await {
+            Ok(answer) => {
+                Ok(Some(answer.get_ref().status() == health_check_response::ServingStatus::Serving))
+            }
+            Err(status) if status.code() == Code::NotFound => Ok(None),
+            Err(status) => Err(DialError::Refused(explain(&status))),
+        }
     };
-    tokio::time::timeout(CHECK_TIMEOUT, ask)
-        .await
-        .unwrap_or_else(|_| Err(format!("no answer in {CHECK_TIMEOUT:?}")))
+    let silent = |_| Err(DialError::Unreachable(format!("no answer in {CHECK_TIMEOUT:?}")));
+    tokio::time::timeout(CHECK_TIMEOUT, ask).await.unwrap_or_else(silent)
 }
 
-/// Dials a daemon at its advertised address, and returns its identity if there is TLS.
-pub async fn probe(
-    Probe { id, address, slots }: &Probe,
-    security: &Security,
-) -> Result<Option<Identity>, String> {
+/// Dials other daemons at their advertised addresses, and gives an account of this one.
+pub async fn probe(targets: &[Target], security: &Security) -> Findings {
+    let trouble = async |target: &Target| Some((target.id.clone(), reach(target, security).await.err()?));
+    Findings {
+        unreachable: join_all(targets.iter().map(trouble)).await.into_iter().flatten().collect(),
+        certificate: security.current().map(|own| Certificate {
+            expires_ms: ms_since_1970(own.identity.expires),
+            flaw: own.flaw().unwrap_or_default(),
+            revocations: own.revocations() as u64,
+        }),
+        now_ms: unix_ms(),
+    }
+}
+
+async fn reach(Target { id, address, slots }: &Target, security: &Security) -> Result<(), String> {
     let (answer, slots) =
         tokio::join!(check(address, id, security), join_all(slots.iter().map(|slot| knock(slot))));
-    match answer.map_err(|why| format!("{address}: {why}"))? {
-        Answer { serving: None, .. } => Err(format!("{address}: another daemon answers there")),
-        Answer { identity, .. } => slots.into_iter().collect::<Result<(), _>>().map(|()| identity),
-    }
+    Err(match answer {
+        Ok(Some(_)) => {
+            return slots
+                .into_iter()
+                .collect::<Result<_, _>>()
+                .map_err(|why| format!("{why}; check the firewall"));
+        }
+        Ok(None) => format!("{address}: another daemon answers there; check its --advertise"),
+        Err(DialError::Unreachable(why)) => {
+            format!("{address}: {why}; check its --advertise, and the firewall")
+        }
+        Err(DialError::Refused(why)) => format!("{address}: {why}"),
+    })
 }
 
 /// A free slot refuses connections. Silence means a firewall.

@@ -57,7 +57,12 @@ pub fn explain(status: &tonic::Status) -> String {
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     match error.downcast_ref::<io::Error>().and_then(|it| it.get_ref()?.downcast_ref()) {
         Some(tls) => pampero_tls::explain(tls),
-        None => error.source().map_or_else(|| error.to_string(), root_cause),
+        None => match error.source() {
+            Some(cause) => root_cause(cause),
+            // rustls's words for a peer that has died, which HTTP/2 passes on only as text.
+            None if error.to_string().contains("close_notify") => "connection closed".to_owned(),
+            None => error.to_string(),
+        },
     }
 }
 

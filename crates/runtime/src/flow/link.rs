@@ -147,3 +147,27 @@ impl Drop for Connection {
         self.close();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::stubs::{Declared, Discard};
+    use crate::{Placement, TopologyBuilder};
+
+    #[test]
+    fn a_peer_hears_on_its_next_link_that_the_last_was_lost() {
+        let mut builder = TopologyBuilder::new("link");
+        builder.spout("source", || Declared(vec![("default".into(), vec!["n".into()])]));
+        builder.bolt("sink", || Discard).shuffle("source");
+        let topology = builder.build().unwrap();
+        let mut placement = Placement::alone(&topology);
+        placement.workers = placement.workers[0].iter().map(|&executor| vec![executor]).collect();
+        let network = Network(Shared::new(topology, &placement, Box::new(|| ())).unwrap());
+        let first_words =
+            || network.connect(1).unwrap().poll_outgoing(&Context::from_waker(Waker::noop()), 1000);
+        assert_eq!(
+            [first_words(), first_words()],
+            [Poll::Pending, Poll::Ready(Some(vec![Message::PeerLost]))]
+        );
+    }
+}

@@ -47,7 +47,7 @@ pub enum Message<B = Vec<u8>> {
         to: TaskId,
         roots: Vec<u64>,
     },
-    /// The sending worker lost its link to a third one, so any tree may have lost a tuple.
+    /// The sending worker lost one of its links, so any tree may have lost a tuple.
     PeerLost,
 }
 

@@ -105,8 +105,9 @@ impl Post {
         let loss = LinkLoss { worker, serial: *losses };
         self.tell_all(|| Event::LinkLost(loss));
         self.tell_all(|| Event::TreesLost);
-        let others = self.links.iter().enumerate().filter(|(other, _)| *other != worker);
-        others.filter_map(|(_, link)| link.as_ref()).for_each(|link| link.push(Letter::PeerLost));
+        // `worker` hears of it too, on the next link. It may have given this one up earlier, and sent
+        // its replays by way of a third worker, whose acks were then lost here.
+        self.links.iter().flatten().for_each(|link| link.push(Letter::PeerLost));
         self.dispatch();
     }
 }

@@ -82,6 +82,8 @@ fn the_ca_is_replaced_with_everyone_accepted_at_each_step() {
     let [old, new] = ["old/ca.crt", "new/ca.crt"].map(|file| bench.read(file));
     issue(&bench, "gone", "user", &["--ca=old"]);
     bench.run(&["certs", "revoke", "gone", "--ca=old"]).ok();
+    issue(&bench, "other", "user", &["--ca=new"]);
+    bench.run(&["certs", "revoke", "other", "--ca=new"]).ok();
     let renew = |name, ca| issue(&bench, name, name, &["--ca", ca]);
     let accepts = |judge, holder| {
         let chain = CertificateDer::pem_file_iter(bench.path(&format!("tls/{holder}/tls.crt"))).unwrap();
@@ -101,4 +103,20 @@ fn the_ca_is_replaced_with_everyone_accepted_at_each_step() {
             );
         }
     }
+}
+
+#[test]
+fn an_etcd_that_asks_for_nothing_is_refused_where_workers_are_to_be_confined() {
+    let mut bench = Bench::new();
+    let (_etcd, url) = bench.etcd();
+    bench.run(&["certs", "init"]).ok();
+    issue(&bench, "s", "supervisor", &[]);
+    let flags = ["--tls=tls/s", "--etcd", &url];
+    let confining = ["supervisor", "--etcd-wait=90s", "--dir=dir", "--worker-user=64000:64000"];
+    bench
+        .run(&[&confining[..], &flags].concat())
+        .refused(2, &["asks for no certificate or password", "--insecure"]);
+    assert!(
+        bench.run(&[&["doctor"], &flags[..]].concat()).out.contains("asks for no certificate or password")
+    );
 }

@@ -55,6 +55,20 @@ fn pem(bench: &Bench, name: &str) -> Pem {
     Pem::read(&bench.path(&format!("tls/{name}"))).unwrap()
 }
 
+/// The best that a supervisor can sign for itself to use at etcd.
+fn forged_root(supervisor: &Pem) -> Pem {
+    let signer = rcgen::Issuer::from_ca_cert_pem(
+        &supervisor.issuer,
+        rcgen::KeyPair::from_pem(&supervisor.key).unwrap(),
+    )
+    .unwrap();
+    let (mut params, key) = (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
+    params.distinguished_name.push(rcgen::DnType::CommonName, "root");
+    params.extended_key_usages = vec![rcgen::ExtendedKeyUsagePurpose::ClientAuth];
+    let certificate = params.signed_by(&key, &signer).unwrap().pem() + &supervisor.issuer;
+    Pem { certificate, key: key.serialize_pem(), ..Pem::default() }
+}
+
 fn our_ports(cluster: &Cluster, topology: &Value) -> [String; 4] {
     let health = format!("127.0.0.1:{}", cluster.health_ports[0]);
     [cluster.bench.nimbus.clone(), health, worker_address(topology, 0), worker_address(topology, 1)]
@@ -93,7 +107,9 @@ fn each_port_refuses_no_certificate_a_foreign_one_and_an_expired_one() {
 
     let etcd = cluster.etcd_url.trim_start_matches("https://");
     assert_eq!(alert(&cluster, etcd, Some(&node)), None);
-    for refused in [None, Some(&foreign[1]), Some(&expired[1]), Some(&admin), Some(&worker)] {
+    for refused in
+        [None, Some(&foreign[1]), Some(&expired[1]), Some(&admin), Some(&worker), Some(&forged_root(&node))]
+    {
         assert!(alert(&cluster, etcd, refused).is_some());
     }
     cluster.assert_fixture_lost_nothing();

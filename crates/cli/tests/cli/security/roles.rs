@@ -27,11 +27,11 @@ fn viewers_read_users_manage_their_own_admins_all_and_each_change_is_logged() {
         &["submit", &fixture],
     ];
     for change in changes {
-        by("vic", change).refused(1, &["permission denied: the viewer `vic` may not"]);
+        by("vic", change).refused(1, &["permission denied: the viewer `vic` has the wrong role"]);
         by("ulf", change).refused(1, &["permission denied: `fixture` belongs to uma, not to ulf"]);
     }
     let drain = ["drain", topology["workers"][0]["supervisor"].as_str().unwrap()];
-    by("uma", &drain).refused(1, &["the user `uma` may not call Drain"]);
+    by("uma", &drain).refused(1, &["the user `uma` has the wrong role"]);
     cluster.write("input", "a line\n");
     cluster.write("urgent.yaml", "name: urgent\npriority: 1\nspouts: {lines: {file: {path: input}}}\nbolts: {out: {from: lines, pass: {}}}");
     by("uma", &["submit", "urgent.yaml"]).refused(1, &["only an admin can give it"]);
@@ -134,14 +134,34 @@ fn a_revocation_and_a_renewal_take_effect_with_no_restart() {
         nimbus.err().contains("keeping the last credentials").then_some(())
     });
     issue(&cluster, "nimbus", "nimbus", &["--valid-for=3days"]);
-    let noticed =
-        wait_for("the new certificate", || Some(cluster.run(&["doctor"])).filter(|it| it.code == Some(1)));
+    let noticed = wait_for("the new certificate", || {
+        Some(cluster.run(&["doctor"])).filter(|it| it.out.contains("expires at"))
+    });
     assert!(
         noticed
             .out
             .contains(&format!("problem  nimbus {}: its certificate expires at", cluster.bench.nimbus)),
         "{noticed:?}"
     );
+}
+
+#[test]
+fn a_revoked_supervisor_is_dropped_and_the_doctor_names_whoever_lacks_the_list() {
+    let cluster = secured(&[]);
+    issue(&cluster, "gone", "user", &[]);
+    let revoke = |name| {
+        cluster.run(&["certs", "revoke", name]).ok();
+        cluster.write("tls/nimbus/ca.crl", cluster.read("ca/ca.crl"));
+    };
+    revoke("gone");
+    wait_for("both to be named", || {
+        (cluster.run(&["doctor"]).out.matches("copy the CA's ca.crl").count() == 2).then_some(())
+    });
+    revoke("supervisor");
+    wait_for("both to be dropped", || {
+        (cluster.run(&["cluster"]).out.matches("not reporting").count() == 2).then_some(())
+    });
+    cluster.run(&["submit", RELAY]).refused(2, &["too few slots"]);
 }
 
 async fn wait_until_refused(nimbus: &mut NimbusClient<net::Line>) -> tonic::Status {

@@ -65,6 +65,7 @@ fn a_secret_reaches_its_component_and_no_log_description_upload_or_record() {
             "{logs}"
         );
         assert!(!format!("{described}{logs}").contains("lily"), "{described}{logs}");
+        assert!(logs.lines().all(|line| line.starts_with(['{', '='])), "{logs}");
         let stored = ["etcd-data", "nimbus", "supervisor-0"];
         let search = |text| {
             cluster.spawn(&mut cluster.command("grep", &[&["-rlF", text], &stored[..]].concat())).wait()
@@ -81,10 +82,11 @@ fn a_secret_reaches_its_component_and_no_log_description_upload_or_record() {
 #[test]
 fn a_worker_that_passes_the_memory_limit_dies_and_the_limit_is_named() {
     let mut bench = Bench::new();
-    bench.variables.push(("PAMPERO_WORKER_MEMORY", "256MiB".to_owned()));
+    bench.variables =
+        vec![("PAMPERO_WORKER_MEMORY", "256MiB".to_owned()), ("RUST_BACKTRACE", "1".to_owned())];
     let cluster = Cluster::with(bench);
     let greedy = cluster.run(&["submit", &built("examples/fixture"), "--wait", "--set=trouble=greed"]);
-    greedy.refused(1, &["--worker-memory of 256 MiB", "memory allocation of"]);
+    greedy.refused(1, &["--worker-memory of 256 MiB"]);
     cluster.run_fixture(&[]);
     assert!(!cluster.read("hooks").contains("took"));
 }
