@@ -152,7 +152,7 @@ def check_etcds_ports(lab: Lab) -> None:
 
     def answers(port: int, folder: str) -> bool:
         shown = f"--cert {folder}/tls.crt --key {folder}/tls.key" if folder else ""
-        ask = f"curl --silent --cacert /etc/pampero/etcd/ca.crt {shown} https://{lab.addresses[1]}:{port}/version"
+        ask = f"curl -s --http1.1 --cacert /etc/pampero/etcd/ca.crt {shown} https://{lab.addresses[1]}:{port}/version"
         return "etcdserver" in lab.on(lab.hosts[0], f"{ask} || true")
 
     wait_for("a certificate to expire", lambda: not answers(2379, "/tmp/expired"))
