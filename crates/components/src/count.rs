@@ -1,5 +1,5 @@
-use pampero_runtime::{BasicBolt, BasicOutput, Declarer, Result, Tuple};
-use pampero_topology::{ValueRef, Values};
+use pampero_runtime::{BasicBolt, BasicOutput, Declarer, KeyedState, Result, States, Tuple};
+use pampero_topology::ValueRef;
 use serde::Deserialize;
 use smallvec::SmallVec;
 
@@ -22,9 +22,7 @@ fn default_into() -> String {
 /// The `count` bolt: for each tuple, emits its key and how often that key has come so far.
 pub struct Count {
     settings: CountSettings,
-    /// By the key's encoding.
-    counts: foldhash::HashMap<Box<[u8]>, i64>,
-    key: Vec<u8>,
+    counts: KeyedState<i64>,
 }
 
 impl Count {
@@ -37,22 +35,11 @@ impl Count {
         self.settings.into = field.into();
         self
     }
-
-    fn increment(&mut self, key: impl Values) -> i64 {
-        self.key.clear();
-        key.append_to(&mut self.key, []);
-        let count = match self.counts.get_mut(self.key.as_slice()) {
-            Some(count) => count,
-            None => self.counts.entry(self.key.as_slice().into()).or_default(),
-        };
-        *count += 1;
-        *count
-    }
 }
 
 impl From<CountSettings> for Count {
     fn from(settings: CountSettings) -> Self {
-        Self { settings, counts: foldhash::HashMap::default(), key: Vec::new() }
+        Self { settings, counts: KeyedState::new() }
     }
 }
 
@@ -62,13 +49,18 @@ impl BasicBolt for Count {
         declarer.reads(by).fields(by.iter().chain([into])).keeps_state_by(by).never_blocks();
     }
 
+    fn state(&mut self, states: &mut States<'_>) {
+        states.keyed("counts", &mut self.counts);
+    }
+
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
         let mut values = SmallVec::<[ValueRef<'_>; 4]>::new();
         for field in &self.settings.by {
             values.push(input.get(field)?);
         }
-        let count = self.increment(values.as_slice());
-        values.push(ValueRef::Int(count));
+        let count = self.counts.entry(values.as_slice());
+        *count += 1;
+        values.push(ValueRef::Int(*count));
         out.emit(values.as_slice())
     }
 }

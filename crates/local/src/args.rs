@@ -38,7 +38,12 @@ impl TopologyArgs {
     }
 
     pub fn overrides(&self) -> Overrides {
-        Overrides { name: self.name.clone(), workers: self.workers, guarantee: self.guarantee }
+        Overrides {
+            name: self.name.clone(),
+            workers: self.workers,
+            guarantee: self.guarantee,
+            checkpoints: None,
+        }
     }
 
     /// The same flags, to pass on to a Rust topology.

@@ -42,12 +42,13 @@ pub use anyhow::{anyhow, bail, ensure};
 pub use entry::main;
 pub use pampero_runtime::{
     Anchors, BasicBolt, BasicOutput, Bolt, BoltOutput, BoltSetup, Context, Declarer, Destination, Error,
-    FailCause, Field, Handle, Next, OnFail, Positions, Received, Result, Secret, Spout, SpoutOutput,
-    SpoutSetup, StreamRef, Topology, TopologyBuilder, Tracking, Tuple, Unanchored, Waker,
+    FailCause, Field, Handle, InputDeclarer, KeyedState, ListState, MapState, Next, OnFail, Positions,
+    Received, Result, Secret, Spout, SpoutOutput, SpoutSetup, Staged, StateValue, States, StreamRef, Time,
+    Timer, Topology, TopologyBuilder, Tracking, Transaction, Tuple, Unanchored, Waker,
 };
 pub use pampero_topology::{
-    Bytes, DEAD_LETTERS, DEFAULT_STREAM, Entries, FromValue, Guarantee, InvalidInput, Params, Problems, Row,
-    TaskId, ToValue, Unavailable, Value, ValueRef, Values, values,
+    Bytes, DEAD_LETTERS, DEFAULT_STREAM, Entries, FromValue, Guarantee, InvalidInput, LATE_STREAM, Params,
+    Problems, Row, TaskId, ToValue, Unavailable, Value, ValueRef, Values, Watermarks, values,
 };
 
 /// The built-in spouts and bolts.

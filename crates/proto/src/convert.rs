@@ -3,8 +3,8 @@
 use crate::v1;
 use pampero_tls::Pem;
 use pampero_topology::status::{
-    ClusterStatus, ComponentStatus, Fault, Figures, Progress, RecordedError, Stage, Status, SupervisorStatus,
-    TopologyStatus, WorkerState, WorkerStatus,
+    CheckpointStatus, ClusterStatus, ComponentStatus, Fault, Figures, Progress, RecordedError, Stage, Status,
+    SupervisorStatus, TopologyStatus, WorkerState, WorkerStatus,
 };
 use pampero_topology::{Kind, Mode, Resources, TaskRange};
 
@@ -52,7 +52,11 @@ macro_rules! same_fields {
 
 same_fields! {
     TaskRange { first, last }
-    Figures { emitted, executed, acked, failed, timed_out, dead_lettered, pending, errors }
+    Figures { emitted, executed, acked, failed, timed_out, dead_lettered, pending, errors, late }
+    CheckpointStatus {
+        number, location, at_ms, bytes, written_bytes, took_ms, completed, failures, attempt, rollbacks,
+        last_rollback, restore_ms, savepoint, savepoint_error
+    }
     Resources { millicores, memory_mib }
     RecordedError { component, task, message, count, at_ms }
     Fault { message, invalid_input, log_tail }
@@ -67,9 +71,16 @@ fn port(wire: u32) -> u16 {
 }
 
 impl From<Progress> for v1::Progress {
-    fn from(Progress { stage, figures, errors, fault, positions }: Progress) -> Self {
+    fn from(Progress { stage, figures, errors, fault, positions, checkpoints }: Progress) -> Self {
         let stage = v1::Stage::from(stage).into();
-        Self { stage, figures: each(figures), errors: each(errors), fault: fault.map(Into::into), positions }
+        Self {
+            stage,
+            figures: each(figures),
+            errors: each(errors),
+            fault: fault.map(Into::into),
+            positions,
+            checkpoints: checkpoints.map(Into::into),
+        }
     }
 }
 
@@ -82,6 +93,7 @@ impl From<v1::Progress> for Progress {
             errors: each(wire.errors),
             fault: wire.fault.map(Into::into),
             positions: wire.positions,
+            checkpoints: wire.checkpoints.map(Into::into),
         }
     }
 }
@@ -162,6 +174,7 @@ impl From<TopologyStatus> for v1::TopologyStatus {
             priority,
             wanted_workers,
             owner,
+            checkpoints,
             ..
         } = plain;
         Self {
@@ -178,6 +191,7 @@ impl From<TopologyStatus> for v1::TopologyStatus {
             workers,
             components,
             errors,
+            checkpoints: checkpoints.map(Into::into),
         }
     }
 }
@@ -195,6 +209,7 @@ impl From<v1::TopologyStatus> for TopologyStatus {
             priority,
             wanted_workers,
             owner,
+            checkpoints,
             ..
         } = wire;
         Self {
@@ -211,6 +226,7 @@ impl From<v1::TopologyStatus> for TopologyStatus {
             workers,
             components,
             errors,
+            checkpoints: checkpoints.map(Into::into),
         }
     }
 }

@@ -3,25 +3,40 @@
 //! - `api` is what users write against.
 //! - `flow` moves tuples: batches, routing, credits and acks.
 //! - `exec` runs tasks on threads, and keeps the ledger of tuple trees.
+//! - `time` and `state` are what bolts go by and keep, and `checkpoint` saves and restores them.
 
 mod api;
+pub mod checkpoint;
 mod exec;
 mod flow;
+mod state;
 pub mod testing;
+mod time;
 
 pub use anyhow::{Error, Result};
-pub use api::bolt::{BasicBolt, BasicOutput, Bolt, BoltOutput};
+pub use api::bolt::{BasicBolt, Bolt};
 pub use api::builder::{Topology, TopologyBuilder};
 pub use api::context::{Context, Waker};
-pub use api::declare::{Declarer, Destination};
+pub use api::declare::{Declarer, Destination, InputDeclarer};
+pub use api::output::{BasicOutput, BoltOutput};
 pub use api::positions::Positions;
 pub use api::secret::{Secret, mask_secrets};
 pub use api::setup::{BoltSetup, SpoutSetup, StreamRef};
 pub use api::spout::{FailCause, Next, OnFail, Spout, SpoutOutput, Tracking};
+pub use api::transaction::{Staged, Transaction};
 pub use api::tuple::{Anchors, Field, Handle, Received, Tuple, Unanchored};
 pub use exec::engine::{Engine, Placement};
 pub use exec::ledger::Ledger;
 #[cfg(fuzzing)]
 pub use flow::fuzz::read_batch;
 pub use flow::link::{Connection, Network};
-pub use flow::message::{Ack, Mark, Message, Rejection};
+pub use flow::message::{Ack, Barrier, Mark, Message, Rejection};
+pub use state::{
+    StateValue,
+    keyed::{KeyedState, ListState, MapState},
+    pieces::States,
+};
+pub use time::{
+    Watermark,
+    timers::{Time, Timer},
+};

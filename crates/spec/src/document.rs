@@ -4,14 +4,14 @@ use crate::builtins::{BOLTS, Builtins, SPOUTS, StandIn};
 use crate::inputs::{self, Subscription};
 use crate::report::Mistakes;
 use crate::settings::{self, refuse_unknown_keys};
+use crate::times::{Period, Timeout, WatermarkSettings};
 use crate::tree::{Content, Entry, Node, NodeId};
-use pampero_runtime::{Topology, TopologyBuilder};
-use pampero_topology::{Kind, Overrides, Params, Place, Problem, Resources, choices};
+use pampero_runtime::{BoltSetup, SpoutSetup, Topology, TopologyBuilder};
+use pampero_topology::{Kind, Overrides, Params, Place, Problem, Resources, Watermarks, choices};
 use serde::de::DeserializeOwned;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
     "name",
     "workers",
     "guarantee",
@@ -20,6 +20,8 @@ const KEYS: [&str; 11] = [
     "max_tries",
     "hang_timeout",
     "priority",
+    "checkpoints",
+    "checkpoint_interval",
     "params",
     "spouts",
     "bolts",
@@ -121,6 +123,12 @@ impl<'a> Reader<'a> {
         if let Some(priority) = self.value(root, "priority") {
             builder.priority(priority);
         }
+        if let Some(location) = self.value::<String>(root, "checkpoints") {
+            builder.checkpoints(self.builtins.params.location(&location));
+        }
+        if let Some(Period(interval)) = self.value(root, "checkpoint_interval") {
+            builder.checkpoint_interval(interval);
+        }
         builder.override_with(self.overrides);
         builder
     }
@@ -136,17 +144,25 @@ impl<'a> Reader<'a> {
             .get("from")
             .filter(|_| kind == Kind::Bolt)
             .map_or(Vec::new(), |from| inputs::read(from, self.mistakes));
+        let watermarks = self.value::<WatermarkSettings>(node, "watermarks").map(Watermarks::from);
         let built;
         if kind == Kind::Spout {
             let add = builtin.and_then(|builtin| self.builtins.spout(&builtin.key, &builtin.value));
             built = add.is_some();
             let setup =
                 if let Some(add) = add { add(builder, name) } else { builder.spout(name, || StandIn) };
-            setup.parallelism(executors).tasks(tasks).cpu(cores).memory_mib(mib);
+            watermarks
+                .into_iter()
+                .fold(setup, SpoutSetup::watermarks)
+                .parallelism(executors)
+                .tasks(tasks)
+                .cpu(cores)
+                .memory_mib(mib);
         } else {
             let add = builtin.and_then(|builtin| self.builtins.bolt(&builtin.key, &builtin.value));
             built = add.is_some();
             let setup = if let Some(add) = add { add(builder, name) } else { builder.bolt(name, || StandIn) };
+            let setup = watermarks.into_iter().fold(setup, BoltSetup::watermarks);
             inputs.iter().fold(
                 setup.parallelism(executors).tasks(tasks).cpu(cores).memory_mib(mib),
                 |setup, input| setup.input((input.component, input.stream), input.grouping.clone()),
@@ -164,8 +180,12 @@ impl<'a> Reader<'a> {
     fn builtin(&self, entry: &'a Entry, kind: Kind) -> (Option<&'a Entry>, bool) {
         let (name, node) = (&entry.key, &entry.value);
         let (own, common, others, section): (&[&str], &[&str], &[&str], _) = match kind {
-            Kind::Spout => (&SPOUTS, &["parallelism", "tasks", "cpu", "memory"], &BOLTS, "bolts"),
-            Kind::Bolt => (&BOLTS, &["from", "parallelism", "tasks", "cpu", "memory"], &SPOUTS, "spouts"),
+            Kind::Spout => {
+                (&SPOUTS, &["parallelism", "tasks", "cpu", "memory", "watermarks"], &BOLTS, "bolts")
+            }
+            Kind::Bolt => {
+                (&BOLTS, &["from", "parallelism", "tasks", "cpu", "memory", "watermarks"], &SPOUTS, "spouts")
+            }
         };
         if !self.is_map(node, &format!("the settings of the {kind} `{name}`")) {
             return (None, true);
@@ -219,7 +239,7 @@ impl<'a> Reader<'a> {
             |name: &str| self.sources.iter().any(|source| source.broken && source.entry.key == name);
         let follows_from_another = match place {
             Place::Stream(at, nth) => is_broken(self.sources[at].inputs[nth].component),
-            Place::Inputs(at) => self.sources[at].broken,
+            Place::Inputs(at) | Place::Watermarks(at) => self.sources[at].broken,
             _ => false,
         };
         match self.node_of(&place) {
@@ -243,6 +263,9 @@ impl<'a> Reader<'a> {
             Place::MaxPending => setting("max_pending", false),
             Place::MaxTries => setting("max_tries", false),
             Place::HangTimeout => setting("hang_timeout", false),
+            Place::Checkpoints => setting("checkpoints", self.overrides.checkpoints.is_some()),
+            Place::CheckpointInterval => setting("checkpoint_interval", false),
+            Place::Watermarks(at) => key(at, "watermarks"),
             Place::Component(at) | Place::Inputs(at) | Place::Tick(at) => Some(name(at)),
             Place::Executors(at) => key(at, "parallelism"),
             Place::Tasks(at) => key(at, "tasks").or(key(at, "parallelism")),
@@ -250,25 +273,6 @@ impl<'a> Reader<'a> {
             Place::Source(at, nth) | Place::Stream(at, nth) => Some(input(at, nth).source_id),
             Place::Grouping(at, nth) => Some(input(at, nth).grouping_node.id),
             Place::KeyField(at, nth, ref field) => input(at, nth).grouping_node.find(field),
-        }
-    }
-}
-
-/// A duration with its unit, or `off`.
-#[derive(serde::Deserialize)]
-#[serde(try_from = "String")]
-struct Timeout(Option<Duration>);
-
-impl TryFrom<String> for Timeout {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match (text.as_str(), humantime::parse_duration(&text)) {
-            ("off", _) => Ok(Self(None)),
-            (_, Ok(timeout)) => Ok(Self(Some(timeout))),
-            _ => {
-                Err(format!("expected a time with its unit, such as `30s` or `2m`, or `off`; found `{text}`"))
-            }
         }
     }
 }

@@ -11,6 +11,7 @@ mod params;
 mod report;
 mod settings;
 mod text;
+mod times;
 mod tree;
 
 pub use document::Loaded;

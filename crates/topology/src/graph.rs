@@ -1,12 +1,13 @@
-use crate::Resources;
+use crate::{Clock, DeclaredState, LATE_STREAM, Resources};
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::{fmt, str::FromStr, time::Duration};
 
 /// The stream that a component emits on unless it names another.
 pub const DEFAULT_STREAM: &str = "default";
 
-/// The source of the spouts' tuples that have run out of tries. A bolt reads it as it would a
-/// component, and gets the fields `spout`, `stream`, `tuple`, `rejected_by`, `error` and `tries`.
+/// The source of the tuples that have run out of tries. A bolt reads it as it would a
+/// component, and gets the fields `source`, `stream`, `tuple`, `rejected_by`, `error` and `tries`.
 pub const DEAD_LETTERS: &str = "$dead-letters";
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,6 +29,9 @@ pub struct Graph {
     pub hang_timeout: HangTimeout,
     /// When slots or resources are short, the higher is served first.
     pub priority: i32,
+    /// The location of the store, if one is given.
+    pub checkpoints: Option<String>,
+    pub checkpoint_interval: Duration,
     pub components: Vec<Component>,
 }
 
@@ -50,6 +54,8 @@ pub enum Guarantee {
     /// A tuple whose tree fails or times out is replayed.
     #[default]
     AtLeastOnce,
+    /// After a fault every task goes back to the last checkpoint, and the spouts rewind.
+    ExactlyOnce,
 }
 
 /// What a topology's spouts are told to do.
@@ -77,6 +83,16 @@ pub struct Component {
     pub blocking: bool,
     /// Set if it keeps results in memory: the fields whose equal values must meet in one task.
     pub keyed_by: Option<Vec<String>>,
+    pub state: DeclaredState,
+    pub clock: Option<Clock>,
+    /// Whether it gets its input in event-time order.
+    pub ordered: bool,
+    /// How far the times that it emits may be behind its own watermark.
+    pub watermark_delay: Duration,
+    /// Whether a spout can go back to its positions.
+    pub rewinds: bool,
+    /// Set if it can have only one task under exactly-once: what to do instead.
+    pub single_writer: Option<String>,
     /// For each executor.
     pub resources: Resources,
 }
@@ -95,6 +111,12 @@ impl Component {
             tick: None,
             blocking: true,
             keyed_by: None,
+            state: DeclaredState::default(),
+            clock: None,
+            ordered: false,
+            watermark_delay: Duration::ZERO,
+            rewinds: false,
+            single_writer: None,
             resources: Resources::default(),
         }
     }
@@ -121,6 +143,32 @@ pub struct Input {
     pub component: String,
     pub stream: String,
     pub grouping: Grouping,
+    /// Fields that this input must have.
+    pub reads: Vec<String>,
+    /// Its names for the fields that the bolt's state is keyed by, if it has its own.
+    pub key: Option<Vec<String>>,
+    /// The field with its event time.
+    pub time: Option<String>,
+}
+
+impl Input {
+    pub fn new(component: impl Into<String>, stream: impl Into<String>, grouping: Grouping) -> Self {
+        Self {
+            component: component.into(),
+            stream: stream.into(),
+            grouping,
+            reads: Vec::new(),
+            key: None,
+            time: None,
+        }
+    }
+}
+
+impl Stream {
+    /// Whether the engine, and not its component, emits on it.
+    pub fn is_the_engines(&self, component: &Component) -> bool {
+        self.name == DEAD_LETTERS || (self.name == LATE_STREAM && component.reads_event_time())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -149,19 +197,43 @@ impl Graph {
             max_tries: DEFAULT_TRIES,
             hang_timeout: HangTimeout::Default,
             priority: 0,
+            checkpoints: None,
+            checkpoint_interval: Duration::from_secs(1),
             components: Vec::new(),
         }
     }
 
-    /// Gives each component a number of executors. A bolt gains tasks if it has too few. A spout
-    /// cannot, since its positions belong to its tasks.
+    pub fn has_checkpoints(&self) -> bool {
+        self.checkpoints.is_some() || self.guarantee == Guarantee::ExactlyOnce
+    }
+
+    /// Gives each component a number of executors, and more tasks if it has too few. Without
+    /// checkpoints a spout gains none, since its positions belong to its tasks.
     pub fn resize(&mut self, executors: &[u32]) {
+        let has_checkpoints = self.has_checkpoints();
         for (component, &executors) in self.components.iter_mut().zip(executors) {
             component.executors = executors;
-            if component.kind == Kind::Bolt {
+            if component.kind == Kind::Bolt || has_checkpoints {
                 component.tasks = component.tasks.max(executors);
             }
         }
+    }
+
+    /// Marks each component that a marked one reaches by inputs that `carry`.
+    pub fn spread_downstream(&self, mut marked: Vec<bool>, carries: impl Fn(&Input) -> bool) -> Vec<bool> {
+        let mut readers = HashMap::<&str, Vec<usize>>::new();
+        for (at, component) in self.components.iter().enumerate() {
+            for input in component.inputs.iter().filter(|input| carries(input)) {
+                readers.entry(&input.component).or_default().push(at);
+            }
+        }
+        let mut unvisited = Vec::from_iter((0..marked.len()).filter(|&at| marked[at]));
+        while let Some(at) = unvisited.pop() {
+            let readers = readers.remove(self.components[at].name.as_str()).unwrap_or_default();
+            unvisited
+                .extend(readers.into_iter().filter(|&reader| !std::mem::replace(&mut marked[reader], true)));
+        }
+        marked
     }
 
     pub fn hang_timeout_of(&self, component: &Component) -> Option<Duration> {
@@ -226,6 +298,7 @@ impl fmt::Display for Guarantee {
         f.write_str(match self {
             Self::AtMostOnce => "at-most-once",
             Self::AtLeastOnce => "at-least-once",
+            Self::ExactlyOnce => "exactly-once",
         })
     }
 }
@@ -237,7 +310,8 @@ impl FromStr for Guarantee {
         match text {
             "at-most-once" => Ok(Self::AtMostOnce),
             "at-least-once" => Ok(Self::AtLeastOnce),
-            _ => Err("the guarantees are `at-least-once` and `at-most-once`".to_owned()),
+            "exactly-once" => Ok(Self::ExactlyOnce),
+            _ => Err("the guarantees are `at-least-once`, `at-most-once` and `exactly-once`".to_owned()),
         }
     }
 }

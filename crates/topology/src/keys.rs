@@ -17,12 +17,22 @@ pub(crate) fn hash_encoded(encoded: &[u8], seed: u64) -> u64 {
     xxh3_64_with_seed(encoded, !seed)
 }
 
-/// The index, among `tasks`, of the task that owns a key.
+const GROUP_BITS: u32 = KEY_GROUPS.trailing_zeros();
+
+#[inline(always)]
+pub fn key_group(hash: u64) -> usize {
+    (hash >> (u64::BITS - GROUP_BITS)) as usize
+}
+
+/// The index, among `tasks`, of the task that owns a key group.
+#[inline(always)]
+pub fn group_owner(group: usize, tasks: usize) -> usize {
+    (group * tasks) >> GROUP_BITS
+}
+
 #[inline(always)]
 pub fn key_owner(hash: u64, tasks: usize) -> usize {
-    const GROUP_BITS: u32 = KEY_GROUPS.trailing_zeros();
-    let group = (hash >> (u64::BITS - GROUP_BITS)) as usize;
-    (group * tasks) >> GROUP_BITS
+    group_owner(key_group(hash), tasks)
 }
 
 #[cfg(test)]

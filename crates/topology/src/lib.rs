@@ -1,6 +1,7 @@
 //! What a topology is, with no I/O: values and their encoding, the graph of components, its
 //! validation, and the layout of its tasks.
 
+mod checkpoints;
 mod convert;
 mod decode;
 mod definition;
@@ -12,11 +13,18 @@ pub mod limits;
 mod mistake;
 mod params;
 mod resources;
+mod shape;
+mod state;
 pub mod status;
+mod time;
 mod validate;
+mod validate_state;
 mod value;
 mod writer;
 
+pub use checkpoints::{
+    Begun, CheckpointRecord, Checkpointing, Committed, S3, Start, Wishes, check_location, folder_of,
+};
 pub use convert::FromValue;
 pub use decode::{Entries, Malformed, Row, ValueRef};
 pub use definition::{Definition, Platform, Program, UploadId};
@@ -25,10 +33,13 @@ pub use graph::{
     Component, DEAD_LETTERS, DEFAULT_STREAM, Graph, Grouping, Guarantee, HangTimeout, Input, Kind, Mode,
     Stream,
 };
-pub use keys::key_owner;
+pub use keys::{group_owner, key_group, key_owner};
 pub use layout::{Layout, TaskId, TaskRange};
 pub use mistake::{InvalidInput, Unavailable, choices, closest, unknown};
 pub use params::{Overrides, Params};
 pub use resources::Resources;
+pub use shape::{Member, Shape};
+pub use state::{DeclaredState, Outline, Scope};
+pub use time::{Clock, LATE_STREAM, Watermarks};
 pub use validate::{Place, Problem, Problems, check_name};
 pub use value::Value;

@@ -29,3 +29,11 @@ pub const KEY_GROUPS: u32 = 1 << 15;
 pub const NAME_CHARS: usize = 100;
 /// Any timeout, period or wait, so that adding it to a clock cannot overflow.
 pub const DURATION: std::time::Duration = std::time::Duration::from_secs(366 * 24 * 3600);
+/// The tuples that wait in one task to be put in time order.
+pub const ORDERED_BYTES: usize = 256 << 20;
+/// The partitions that one task follows the time of.
+pub const TIME_PARTITIONS: usize = 100_000;
+/// A sink task's output that waits for a commit, before the spouts pause.
+pub const UNCOMMITTED_BYTES: usize = 64 << 20;
+/// The positions that one task puts in a checkpoint, as JSON.
+pub const CHECKPOINT_POSITION_BYTES: usize = 1 << 20;

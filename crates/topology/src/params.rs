@@ -12,6 +12,7 @@ pub struct Overrides {
     pub name: Option<String>,
     pub workers: Option<u32>,
     pub guarantee: Option<Guarantee>,
+    pub checkpoints: Option<String>,
 }
 
 impl Overrides {
@@ -21,6 +22,7 @@ impl Overrides {
             name: Some(graph.name.clone()),
             workers: Some(graph.workers),
             guarantee: Some(graph.guarantee),
+            checkpoints: graph.checkpoints.clone(),
         }
     }
 }
@@ -72,6 +74,14 @@ impl Params {
     pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
         if path == Path::new("-") { path.to_owned() } else { self.folder.join(path) }
+    }
+
+    /// Like [`absolute`](Self::absolute), for a folder or URL that holds checkpoints.
+    pub fn location(&self, typed: &str) -> String {
+        match typed.is_empty() || typed.contains("://") {
+            true => typed.to_owned(),
+            false => PathBuf::from_iter(self.folder.join(typed).components()).to_string_lossy().into_owned(),
+        }
     }
 
     /// A message for each key that was set and never asked for.

@@ -35,12 +35,14 @@ pub struct Figures {
     pub failed: u64,
     /// The part of `failed` that timed out.
     pub timed_out: u64,
-    /// A spout's tuples that ran out of tries and were sent to the dead letters.
+    /// Tuples that ran out of tries and were sent to the dead letters.
     pub dead_lettered: u64,
     /// A spout's trees that are in flight or waiting to be replayed.
     pub pending: u64,
     /// Errors and panics.
     pub errors: u64,
+    /// A bolt's inputs that were behind the watermark, or far ahead of the clock.
+    pub late: u64,
 }
 
 impl Figures {
@@ -54,6 +56,7 @@ impl Figures {
         self.dead_lettered = self.dead_lettered.saturating_add(other.dead_lettered);
         self.pending = self.pending.saturating_add(other.pending);
         self.errors = self.errors.saturating_add(other.errors);
+        self.late = self.late.saturating_add(other.late);
     }
 }
 
@@ -85,6 +88,33 @@ impl Fault {
     }
 }
 
+/// A coordinator's account, since its worker started.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CheckpointStatus {
+    /// The last checkpoint that was committed or restored; 0 if there is none.
+    pub number: u64,
+    pub location: String,
+    /// When it was last found to be up to date.
+    pub at_ms: u64,
+    /// The size of all its files, and of those that were written for it.
+    pub bytes: u64,
+    pub written_bytes: u64,
+    /// From its barrier to its commit.
+    pub took_ms: u64,
+    /// Those that found nothing changed count too.
+    pub completed: u64,
+    pub failures: u64,
+    pub attempt: u64,
+    pub rollbacks: u64,
+    pub last_rollback: String,
+    /// From the start of the attempt until every task was ready.
+    pub restore_ms: u64,
+    /// The last savepoint that was asked for and has been dealt with, and why it failed if it did.
+    pub savepoint: String,
+    pub savepoint_error: String,
+}
+
 /// How far spout tasks have been acked. A key is `COMPONENT/TASK_INDEX`. Its value is a JSON object
 /// of partitions, or is empty if the task has saved none.
 pub type SavedPositions = BTreeMap<String, String>;
@@ -100,7 +130,7 @@ pub fn positions_fit(positions: &SavedPositions) -> bool {
 }
 
 /// How far a task has come. A group of tasks is as far as its least advanced one.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stage {
     #[default]
     Opening,
@@ -121,6 +151,8 @@ pub struct Progress {
     pub fault: Option<Fault>,
     /// For each of its spout tasks.
     pub positions: SavedPositions,
+    /// From the worker that has the coordinator.
+    pub checkpoints: Option<CheckpointStatus>,
 }
 
 impl Progress {
@@ -132,6 +164,7 @@ impl Progress {
         keep_newest(&mut self.errors);
         self.blame(other.fault.as_ref());
         self.positions.extend(other.positions);
+        self.checkpoints = self.checkpoints.take().or(other.checkpoints);
     }
 
     /// Cuts an account down to what the engine would give. A worker runs its user's code and may say
@@ -147,6 +180,13 @@ impl Progress {
         if let Some(fault) = &mut self.fault {
             cut(&mut fault.message, MESSAGE_BYTES);
             fault.log_tail.clear();
+        }
+        if let Some(CheckpointStatus { location, last_rollback, savepoint, savepoint_error, .. }) =
+            &mut self.checkpoints
+        {
+            [location, last_rollback, savepoint, savepoint_error]
+                .into_iter()
+                .for_each(|it| cut(it, MESSAGE_BYTES));
         }
         if !positions_fit(&self.positions) {
             self.positions.clear();
@@ -263,6 +303,8 @@ pub struct TopologyStatus {
     pub workers: Vec<WorkerStatus>,
     pub components: Vec<ComponentStatus>,
     pub errors: Vec<RecordedError>,
+    /// `None` if it takes none.
+    pub checkpoints: Option<CheckpointStatus>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -4,7 +4,7 @@ use crate::{
     Component, DEAD_LETTERS, DEFAULT_STREAM, Graph, Grouping, Guarantee, HangTimeout, Input, Kind, Resources,
     Stream, limits, unknown,
 };
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::time::Duration;
 
@@ -22,6 +22,9 @@ pub enum Place {
     MaxPending,
     MaxTries,
     HangTimeout,
+    Checkpoints,
+    CheckpointInterval,
+    Watermarks(usize),
     Component(usize),
     Inputs(usize),
     Executors(usize),
@@ -96,15 +99,27 @@ impl Graph {
                 warnings
                     .push(format!("`{name}` will get no dead letters, since at-most-once retries nothing"));
             }
-            if component.keyed_by.is_some() && self.guarantee == Guarantee::AtLeastOnce {
+            if component.is_stateful() && self.guarantee == Guarantee::AtLeastOnce && !self.has_checkpoints()
+            {
                 warnings.push(format!(
                     "`{name}` keeps its state in memory: it is lost if its worker dies, and a replayed \
-                     tuple is applied again"
+                     tuple is applied again; --guarantee exactly-once prevents both"
                 ));
             }
-            let Some(key) = component.keyed_by.as_ref().filter(|_| component.tasks > 1) else { continue };
+            if component.keyed_by.is_some() && component.state.pieces.is_empty() && self.has_checkpoints() {
+                warnings.push(format!(
+                    "`{name}` lists nothing in `Bolt::state`, so no checkpoint holds its state"
+                ));
+            }
+            if component.tasks == 1 || (component.keyed_by.is_none() && !component.has_keyed_state()) {
+                continue;
+            }
+            let key = component.key();
             let first = component.inputs.first().map(|input| &input.grouping);
             let keeps_keys_together = |input: &Input| match &input.grouping {
+                Grouping::Fields(fields) if input.key.as_ref() == Some(fields) => {
+                    first != Some(&Grouping::Global)
+                }
                 Grouping::Fields(fields) => {
                     Some(&input.grouping) == first && fields.iter().all(|field| key.contains(field))
                 }
@@ -113,7 +128,7 @@ impl Graph {
                 _ => false,
             };
             if !component.inputs.iter().all(keeps_keys_together) {
-                let remedy = match key.as_slice() {
+                let remedy = match key {
                     [] => "use the global grouping".to_owned(),
                     fields => format!("group its inputs by the fields [{}]", fields.join(", ")),
                 };
@@ -174,6 +189,7 @@ impl<'a> Check<'a> {
         }
         self.cycles();
         self.size();
+        self.problems.extend(crate::validate_state::problems(graph));
     }
 
     fn settings(&mut self) {
@@ -250,7 +266,9 @@ impl<'a> Check<'a> {
         if reader.inputs[..nth].iter().any(same) {
             self.report(Place::Source(at, nth), format!("`{name}` reads {from} twice"));
         }
-        for field in reader.reads.iter().filter(|field| !stream.fields.contains(field)) {
+        let own = input.reads.iter().chain(input.key.iter().flatten()).chain(&input.time);
+        let needed = BTreeSet::from_iter(reader.reads.iter().chain(own));
+        for field in needed.into_iter().filter(|field| !stream.fields.contains(field)) {
             let advice = unknown("field", field, &stream.fields);
             self.report(Place::Reads(at, field.clone()), format!("`{name}` reads {from}: {advice}"));
         }

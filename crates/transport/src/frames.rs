@@ -2,18 +2,26 @@
 
 use pampero_proto::v1::envelope::Content;
 use pampero_proto::v1::{self, Envelope};
-use pampero_runtime::{Ack, Mark, Message, Rejection};
+use pampero_runtime::{Ack, Barrier, Mark, Message, Rejection, Watermark};
 use pampero_topology::Malformed;
 
 pub fn wrap(message: Message) -> Envelope {
+    let attempt = message.sender().map_or(0, |(_, attempt)| attempt);
     let (from, to, content) = match message {
-        Message::Tuples { from, to, position, batch } => {
+        Message::Watermark { from, to, watermark: Watermark { time, idle }, .. } => {
+            (from, to, Content::Watermark(v1::Watermark { time, idle }))
+        }
+        Message::Barrier { from, to, barrier: Barrier { checkpoint, full }, .. } => {
+            (from, to, Content::Barrier(v1::Barrier { checkpoint, full }))
+        }
+        Message::Control(bytes) => (0, 0, Content::Control(bytes)),
+        Message::Tuples { from, to, position, batch, .. } => {
             (from, to, Content::Tuples(v1::Tuples { batch, position }))
         }
-        Message::Mark { from, to, mark: Mark { ended, drained } } => {
+        Message::Mark { from, to, mark: Mark { ended, drained }, .. } => {
             (from, to, Content::Mark(v1::Mark { ended, drained }))
         }
-        Message::Credit { from, to, position, allowance } => {
+        Message::Credit { from, to, position, allowance, .. } => {
             (from, to, Content::Credit(v1::Credit { position, allowance }))
         }
         Message::Acks { to, acks } => {
@@ -29,17 +37,26 @@ pub fn wrap(message: Message) -> Envelope {
         Message::ResetTimeouts { to, roots } => (0, to, Content::ResetTimeouts(v1::Roots { roots })),
         Message::PeerLost => (0, 0, Content::PeerLost(v1::PeerLost {})),
     };
-    Envelope { from, to, content: Some(content) }
+    Envelope { from, to, attempt, content: Some(content) }
 }
 
-pub fn unwrap(Envelope { from, to, content }: Envelope) -> Result<Message, Malformed> {
+pub fn unwrap(Envelope { from, to, attempt, content }: Envelope) -> Result<Message, Malformed> {
     Ok(match content.ok_or(Malformed("an envelope is empty"))? {
-        Content::Tuples(v1::Tuples { batch, position }) => Message::Tuples { from, to, position, batch },
+        Content::Tuples(v1::Tuples { batch, position }) => {
+            Message::Tuples { from, to, attempt, position, batch }
+        }
+        Content::Watermark(v1::Watermark { time, idle }) => {
+            Message::Watermark { from, to, attempt, watermark: Watermark { time, idle } }
+        }
+        Content::Barrier(v1::Barrier { checkpoint, full }) => {
+            Message::Barrier { from, to, attempt, barrier: Barrier { checkpoint, full } }
+        }
+        Content::Control(bytes) => Message::Control(bytes),
         Content::Mark(v1::Mark { ended, drained }) => {
-            Message::Mark { from, to, mark: Mark { ended, drained } }
+            Message::Mark { from, to, attempt, mark: Mark { ended, drained } }
         }
         Content::Credit(v1::Credit { position, allowance }) => {
-            Message::Credit { from, to, position, allowance }
+            Message::Credit { from, to, attempt, position, allowance }
         }
         Content::Acks(acks) => match acks.roots_and_edges.as_chunks() {
             (pairs, []) => {

@@ -41,8 +41,10 @@ impl Share {
         changed: &Arc<Notify>,
     ) -> Result<Self> {
         let workers = orders.shares.iter().map(|it| it.executors.iter().map(|&range| range.into()).collect());
-        let (placement, notify) =
-            (Placement { workers: workers.collect(), this_worker: index, positions }, changed.clone());
+        let (placement, notify) = (
+            Placement { workers: workers.collect(), this_worker: index, positions, checkpoints: None },
+            changed.clone(),
+        );
         let engine = Engine::start(topology, &placement, move || notify.notify_one())?;
         let roster = watch::Sender::new(roster(orders, index));
         let mesh = switchboard.join(engine.network(), roster.subscribe(), changed.clone());

@@ -45,6 +45,7 @@ impl Cluster {
             workers: Vec::new(),
             components: record.components.clone(),
             errors: Vec::new(),
+            checkpoints: None,
         };
         if let Some(assignment) = assignment {
             self.add_workers(now_ms, assignment, &mut status);

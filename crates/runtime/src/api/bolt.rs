@@ -1,10 +1,5 @@
 use super::tuple::sealed::{Lineage, Parent};
-use crate::exec::journal::{Journal, is_unavailable, message};
-use crate::flow::acker::Acker;
-use crate::flow::batch::Anchor;
-use crate::flow::router::Router;
-use crate::{Anchors, Context, Declarer, Destination, Error, Handle, Received, Result, Tuple};
-use pampero_topology::Values;
+use crate::{BasicOutput, BoltOutput, Context, Declarer, Result, Staged, States, Timer, Transaction, Tuple};
 use std::cell::Cell;
 
 /// A step that takes tuples in, and decides for itself what to anchor and when to ack.
@@ -16,6 +11,10 @@ use std::cell::Cell;
 pub trait Bolt: 'static {
     /// Declares streams and fields. Called on an instance that is never opened.
     fn declare(&self, declarer: &mut Declarer) {}
+
+    /// Lists the fields that checkpoints save: `states.keyed("counts", &mut self.counts);`. It has to
+    /// list the same every time. They are restored before [`open`](Self::open).
+    fn state(&mut self, states: &mut States<'_>) {}
 
     /// Called once before any tuple. If it fails, a new instance is tried with back-off.
     fn open(&mut self, context: &Context) -> Result<()> {
@@ -39,6 +38,32 @@ pub trait Bolt: 'static {
         Ok(())
     }
 
+    /// Called when a [timer](BoltOutput::set_timer) fires. If it fails it is called again with
+    /// back-off, and no tuple arrives until it succeeds.
+    fn timer(&mut self, timer: Timer<'_>, out: &mut BoltOutput) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called when a checkpoint's barrier has come on every input. A transactional sink stages its
+    /// output here, and a bolt that holds tuples settles them, or copies them into state and acks
+    /// them. If some are settled only later, it is called again then. A failure is retried like one
+    /// of [`flush`](Self::flush).
+    fn prepare(&mut self, transaction: &mut Transaction, out: &mut BoltOutput) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes staged output visible, in order, after its checkpoint is committed. It is called again
+    /// after a failure, and after a restore in any of the bolt's tasks, so a repeat has to do no harm.
+    fn publish(&mut self, staged: &Staged) -> Result<()> {
+        Ok(())
+    }
+
+    /// How much output a transactional sink has gathered since it last staged any. A lot brings the
+    /// next checkpoint forward, and more pauses the spouts.
+    fn unstaged_bytes(&self) -> usize {
+        0
+    }
+
     /// Called when every input has ended: emit and settle whatever is held. Replays can still
     /// arrive, and then it is called again. Killing a topology does not end its input. A failure
     /// is retried like one of [`flush`](Self::flush).
@@ -46,7 +71,7 @@ pub trait Bolt: 'static {
         Ok(())
     }
 
-    /// Called when the topology has finished or is killed, if `open` succeeded.
+    /// Called when the topology has finished, is killed or rolls back, if `open` succeeded.
     fn close(&mut self) -> Result<()> {
         Ok(())
     }
@@ -58,6 +83,8 @@ pub trait Bolt: 'static {
 pub trait BasicBolt: 'static {
     fn declare(&self, declarer: &mut Declarer) {}
 
+    fn state(&mut self, states: &mut States<'_>) {}
+
     fn open(&mut self, context: &Context) -> Result<()> {
         Ok(())
     }
@@ -66,6 +93,22 @@ pub trait BasicBolt: 'static {
 
     fn tick(&mut self, out: &mut BasicOutput<'_>) -> Result<()> {
         Ok(())
+    }
+
+    fn timer(&mut self, timer: Timer<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn prepare(&mut self, transaction: &mut Transaction) -> Result<()> {
+        Ok(())
+    }
+
+    fn publish(&mut self, staged: &Staged) -> Result<()> {
+        Ok(())
+    }
+
+    fn unstaged_bytes(&self) -> usize {
+        0
     }
 
     fn finish(&mut self, out: &mut BasicOutput<'_>) -> Result<()> {
@@ -93,18 +136,32 @@ impl<B: BasicBolt> Bolt for B {
         Ok(())
     }
 
+    fn state(&mut self, states: &mut States<'_>) {
+        BasicBolt::state(self, states);
+    }
+
     fn tick(&mut self, out: &mut BoltOutput) -> Result<()> {
-        BasicBolt::tick(
-            self,
-            &mut BasicOutput { out, input: Lineage { anchors: &[], children: &Cell::new(0) } },
-        )
+        unanchored(out, |out| BasicBolt::tick(self, out))
+    }
+
+    fn timer(&mut self, timer: Timer<'_>, out: &mut BoltOutput) -> Result<()> {
+        unanchored(out, |out| BasicBolt::timer(self, timer, out))
+    }
+
+    fn prepare(&mut self, transaction: &mut Transaction, _: &mut BoltOutput) -> Result<()> {
+        BasicBolt::prepare(self, transaction)
+    }
+
+    fn publish(&mut self, staged: &Staged) -> Result<()> {
+        BasicBolt::publish(self, staged)
+    }
+
+    fn unstaged_bytes(&self) -> usize {
+        BasicBolt::unstaged_bytes(self)
     }
 
     fn finish(&mut self, out: &mut BoltOutput) -> Result<()> {
-        BasicBolt::finish(
-            self,
-            &mut BasicOutput { out, input: Lineage { anchors: &[], children: &Cell::new(0) } },
-        )
+        unanchored(out, |out| BasicBolt::finish(self, out))
     }
 
     fn close(&mut self) -> Result<()> {
@@ -112,127 +169,6 @@ impl<B: BasicBolt> Bolt for B {
     }
 }
 
-/// What has become of the tuple that a bolt is executing.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Current {
-    Open,
-    Held,
-    Settled,
-}
-
-/// Where a [`Bolt`] emits, acks and fails.
-pub struct BoltOutput {
-    pub(crate) router: Router,
-    pub(crate) acker: Acker,
-    pub(crate) journal: Journal,
-    pub(crate) current: Current,
-    /// Set when `execute` has found something unavailable, until the task has backed off.
-    pub(crate) outage: bool,
-}
-
-impl BoltOutput {
-    /// Emits on the default stream: `out.emit(&input, (word, count))?`.
-    ///
-    /// It is an error if the stream was not declared, or the values do not match its fields or
-    /// pass a limit.
-    #[inline(always)]
-    pub fn emit(&mut self, anchors: impl Anchors, values: impl Values) -> Result<()> {
-        self.router.emit(self.router.default_stream, None, anchors, values)
-    }
-
-    /// Emits on a named stream, or to one task of a direct stream.
-    #[inline(always)]
-    pub fn emit_to<'a>(
-        &mut self,
-        to: impl Into<Destination<'a>>,
-        anchors: impl Anchors,
-        values: impl Values,
-    ) -> Result<()> {
-        let to = to.into();
-        let stream = self.router.stream(to.stream)?;
-        self.router.emit(stream, to.task, anchors, values)
-    }
-
-    /// Marks an input as done. Its trees complete once all that is anchored to it is acked too.
-    #[inline(always)]
-    pub fn ack<R: Received>(&mut self, input: R) {
-        self.settle::<R>();
-        self.journal.figures.acked += 1;
-        self.acker.ack(input.lineage());
-    }
-
-    /// Fails every tree that an input belongs to, so that their spouts replay them.
-    pub fn fail<R: Received>(&mut self, input: R) {
-        self.settle::<R>();
-        self.journal.figures.failed += 1;
-        self.acker.fail(input.lineage().anchors, Some("the bolt gave no reason"));
-    }
-
-    /// Like [`fail`](Self::fail), with an error that is recorded and goes into any dead letter.
-    /// [`Unavailable`](pampero_topology::Unavailable) does not count as a try.
-    pub fn fail_with<R: Received>(&mut self, input: R, error: impl Into<Error>) {
-        let error = error.into();
-        self.settle::<R>();
-        self.journal.record(&error);
-        self.fail_trees(input.lineage().anchors, &error);
-    }
-
-    pub(crate) fn fail_trees(&mut self, anchors: &[Anchor], error: &Error) {
-        self.journal.figures.failed += 1;
-        self.acker.fail(anchors, (!is_unavailable(error)).then(|| message(error)).as_deref());
-    }
-
-    /// Keeps an input unsettled beyond this call. Copy the values you need first.
-    #[inline]
-    pub fn hold(&mut self, input: Tuple<'_>) -> Handle {
-        self.current = Current::Held;
-        Handle { anchors: smallvec::SmallVec::from_slice(input.anchors), children: input.children }
-    }
-
-    /// Gives an input's trees a full timeout again, from now, and shows that the call is not hung.
-    pub fn reset_timeout(&mut self, input: &impl Received) {
-        self.acker.reset_timeout(input.lineage().anchors);
-    }
-
-    /// Records an error for `describe` and the log, and fails nothing.
-    pub fn report(&mut self, error: impl Into<Error>) {
-        self.journal.record(&error.into());
-    }
-
-    #[inline(always)]
-    fn settle<R: Received>(&mut self) {
-        if R::CURRENT {
-            self.current = Current::Settled;
-        }
-    }
-}
-
-/// Where a [`BasicBolt`] emits.
-pub struct BasicOutput<'a> {
-    out: &'a mut BoltOutput,
-    input: Lineage<'a>,
-}
-
-impl BasicOutput<'_> {
-    /// Emits on the default stream: `out.emit((word, count))?`. See [`BoltOutput::emit`].
-    #[inline(always)]
-    pub fn emit(&mut self, values: impl Values) -> Result<()> {
-        self.out.emit(self.input, values)
-    }
-
-    /// Emits on a named stream, or to one task of a direct stream.
-    #[inline(always)]
-    pub fn emit_to<'a>(&mut self, to: impl Into<Destination<'a>>, values: impl Values) -> Result<()> {
-        self.out.emit_to(to, self.input, values)
-    }
-
-    /// Gives the input's trees a full timeout again, from now, and shows that the call is not hung.
-    pub fn reset_timeout(&mut self) {
-        self.out.acker.reset_timeout(self.input.anchors);
-    }
-
-    /// Records an error for `describe` and the log, and fails nothing.
-    pub fn report(&mut self, error: impl Into<Error>) {
-        self.out.report(error);
-    }
+fn unanchored(out: &mut BoltOutput, call: impl FnOnce(&mut BasicOutput<'_>) -> Result<()>) -> Result<()> {
+    call(&mut BasicOutput { out, input: Lineage { anchors: &[], children: &Cell::new(0) } })
 }

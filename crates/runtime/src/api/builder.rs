@@ -1,10 +1,10 @@
-use super::dead_letters;
 use super::setup::{BoltSetup, SpoutSetup};
-use crate::exec::bolt::DriveBolt;
+use super::side_streams;
+use crate::exec::drive::DriveBolt;
 use crate::{Bolt, Declarer, Spout};
 use pampero_topology::{
-    Component, DEFAULT_STREAM, Graph, Guarantee, HangTimeout, Input, Kind, Overrides, Place, Problem,
-    Problems, Resources, Row, Stream, TaskId,
+    Clock, Component, DEFAULT_STREAM, Graph, Guarantee, HangTimeout, Input, Kind, Overrides, Place, Problem,
+    Problems, Resources, Row, Stream, TaskId, Watermarks,
 };
 use std::sync::Arc;
 use std::time::Duration;
@@ -62,6 +62,7 @@ pub(super) struct Part {
     pub tasks: Option<u32>,
     pub tick: Option<Duration>,
     pub resources: Resources,
+    pub watermarks: Option<Watermarks>,
     pub inputs: Vec<Input>,
     declared: Declarer,
     pub code: Code,
@@ -84,6 +85,19 @@ impl TopologyBuilder {
         self
     }
 
+    /// Turns checkpoints on, and keeps them in a folder, by its absolute path, or at `s3://BUCKET/PREFIX`.
+    /// Under [`Guarantee::ExactlyOnce`] they are on anyway, in the cluster's store.
+    pub fn checkpoints(&mut self, location: impl Into<String>) -> &mut Self {
+        self.settings.checkpoints = Some(location.into());
+        self
+    }
+
+    /// The time from one checkpoint to the next. The default is a second.
+    pub fn checkpoint_interval(&mut self, interval: Duration) -> &mut Self {
+        self.settings.checkpoint_interval = interval;
+        self
+    }
+
     /// How long a tuple tree may take before it fails; `None` for no limit. The default is 30 s.
     pub fn timeout(&mut self, timeout: impl Into<Option<Duration>>) -> &mut Self {
         self.settings.timeout = timeout.into();
@@ -97,7 +111,7 @@ impl TopologyBuilder {
         self
     }
 
-    /// How often a spout's tuple may be rejected before it goes to the bolts that read
+    /// How often a tuple may be rejected before it goes to the bolts that read
     /// [`DEAD_LETTERS`](pampero_topology::DEAD_LETTERS). With none it is retried for ever. The default is 10.
     pub fn max_tries(&mut self, tries: u32) -> &mut Self {
         self.settings.max_tries = tries;
@@ -134,9 +148,7 @@ impl TopologyBuilder {
         name: &str,
         make: impl Fn() -> B + Send + Sync + 'static,
     ) -> BoltSetup<'_> {
-        let mut declared = Declarer::default();
-        make().declare(&mut declared);
-        self.declared_bolt(name, declared, make)
+        self.declared_bolt(name, Declarer::of_bolt(&mut make()), make)
     }
 
     pub(crate) fn declared_bolt<B: Bolt>(
@@ -158,6 +170,7 @@ impl TopologyBuilder {
             tasks: None,
             tick: None,
             resources: Resources::default(),
+            watermarks: None,
             inputs: Vec::new(),
             declared,
             code,
@@ -172,10 +185,11 @@ impl TopologyBuilder {
         settings.name = overrides.name.clone().unwrap_or(std::mem::take(&mut settings.name));
         settings.workers = overrides.workers.unwrap_or(settings.workers);
         settings.guarantee = overrides.guarantee.unwrap_or(settings.guarantee);
+        settings.checkpoints = overrides.checkpoints.clone().or(settings.checkpoints.take());
         self
     }
 
-    /// Puts other code behind a spout's name and streams. False if there is no such spout.
+    /// Puts code that rewinds behind a spout's name and streams. False if there is no such spout.
     pub(crate) fn replace_spout<S: Spout>(
         &mut self,
         name: &str,
@@ -183,17 +197,29 @@ impl TopologyBuilder {
     ) -> bool {
         let is_it = |part: &&mut Part| part.name == name && matches!(part.code.factory, Factory::Spout(_));
         let factory = Factory::Spout(Arc::new(move || Box::new(make())));
-        self.parts.iter_mut().find(is_it).map(|part| part.code.factory = factory).is_some()
+        self.parts
+            .iter_mut()
+            .find(is_it)
+            .map(|part| (part.code.factory, part.declared.rewinds) = (factory, true))
+            .is_some()
     }
 
     /// Checks the topology, and reports all its mistakes at once.
     pub fn build(mut self) -> Result<Topology, Problems> {
         let mut graph = self.settings;
         graph.components = self.parts.iter().map(Part::component).collect();
-        dead_letters::connect(&mut graph, self.parts.iter_mut().map(|part| &mut part.code));
+        side_streams::add_late_streams(&mut graph);
+        side_streams::connect_dead_letters(&mut graph, self.parts.iter_mut().map(|part| &mut part.code));
         let forwarders = self.parts.iter().enumerate().filter(|(_, part)| part.declared.forwards_input);
         let (mut problems, unresolved) =
             resolve_forwarders(&mut graph, forwarders.map(|(at, _)| at).collect());
+        for (at, part) in self.parts.iter().enumerate() {
+            let place = Place::Component(at);
+            problems.extend(
+                part.mistakes()
+                    .map(|why| Problem { place: place.clone(), message: format!("`{}`: {why}", part.name) }),
+            );
+        }
         // A forwarder without a source has no fields, and its readers are not to blame for that.
         let follows_from_another = |problem: &Problem| match problem.place {
             Place::Stream(at, nth) => unresolved.contains(&graph.components[at].inputs[nth].component),
@@ -249,6 +275,25 @@ fn resolve_forwarders(graph: &mut Graph, mut waiting: Vec<usize>) -> (Vec<Proble
 }
 
 impl Part {
+    fn mistakes(&self) -> impl Iterator<Item = String> {
+        let unread =
+            self.declared.inputs.iter().filter(|own| !self.inputs.iter().any(|input| is_same(own, input)));
+        let unread = unread.map(|Input { component, stream, .. }| match stream.as_str() {
+            DEFAULT_STREAM => format!("it needs `{component}` among its inputs"),
+            _ => format!("it needs the stream `{stream}` of `{component}` among its inputs"),
+        });
+        self.declared.mistakes.iter().cloned().chain(unread)
+    }
+
+    fn input(&self, subscribed: &Input) -> Input {
+        let mut input = Input { time: self.declared.event_time.clone(), ..subscribed.clone() };
+        for own in self.declared.inputs.iter().filter(|own| is_same(own, subscribed)) {
+            input.reads.extend_from_slice(&own.reads);
+            (input.key, input.time) = (own.key.clone().or(input.key), own.time.clone().or(input.time));
+        }
+        input
+    }
+
     fn component(&self) -> Component {
         let executors = self.executors.unwrap_or(1);
         Component {
@@ -257,12 +302,26 @@ impl Part {
             executors,
             tasks: self.tasks.unwrap_or(executors),
             streams: self.declared.streams.clone(),
-            inputs: self.inputs.clone(),
+            inputs: self.inputs.iter().map(|input| self.input(input)).collect(),
             reads: self.declared.reads.clone(),
             tick: self.tick,
             blocking: !self.declared.never_blocks,
             keyed_by: self.declared.keyed_by.clone(),
+            state: self.declared.state.clone(),
+            clock: self
+                .watermarks
+                .clone()
+                .map(Clock::Field)
+                .or(self.declared.own_watermarks.then_some(Clock::Own)),
+            ordered: self.declared.ordered,
+            watermark_delay: self.declared.watermark_delay,
+            rewinds: self.declared.rewinds,
+            single_writer: self.declared.single_writer.clone(),
             resources: self.resources,
         }
     }
+}
+
+fn is_same(one: &Input, other: &Input) -> bool {
+    (&one.component, &one.stream) == (&other.component, &other.stream)
 }

@@ -1,8 +1,11 @@
+use crate::checkpoint::Restored;
 use crate::exec::shared::Shared;
 use crate::flow::mailbox::Event;
 use anyhow::Context as _;
 use pampero_topology::{Guarantee, TaskId};
 use serde::de::DeserializeOwned;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +18,9 @@ pub struct Context {
     pub(crate) task: TaskId,
     /// Set from a wake until the task's next turn, so that wakes take one place in its mailbox.
     pub(crate) woken: Arc<AtomicBool>,
+    /// Always 0 without checkpoints.
+    pub(crate) attempt: u64,
+    pub(crate) restored: Option<Arc<Restored>>,
 }
 
 impl Context {
@@ -25,6 +31,15 @@ impl Context {
 
     pub fn guarantee(&self) -> Guarantee {
         self.shared.graph().guarantee
+    }
+
+    pub fn has_checkpoints(&self) -> bool {
+        self.shared.graph().has_checkpoints()
+    }
+
+    /// Whether the task starts from a savepoint. A sink's destination may then hold later output.
+    pub fn starts_from_savepoint(&self) -> bool {
+        self.restored.as_ref().is_some_and(|restored| restored.is_savepoint())
     }
 
     /// The component's name.
@@ -52,17 +67,27 @@ impl Context {
         Some(self.shared.layout.tasks_of(self.shared.graph().position(component)?).ids())
     }
 
-    /// What this spout task [saved](crate::Spout::positions) for a partition before its worker was
-    /// restarted or moved. A new submission has none.
+    /// Where to go on from in a partition, as it was last [saved](crate::Spout::positions). With
+    /// checkpoints that is by any of the component's tasks; without, by this one in this submission.
     pub fn position<T: DeserializeOwned>(&self, partition: &str) -> crate::Result<Option<T>> {
-        let saved = self.shared.published(self.task).position.clone();
-        if saved.is_empty() {
-            return Ok(None);
+        self.saved_positions()?.get(partition).map(|position| read_position(partition, position)).transpose()
+    }
+
+    /// Every [`position`](Self::position), by its partition.
+    pub fn positions<T: DeserializeOwned>(&self) -> crate::Result<BTreeMap<String, T>> {
+        let read = |(name, position): (&String, _)| Ok((name.clone(), read_position(name, position)?));
+        self.saved_positions()?.iter().map(read).collect()
+    }
+
+    fn saved_positions(&self) -> crate::Result<Cow<'_, BTreeMap<String, serde_json::Value>>> {
+        if let Some(saved) = self.restored.as_ref().and_then(|restored| restored.component(self.component()))
+        {
+            return Ok(Cow::Borrowed(&saved.positions));
         }
-        let partitions = serde_json::from_str::<serde_json::Map<_, _>>(&saved);
-        partitions
-            .and_then(|mut partitions| partitions.remove(partition).map(serde_json::from_value).transpose())
-            .with_context(|| format!("cannot read the saved position of `{partition}`"))
+        match self.shared.published(self.task).position.as_str() {
+            "" => Ok(Cow::default()),
+            saved => serde_json::from_str(saved).context("cannot read the saved positions"),
+        }
     }
 
     /// Reads a secret on this host, without a last line ending. From then on its value is masked in
@@ -82,6 +107,10 @@ impl Context {
     pub(crate) fn take_wake(&self) -> bool {
         self.woken.load(Ordering::Relaxed) && self.woken.swap(false, Ordering::AcqRel)
     }
+}
+
+fn read_position<T: DeserializeOwned>(partition: &str, position: &serde_json::Value) -> crate::Result<T> {
+    T::deserialize(position).with_context(|| format!("cannot read the saved position of `{partition}`"))
 }
 
 /// Lets another thread tell a task that there is work: a waiting spout is asked for

@@ -1,5 +1,7 @@
 use super::strings;
-use pampero_topology::{DEFAULT_STREAM, Stream, TaskId};
+use crate::{Bolt, States, StreamRef};
+use pampero_topology::{DEFAULT_STREAM, DeclaredState, Grouping, Input, Stream, TaskId, check_name};
+use std::time::Duration;
 
 /// What a component says about itself before it runs, so that the topology can be checked.
 #[derive(Debug, Default)]
@@ -9,9 +11,31 @@ pub struct Declarer {
     pub(crate) forwards_input: bool,
     pub(crate) never_blocks: bool,
     pub(crate) keyed_by: Option<Vec<String>>,
+    pub(crate) state: DeclaredState,
+    pub(crate) event_time: Option<String>,
+    pub(crate) ordered: bool,
+    pub(crate) own_watermarks: bool,
+    pub(crate) watermark_delay: Duration,
+    pub(crate) rewinds: bool,
+    pub(crate) single_writer: Option<String>,
+    /// What it says of single inputs. Their groupings mean nothing.
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) mistakes: Vec<String>,
 }
 
 impl Declarer {
+    pub(crate) fn of_bolt(bolt: &mut impl Bolt) -> Self {
+        let mut declared = Self::default();
+        bolt.declare(&mut declared);
+        bolt.state(&mut States(&mut |name, piece| {
+            declared.mistakes.extend(check_name("state", name).err());
+            if declared.state.pieces.insert(name.to_owned(), piece.describe()).is_some() {
+                declared.mistakes.push(format!("it lists the state `{name}` twice"));
+            }
+        }));
+        declared
+    }
+
     /// The fields of the default stream.
     pub fn fields<S: Into<String>>(&mut self, fields: impl IntoIterator<Item = S>) -> &mut Self {
         self.stream(DEFAULT_STREAM, fields)
@@ -52,11 +76,84 @@ impl Declarer {
         self
     }
 
-    /// The bolt keeps results in memory for each value of these fields, or for the whole stream
-    /// if there are none. `check` then warns of a grouping that would split a key over tasks, and
-    /// that the state dies with its worker.
+    /// The bolt keeps state for each value of these fields, or for the whole stream if there are none.
+    /// `check` then finds a grouping that would split a key over tasks.
     pub fn keeps_state_by<S: Into<String>>(&mut self, fields: impl IntoIterator<Item = S>) -> &mut Self {
         self.keyed_by = Some(strings(fields));
+        self
+    }
+
+    /// Something that the state's meaning depends on, such as a window's size. A version that gives the
+    /// name another value cannot take the state over. Names may come and go.
+    pub fn state_setting(&mut self, name: impl Into<String>, value: impl ToString) -> &mut Self {
+        self.state.settings.insert(name.into(), value.to_string());
+        self
+    }
+
+    /// The field that holds each input's time: milliseconds since 1970, or an RFC 3339 string. A tuple
+    /// behind the watermark then goes to the bolt's [late stream](pampero_topology::LATE_STREAM) instead.
+    pub fn event_time(&mut self, field: impl Into<String>) -> &mut Self {
+        self.event_time = Some(field.into());
+        self
+    }
+
+    /// Tuples wait for the watermark, and come in the order of their event times, between the timers.
+    pub fn in_time_order(&mut self) -> &mut Self {
+        self.ordered = true;
+        self
+    }
+
+    /// The bolt emits times up to this far behind its own watermark.
+    pub fn delays_watermark(&mut self, delay: Duration) -> &mut Self {
+        self.watermark_delay = delay;
+        self
+    }
+
+    /// The component says how far time has come by calling `advance_watermark`.
+    pub fn own_watermarks(&mut self) -> &mut Self {
+        self.own_watermarks = true;
+        self
+    }
+
+    /// The spout promises that, opened at its [positions](crate::Spout::positions), it emits just the
+    /// tuples that came after them, however many tasks it has. Exactly-once needs this.
+    pub fn rewinds(&mut self) -> &mut Self {
+        self.rewinds = true;
+        self
+    }
+
+    /// Under exactly-once the sink can have only one task. The refusal of more ends with `remedy`.
+    pub fn single_writer(&mut self, remedy: impl Into<String>) -> &mut Self {
+        self.single_writer = Some(remedy.into());
+        self
+    }
+
+    /// Declarations for one input, in a bolt whose inputs differ. The bolt has to read that stream.
+    pub fn input<'a>(&mut self, from: impl Into<StreamRef<'a>>) -> InputDeclarer<'_> {
+        let (from, at) = (from.into(), self.inputs.len());
+        self.inputs.push(Input::new(from.component, from.stream, Grouping::None));
+        InputDeclarer(&mut self.inputs[at])
+    }
+}
+
+/// What a bolt says about [one input](Declarer::input).
+pub struct InputDeclarer<'a>(&'a mut Input);
+
+impl InputDeclarer<'_> {
+    pub fn reads<S: Into<String>>(self, fields: impl IntoIterator<Item = S>) -> Self {
+        self.0.reads.extend(strings(fields));
+        self
+    }
+
+    /// This input's names for the fields that the state is [kept by](Declarer::keeps_state_by).
+    pub fn keyed_by<S: Into<String>>(self, fields: impl IntoIterator<Item = S>) -> Self {
+        self.0.key = Some(strings(fields));
+        self
+    }
+
+    /// See [`Declarer::event_time`].
+    pub fn event_time(self, field: impl Into<String>) -> Self {
+        self.0.time = Some(field.into());
         self
     }
 }

@@ -1,12 +1,14 @@
 pub mod bolt;
 pub mod builder;
 pub mod context;
-pub mod dead_letters;
 pub mod declare;
+pub mod output;
 pub mod positions;
 pub mod secret;
 pub mod setup;
+pub mod side_streams;
 pub mod spout;
+pub mod transaction;
 pub mod tuple;
 
 fn strings<S: Into<String>>(names: impl IntoIterator<Item = S>) -> Vec<String> {

@@ -4,7 +4,7 @@ use super::builder::{Chooser, Make, Part};
 use super::strings;
 #[cfg(doc)]
 use crate::{Bolt, Declarer};
-use pampero_topology::{DEFAULT_STREAM, Grouping, Input, Resources, Row, TaskId};
+use pampero_topology::{DEFAULT_STREAM, Grouping, Input, Resources, Row, TaskId, Watermarks};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +45,12 @@ macro_rules! sizes {
             /// How many instances the executors share. The default is one each.
             pub fn tasks(self, tasks: u32) -> Self {
                 self.0.tasks = Some(tasks);
+                self
+            }
+
+            /// Starts event time here, from a field of what it emits.
+            pub fn watermarks(self, watermarks: Watermarks) -> Self {
+                self.0.watermarks = Some(watermarks);
                 self
             }
 
@@ -138,11 +144,7 @@ impl BoltSetup<'_> {
     }
 
     fn subscribe(self, from: StreamRef<'_>, grouping: Grouping, chooser: Option<Make<Chooser>>) -> Self {
-        self.0.inputs.push(Input {
-            component: from.component.to_owned(),
-            stream: from.stream.to_owned(),
-            grouping,
-        });
+        self.0.inputs.push(Input::new(from.component, from.stream, grouping));
         self.0.code.choosers.push(chooser);
         self
     }

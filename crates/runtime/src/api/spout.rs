@@ -1,8 +1,9 @@
 use crate::exec::journal::Journal;
 use crate::exec::trees::Trees;
+use crate::exec::uncommitted::Uncommitted;
 use crate::flow::router::Router;
 use crate::{Context, Declarer, Destination, Error, Positions, Result, Unanchored};
-use pampero_topology::{TaskId, Values};
+use pampero_topology::{TaskId, ToValue, Values};
 use std::time::Duration;
 
 /// A source of tuples.
@@ -26,12 +27,14 @@ pub trait Spout: 'static {
     /// After an error it is called again with back-off.
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next>;
 
-    /// The tree of the tuple emitted with `id` is complete, or that of its dead letter is.
+    /// The tree of the tuple emitted with `id` is complete, or that of its dead letter is. With
+    /// checkpoints: one that covers the tuple is committed.
     fn ack(&mut self, id: u64) -> Result<()> {
         Ok(())
     }
 
-    /// The tree of the tuple emitted with `id` has failed.
+    /// The tree of the tuple emitted with `id` has failed. With checkpoints: the topology has rolled back
+    /// to before it. A spout that [rewinds](Declarer::rewinds) is opened anew instead.
     fn fail(&mut self, id: u64, cause: FailCause) -> Result<OnFail> {
         Ok(OnFail::Replay)
     }
@@ -41,6 +44,9 @@ pub trait Spout: 'static {
     /// It is called up to five times a second. An answer is saved once every earlier tuple is acked,
     /// and the task's next instance finds it in [`Context::position`]. A spout that answers
     /// [`OnFail::Forget`] and replays by itself has to give the place of its oldest unacked tuple.
+    ///
+    /// With checkpoints it is called at each barrier. A partition's name then has to be unique among the
+    /// component's tasks, and one that no task sets is forgotten.
     fn positions(&mut self, positions: &mut Positions) -> Result<()> {
         Ok(())
     }
@@ -85,7 +91,7 @@ pub enum FailCause {
     /// A bolt failed one of its tuples because something that it needs was down.
     Unavailable,
     TimedOut,
-    /// A worker that it may have passed through was lost.
+    /// A worker that it may have passed through was lost, or the topology rolled back.
     WorkerLost,
 }
 
@@ -114,8 +120,9 @@ pub enum Tracking {
 /// Where a [`Spout`] emits.
 pub struct SpoutOutput {
     pub(crate) router: Router,
-    /// `None` under `at-most-once`.
+    /// One of these two is set, unless the guarantee is `at-most-once`.
     pub(crate) trees: Option<Trees>,
+    pub(crate) uncommitted: Option<Uncommitted>,
     /// Ids that the spout is about to be told are acked.
     pub(crate) acked_ids: Vec<u64>,
     pub(crate) journal: Journal,
@@ -151,13 +158,32 @@ impl SpoutOutput {
         self.emit_tracked(stream, to.task, tracking, &values)
     }
 
+    /// Says that no later tuple is before `time`, in a spout that [makes its own
+    /// watermarks](Declarer::own_watermarks).
+    pub fn advance_watermark(&mut self, time: i64) {
+        self.router.advance_watermark(time);
+    }
+
+    /// Holds the watermark for a [partition](pampero_topology::Watermarks::partition_by) that has
+    /// emitted nothing yet, so that the others cannot make its tuples late.
+    pub fn expect_partition(&mut self, partition: impl ToValue) {
+        if let Some(clock) = &mut self.router.clock {
+            clock.hear(&[partition], i64::MIN);
+        }
+    }
+
+    /// A partition has ended, and no longer holds the watermark.
+    pub fn end_partition(&mut self, partition: impl ToValue) {
+        self.router.clock.iter_mut().for_each(|clock| clock.end(&[&partition]));
+    }
+
     /// Records an error for `describe` and the log.
     pub fn report(&mut self, error: impl Into<Error>) {
         self.journal.record(&error.into());
     }
 
     #[inline]
-    fn emit_tracked(
+    pub(crate) fn emit_tracked(
         &mut self,
         stream: usize,
         task: Option<TaskId>,
@@ -171,7 +197,12 @@ impl SpoutOutput {
             }
             _ => {
                 self.router.emit(stream, task, Unanchored, values)?;
-                self.acked_ids.extend(id);
+                match &mut self.uncommitted {
+                    Some(uncommitted) if tracking != Tracking::Off => {
+                        uncommitted.note(stream, task, id, values)
+                    }
+                    _ => self.acked_ids.extend(id),
+                }
                 Ok(())
             }
         }

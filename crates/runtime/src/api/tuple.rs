@@ -1,3 +1,4 @@
+use crate::exec::in_place::Kept;
 use crate::flow::batch::Anchor;
 use crate::{Error, Result};
 use anyhow::anyhow;
@@ -17,10 +18,12 @@ pub struct Tuple<'a> {
 }
 
 /// What a run of tuples has in common.
-pub(crate) struct Origin<'a> {
+pub struct Origin<'a> {
     pub stream: &'a Stream,
     pub component: &'a str,
     pub task: TaskId,
+    /// The positions of the component, and of the stream among its streams.
+    pub at: (usize, usize),
 }
 
 impl<'a> Tuple<'a> {
@@ -88,12 +91,21 @@ impl fmt::Debug for Tuple<'_> {
 }
 
 /// An input that a bolt has [kept](crate::BoltOutput::hold) to anchor to and settle later.
-/// Dropping it leaves its trees to time out.
-#[derive(Debug)]
+/// Watermarks and barriers wait for it. Dropping it leaves it to time out.
 #[must_use = "ack or fail it, or its tuple times out"]
 pub struct Handle {
     pub(crate) anchors: SmallVec<[Anchor; 1]>,
     pub(crate) children: Cell<u64>,
+    /// Where the task counts it, if it does.
+    pub(crate) era: Option<u64>,
+    /// A copy, where a failure is retried in place.
+    pub(crate) kept: Option<Box<Kept>>,
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").finish_non_exhaustive()
+    }
 }
 
 /// Emits a tuple that belongs to no tree: nothing is replayed if it is lost.
@@ -114,7 +126,7 @@ pub trait Anchors: sealed::Parents {}
 impl<T: sealed::Parents> Anchors for T {}
 
 pub(crate) mod sealed {
-    use super::{Anchor, Cell};
+    use super::{Anchor, Cell, Kept};
 
     /// One parent's trees, and where the edges of its children are summed.
     #[derive(Clone, Copy)]
@@ -127,10 +139,18 @@ pub(crate) mod sealed {
         fn position(&self, fields: &[String]) -> Option<usize>;
     }
 
-    pub trait Parent {
+    pub trait Parent: Sized {
         /// Whether this is the tuple that the bolt is executing now.
         const CURRENT: bool;
         fn lineage(&self) -> Lineage<'_>;
+
+        fn era(&self) -> Option<u64> {
+            None
+        }
+
+        fn into_kept(self) -> Option<Kept> {
+            None
+        }
     }
 
     pub trait Parents {
@@ -177,6 +197,15 @@ impl Parent for Tuple<'_> {
 
 impl Parent for Handle {
     const CURRENT: bool = false;
+
+    #[inline(always)]
+    fn era(&self) -> Option<u64> {
+        self.era
+    }
+
+    fn into_kept(self) -> Option<Kept> {
+        self.kept.map(|kept| *kept)
+    }
 
     #[inline(always)]
     fn lineage(&self) -> Lineage<'_> {

@@ -1,139 +1,94 @@
 //! Drives one bolt task.
 
+use super::drive::{DriveBolt, execute_kept, execute_run};
 use super::executor::{Task, Wait, stage_of};
 use super::guard::guard;
-use super::journal::{Journal, is_invalid_input, is_unavailable};
-use super::metronome::Slice;
+use super::in_place::InPlace;
 use super::outage;
 use super::retry::Retry;
-use crate::api::bolt::Current;
-use crate::api::tuple::Origin;
-use crate::flow::acker::Acker;
-use crate::flow::batch::{Anchor, Reader};
-use crate::flow::inbox::{Inbox, Item, Reading};
-use crate::flow::mailbox::Event;
+use super::saving::{self, Saver};
+use crate::checkpoint::protocol::{Pressure, Readiness};
+use crate::flow::inbox::{Arrival, Inbox, Item};
+use crate::flow::mailbox::{Event, Step};
 use crate::flow::message::{Mark, Message};
-use crate::flow::router::Router;
-use crate::{Bolt, BoltOutput, Context, Result, Tuple};
+use crate::state::key::Key;
+use crate::time::timing::Due;
+use crate::{BoltOutput, Context, Result, Time, Timer, Transaction};
 use anyhow::anyhow;
-use pampero_topology::Component;
-use std::cell::Cell;
-use std::time::Instant;
+use pampero_topology::{Mode, limits};
+use std::time::{Duration, Instant};
 
-/// The loop over a batch, compiled for each bolt type so that `execute` is inlined into it.
-pub trait DriveBolt: Bolt {
-    /// Executes tuples until the batch, the run of one stream, the credit or the time runs out.
-    fn drive(&mut self, reading: &mut Reading, source: &Component, slice: Slice<'_>, out: &mut BoltOutput);
-}
-
-impl<B: Bolt> DriveBolt for B {
-    fn drive(&mut self, reading: &mut Reading, source: &Component, slice: Slice<'_>, out: &mut BoltOutput) {
-        let Some((stream, implied)) = reading.reader.peek() else { return };
-        let origin = &Origin { stream: &source.streams[stream], component: &source.name, task: reading.from };
-        match implied {
-            true => execute_run::<true>(self, &mut reading.reader, stream, origin, slice, out),
-            false => execute_run::<false>(self, &mut reading.reader, stream, origin, slice, out),
-        }
-    }
-}
-
-#[inline(never)]
-fn execute_run<const IMPLIED: bool>(
-    bolt: &mut impl Bolt,
-    reader: &mut Reader,
-    stream: usize,
-    origin: &Origin<'_>,
-    slice: Slice<'_>,
-    out: &mut BoltOutput,
-) {
-    let (offset, executed_before, mut again) = (reader.offset(), out.journal.figures.executed, false);
-    reader.read_while::<IMPLIED>(stream, |record| {
-        let input = Tuple {
-            values: record.values.clone(),
-            anchors: record.anchors(),
-            children: Cell::new(0),
-            origin,
-        };
-        let emitted_before = out.router.emitted;
-        out.current = Current::Open;
-        let result = guard(|| bolt.execute(input, out));
-        out.journal.figures.executed += 1;
-        if result.is_err() || out.current == Current::Open {
-            again = went_wrong(result, record.anchors(), emitted_before, out);
-            if out.outage {
-                return false;
-            }
-        }
-        !out.router.wires.is_blocked() && !slice.is_over()
-    });
-    if again {
-        out.journal.figures.executed -= 1;
-        reader.go_back(offset, out.journal.figures.executed - executed_before);
-    }
-}
-
-/// Returns whether the tuple is to be executed again.
-#[cold]
-fn went_wrong(result: Result<()>, anchors: &[Anchor], emitted_before: u64, out: &mut BoltOutput) -> bool {
-    let Err(error) = result else {
-        if !anchors.is_empty() {
-            out.journal.record(&anyhow!("a tuple was not acked, failed or held, so it will time out"));
-        }
-        return false;
-    };
-    out.outage = is_unavailable(&error);
-    match out.outage || is_invalid_input(&error) {
-        true => out.journal.record_fault("go on", &error),
-        false => out.journal.record(&error),
-    }
-    // What it has emitted or held is part of the tree, and only a replay can take that back.
-    let again = out.outage && out.current == Current::Open && out.router.emitted == emitted_before;
-    if !again && out.current != Current::Settled {
-        out.fail_trees(anchors, &error);
-    }
-    again
-}
+/// The longest that a task sleeps while the wall clock may make something due, since that can step.
+const CLOCK_NAP: Duration = Duration::from_secs(1);
 
 pub struct BoltTask {
     context: Context,
     bolt: Box<dyn DriveBolt>,
     inbox: Inbox,
     out: BoltOutput,
+    saver: Saver,
+    mode: Mode,
+    is_held: bool,
+    /// Whether it could take no input at the end of its last turn.
+    is_stopped: bool,
+    /// In earlier attempts.
+    emitted_before: u64,
     next_tick: Option<Instant>,
     /// Whether there has been work since `flush` last succeeded.
     owes_flush: bool,
     /// Whether `finish` has yet to succeed on all the input so far.
     owes_finish: bool,
-    /// For `flush` and `finish`. No input is taken while either is failing.
+    /// For `flush`, `finish`, `prepare` and `publish`. No input is taken while any is failing.
     retry: Retry,
-    /// For `execute`, while it finds something unavailable.
+    /// For `timer`, and for `execute` while it finds something unavailable.
     stall: Retry,
+    /// A timer that has failed, and how many emits it has made.
+    failed_timer: Option<(Time, i64, Key, u64)>,
     /// Whether the spouts have been told of an outage, and not yet of its end.
     announced: bool,
+    transaction: Transaction,
+    is_prepared: bool,
+    /// The last committed checkpoint, and the last whose output is all published.
+    committed: u64,
+    published: Option<u64>,
 }
 
 impl BoltTask {
-    pub fn new(context: &Context, bolt: Box<dyn DriveBolt>) -> Self {
-        let journal = Journal::new(context);
-        let acker = Acker::new(context.shared.clone(), context.task);
-        Self {
+    /// Restores the bolt's state from the checkpoint numbered `base`, and opens it.
+    pub fn open(context: &Context, mut bolt: Box<dyn DriveBolt>, base: u64) -> Result<Self> {
+        let (mut out, inbox, mut saver) =
+            (BoltOutput::new(context), Inbox::new(context), Saver::new(context));
+        if let Some(clock) = out.router.clock.as_mut().filter(|clock| clock.goes_by_sender()) {
+            for sender in inbox.senders() {
+                clock.hear(&[sender], i64::MIN);
+            }
+        }
+        saver.tend(&mut *bolt, &mut out.timing)?;
+        let (staged, was_finished) = saver.restore(&mut *bolt, &mut out)?;
+        bolt.open(context)?;
+        saver.tend(&mut *bolt, &mut out.timing)?;
+        Ok(Self {
             context: context.clone(),
+            emitted_before: out.journal.figures.emitted,
+            is_stopped: false,
             bolt,
-            inbox: Inbox::new(context),
-            out: BoltOutput {
-                router: Router::new(context),
-                acker,
-                journal,
-                current: Current::Open,
-                outage: false,
-            },
+            inbox,
+            out,
+            saver,
+            mode: Mode::Inactive,
+            is_held: false,
             next_tick: context.declared().tick.map(|period| Instant::now() + period),
             owes_flush: false,
-            owes_finish: true,
+            owes_finish: !was_finished,
             retry: Retry::default(),
             stall: Retry::default(),
+            failed_timer: None,
             announced: false,
-        }
+            transaction: Transaction { staged, ..Transaction::default() },
+            is_prepared: false,
+            committed: base,
+            published: None,
+        })
     }
 
     pub fn tick(&mut self) {
@@ -153,33 +108,113 @@ impl BoltTask {
         }
     }
 
-    fn execute(&mut self) {
-        let shared = &self.context.shared;
-        let slice = shared.metronome.slice();
-        let failed_before = self.out.journal.figures.errors;
-        while let Some(reading) = self.inbox.reading() {
-            let source = &shared.graph().components[reading.component];
-            self.bolt.drive(reading, source, slice, &mut self.out);
-            (self.owes_flush, self.owes_finish) = (true, true);
-            self.inbox.credit_if_read();
+    fn retry_due(&self) -> Option<Instant> {
+        self.out.in_place.as_ref().and_then(InPlace::due)
+    }
+
+    /// Whether all that the input so far has made due is done.
+    fn is_caught_up(&self) -> bool {
+        let timing = &self.out.timing;
+        self.retry_due().is_none()
+            && self.failed_timer.is_none()
+            && !timing.has_due()
+            && timing.passed == timing.watermark
+    }
+
+    fn read_clock(&mut self) {
+        self.out.timing.now_ms = self.out.timing.now_ms.max(self.context.shared.now_ms());
+    }
+
+    fn work(&mut self) {
+        let shared = self.context.shared.clone();
+        let (slice, graph) = (shared.metronome.slice(), shared.graph());
+        loop {
+            let errors_before = self.out.journal.figures.errors;
+            if let Some(due) = self.retry_due() {
+                let Some(tuple) =
+                    self.out.in_place.as_mut().filter(|_| due <= Instant::now()).and_then(InPlace::pop)
+                else {
+                    return;
+                };
+                execute_kept(&mut *self.bolt, tuple, graph, &mut self.out);
+            } else if let Some((time, at, key, emitted)) = self.failed_timer.take() {
+                self.fire(time, at, key, emitted);
+            } else if let Some(due) = self.out.timing.take_due() {
+                match due {
+                    Due::Timer(time, at, key) => self.fire(time, at, key, 0),
+                    Due::Tuple(tuple) => execute_kept(&mut *self.bolt, tuple, graph, &mut self.out),
+                }
+            } else {
+                self.pass_watermark();
+                match self.inbox.next() {
+                    None => return,
+                    Some(Arrival::News { from, ended }) => {
+                        self.hear_news(from, ended);
+                        continue;
+                    }
+                    Some(Arrival::Tuples(reading)) => {
+                        execute_run(&mut *self.bolt, reading, graph, slice, &mut self.out)
+                    }
+                }
+                self.owes_finish = true;
+                self.inbox.credit_if_read();
+                self.read_clock();
+            }
+            self.owes_flush = true;
             if std::mem::take(&mut self.out.outage) {
                 self.stall.failed();
-                self.announced = true;
-                return outage::announce(&self.context, true);
+                return self.announce_outage();
             }
             self.stall.succeeded();
-            if self.out.journal.figures.errors == failed_before {
+            if self.out.journal.figures.errors == errors_before {
                 self.out.journal.clear_fault();
             }
-            if self.out.router.wires.is_blocked() || slice.is_over() {
-                break;
+            if self.out.router.wires.is_blocked() || slice.is_over() || self.out.journal.is_broken() {
+                return;
             }
+        }
+    }
+
+    fn hear_news(&mut self, from: pampero_topology::TaskId, ended: bool) {
+        self.out.timing.hear(self.inbox.time());
+        if let Some(clock) = self.out.router.clock.as_mut().filter(|clock| ended && clock.goes_by_sender()) {
+            clock.end(&[from]);
+        }
+    }
+
+    fn fire(&mut self, time: Time, at: i64, key: Key, emitted: u64) {
+        let before = self.out.router.skip(emitted);
+        let result = guard(|| self.bolt.timer(Timer { time, key: key.row(), at }, &mut self.out));
+        let emitted = emitted + self.out.router.skip(0) - before;
+        if let Err(error) = result {
+            self.out.journal.record_fault("go on", &error);
+            (self.failed_timer, self.out.outage) = (Some((time, at, key, emitted)), true);
+        }
+    }
+
+    fn pass_watermark(&mut self) {
+        if self.context.shared.timed[self.context.component] && !self.out.router.makes_watermarks() {
+            self.out.router.wires.announce(self.out.timing.outgoing());
+        }
+    }
+
+    fn announce_outage(&mut self) {
+        // With checkpoints nothing times out, and backpressure is enough.
+        if !self.context.has_checkpoints() {
+            self.announced = true;
+            outage::announce(&self.context, true);
         }
     }
 
     /// Makes the calls that are owed, and stops at the first that fails.
     fn settle(&mut self) -> Result<()> {
-        if self.owes_finish && self.inbox.mark().ended {
+        while let Some(staged) = self.transaction.staged.first().filter(|it| it.checkpoint <= self.committed)
+        {
+            guard(|| self.bolt.publish(staged))?;
+            self.transaction.staged.remove(0);
+        }
+        self.published = Some(self.committed);
+        if self.owes_finish && self.inbox.mark().ended && self.is_caught_up() {
             guard(|| self.bolt.finish(&mut self.out))?;
             (self.owes_flush, self.owes_finish) = (true, false);
         }
@@ -189,11 +224,79 @@ impl BoltTask {
             self.inbox.charge(began.elapsed());
             self.owes_flush = false;
         }
+        self.pass_barrier()
+    }
+
+    fn pass_barrier(&mut self) -> Result<()> {
+        let Some(barrier) = self.inbox.aligned().filter(|_| self.is_caught_up()) else { return Ok(()) };
+        if !self.is_prepared || self.out.timing.holds.is_empty() {
+            self.transaction.checkpoint = barrier.checkpoint;
+            guard(|| self.bolt.prepare(&mut self.transaction, &mut self.out))?;
+            self.is_prepared = true;
+        }
+        if !self.out.timing.holds.is_empty() || self.retry_due().is_some() || self.out.journal.is_broken() {
+            return Ok(());
+        }
+        self.out.router.announce_watermark();
+        let mark = self.send_all();
+        let mut snapshot = self.saver.snapshot(&mut *self.bolt, &mut self.out)?;
+        snapshot.positions = std::mem::take(&mut self.transaction.positions);
+        (snapshot.staged, snapshot.is_finished) = (self.transaction.staged.clone(), !self.owes_finish);
+        saving::hand_in(&mut self.out.router, barrier, stage_of(mark), snapshot);
+        self.inbox.release();
+        self.is_prepared = false;
         Ok(())
     }
 
+    /// Sends what is waiting, and what can be said of it all.
+    fn send_all(&mut self) -> Mark {
+        let is_settled = self.retry.due().is_none() || self.is_prepared;
+        let is_settled = is_settled
+            && self.is_caught_up()
+            && (self.out.timing.holds.is_empty() || !self.context.has_checkpoints());
+        let mark = Some(self.inbox.mark()).filter(|mark| is_settled && !(mark.ended && self.owes_finish));
+        if self.retry_due().is_none() {
+            self.pass_watermark();
+        }
+        self.out.router.wires.flush(mark.unwrap_or_default());
+        mark.unwrap_or_default()
+    }
+
+    /// A handle that is never settled would hold barriers and watermarks for ever.
+    fn expire_handles(&mut self, now: Instant) -> Option<Instant> {
+        let (timeout, holds) = (self.context.shared.graph().timeout, &mut self.out.timing.holds);
+        while holds.due(timeout)? <= now {
+            holds.give_up();
+            if self.context.has_checkpoints() {
+                let error = anyhow!("has held a tuple for longer than the timeout, so no barrier can pass");
+                self.out.journal.record(&error);
+                self.out.journal.roll_back(&error);
+            }
+        }
+        holds.due(timeout)
+    }
+
     fn takes_input(&self, now: Instant) -> bool {
-        !self.out.router.wires.is_blocked() && self.retry.due().is_none() && self.stall.allows(now)
+        !self.out.router.wires.is_blocked()
+            && self.retry.due().is_none()
+            && self.stall.allows(now)
+            && !self.out.journal.is_broken()
+    }
+
+    fn readiness(&mut self) -> Option<Readiness> {
+        let published = self.published.filter(|_| self.context.has_checkpoints())?;
+        let unstaged = guard(|| Ok(self.bolt.unstaged_bytes())).inspect_err(|it| self.out.journal.record(it));
+        let staged: usize = self.transaction.staged.iter().map(|staged| staged.output.len()).sum();
+        let pressure = Pressure::of(staged.saturating_add(unstaged.unwrap_or(0)), limits::UNCOMMITTED_BYTES);
+        Some(Readiness { attempt: self.context.attempt, published, pressure })
+    }
+
+    /// When the wall clock makes something due.
+    fn clock_due(&self, now: Instant) -> Option<Instant> {
+        let timing = &self.out.timing;
+        let until = |at: i64| Duration::from_millis(at.saturating_sub(timing.now_ms).max(0) as u64);
+        let nap = timing.processing_timers.next().map(until).or(self.saver.has_expiry.then_some(CLOCK_NAP));
+        Some(now + nap?.min(CLOCK_NAP))
     }
 }
 
@@ -205,24 +308,42 @@ impl Task for BoltTask {
                 self.inbox.push(from, Item::Tuples { batch, position })
             }
             Event::Letter(Message::Mark { from, mark, .. }) => self.inbox.push(from, Item::Mark(mark)),
+            Event::Letter(Message::Watermark { from, watermark, .. }) => {
+                self.inbox.push(from, Item::Watermark(watermark))
+            }
+            Event::Letter(Message::Barrier { from, barrier, .. }) if self.context.has_checkpoints() => {
+                self.inbox.push(from, Item::Barrier(barrier))
+            }
             Event::LinkLost(loss) => self.inbox.link_lost(loss.worker),
-            Event::Letter(_) | Event::Wake(_) | Event::Mode(_) | Event::TreesLost | Event::Stop => {}
+            Event::Mode(mode) => self.mode = mode,
+            Event::Checkpoint(Step::Commit(checkpoint)) => self.committed = checkpoint,
+            Event::Checkpoint(Step::Hold(is_held)) => self.is_held = is_held,
+            Event::Letter(_) | Event::Wake(_) | Event::Checkpoint(_) | Event::TreesLost | Event::Stop => {}
         }
     }
 
     fn turn(&mut self, now: Instant) -> Wait {
         self.owes_flush |= self.context.take_wake();
+        self.out.timing.turn_began = now;
+        self.read_clock();
+        self.out.router.listen(now, false);
+        if self.saver.has_expiry
+            && let Err(error) = self.saver.tend(&mut *self.bolt, &mut self.out.timing)
+        {
+            self.out.journal.record(&error);
+        }
         if self.takes_input(now) {
             self.tick_if_due(now);
         }
-        if self.takes_input(now) {
-            match self.inbox.is_empty() {
+        // What a restore brought is published before anything new is taken in.
+        if self.takes_input(now) && (self.published.is_some() || self.transaction.staged.is_empty()) {
+            match self.inbox.is_empty() && self.is_caught_up() {
                 // Only another tuple can show whether an outage is over.
                 true => self.stall.lapse(),
-                false => self.execute(),
+                false => self.work(),
             }
         }
-        if self.retry.allows(now) {
+        if self.retry.allows(now) && !self.out.journal.is_broken() {
             match self.settle() {
                 Ok(()) if self.retry.due().is_none() => {}
                 Ok(()) => {
@@ -232,33 +353,47 @@ impl Task for BoltTask {
                 Err(error) => {
                     self.retry.failed();
                     self.out.journal.record_fault("go on", &error);
-                    self.announced = true;
-                    outage::announce(&self.context, true);
+                    self.announce_outage();
                 }
             }
         }
         if self.retry.due().or(self.stall.due()).is_none() && std::mem::take(&mut self.announced) {
             outage::announce(&self.context, false);
         }
-        let mark = if self.retry.due().is_none() { self.inbox.mark() } else { Mark::default() };
-        self.out.router.wires.flush(mark);
+        let is_stopped = !self.takes_input(now) || self.retry_due().is_some();
+        let was_stopped = std::mem::replace(&mut self.is_stopped, is_stopped);
+        if was_stopped || self.is_stopped {
+            self.out.timing.holds.reset_timeouts(now);
+        }
+        let handles_due = self.expire_handles(now);
+        let is_listening =
+            !self.is_stopped && self.mode == Mode::Active && !self.is_held && !self.inbox.is_aligning();
+        self.out.router.listen(now, is_listening);
+        let watermark_due = self.out.router.announce_watermark();
+        let mark = if self.out.journal.is_broken() { Mark::default() } else { self.send_all() };
         self.out.acker.flush();
-        self.out.journal.figures.emitted = self.out.router.emitted;
-        self.out.journal.publish(stage_of(mark));
+        self.out.journal.figures.emitted = self.emitted_before + self.out.router.emitted;
+        let readiness = self.readiness();
+        self.out.journal.publish(stage_of(mark), readiness);
 
-        let until = match self.takes_input(now) {
-            true if self.inbox.is_empty() && self.stall.due().is_none() => self.next_tick,
-            true => Some(now),
-            false => self.retry.due().or(self.stall.due().filter(|&due| due > now)),
-        };
-        Wait { until, for_credit: self.out.router.wires.is_blocked() }
+        let mut wait = Wait { until: None, for_credit: self.out.router.wires.is_blocked() };
+        if self.out.journal.is_broken() {
+            return wait;
+        } else if !self.takes_input(now) {
+            wait.until = self.retry.due().or(self.stall.due().filter(|&due| due > now));
+        } else if self.retry_due().is_some() {
+            wait.until = self.retry_due();
+        } else if self.inbox.is_empty() && self.is_caught_up() && self.stall.due().is_none() {
+            wait.until =
+                [self.next_tick, self.clock_due(now), handles_due, watermark_due].into_iter().flatten().min();
+        } else {
+            wait.until = Some(now);
+        }
+        wait
     }
 
     fn close(self: Box<Self>) {
-        let Self { mut bolt, mut out, .. } = *self;
-        if let Err(error) = guard(|| bolt.close()) {
-            out.journal.record(&error);
-        }
-        out.journal.discard(bolt);
+        let Self { bolt, mut out, .. } = *self;
+        out.journal.discard(bolt, |bolt| bolt.close());
     }
 }

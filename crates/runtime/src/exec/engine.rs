@@ -1,11 +1,12 @@
 use super::shared::Shared;
 use super::watchdog::Watchdog;
 use super::{executor, guard};
+use crate::checkpoint::{self, Keeping, Note};
 use crate::flow::mailbox::Event;
 use crate::{Network, Result, Topology};
 use anyhow::{Context as _, bail};
 use pampero_topology::status::{Figures, Progress, SavedPositions, Stage, keep_newest};
-use pampero_topology::{Layout, Mode, TaskRange};
+use pampero_topology::{Layout, Mode, TaskRange, Wishes};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -13,19 +14,20 @@ use std::time::{Duration, Instant};
 const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Which executors each of a topology's workers runs, and which worker this is.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Placement {
     pub workers: Vec<Vec<TaskRange>>,
     pub this_worker: usize,
-    /// Where its spouts resume.
+    /// Where its spouts resume, without checkpoints.
     pub positions: SavedPositions,
+    pub checkpoints: Option<Keeping>,
 }
 
 impl Placement {
     /// Everything in one worker.
     pub fn alone(topology: &Topology) -> Self {
         let workers = vec![Layout::of(&topology.graph).executors().to_vec()];
-        Self { workers, this_worker: 0, positions: SavedPositions::new() }
+        Self { workers, this_worker: 0, positions: SavedPositions::new(), checkpoints: None }
     }
 }
 
@@ -49,6 +51,11 @@ impl Engine {
         let (end, ended) = mpsc::channel();
         let engine = Self { shared, ended, watchdog: Watchdog::default() };
         engine.shared.metronome.start().context("cannot start a thread")?;
+        if engine.shared.graph().has_checkpoints() {
+            let keeping =
+                placement.checkpoints.clone().context("the topology has no store for its checkpoints")?;
+            checkpoint::start(&engine.shared, keeping, placement).context("cannot start a thread")?;
+        }
         for (thread, tasks) in engine.shared.threads.iter().enumerate() {
             let first = engine.shared.context(tasks[0]);
             let name = if first.declared().blocking {
@@ -59,15 +66,7 @@ impl Engine {
             let end = end.clone();
             let run = move || {
                 guard::capture_panics_on_this_thread();
-                let ran = guard::guard(|| {
-                    executor::run(&first.shared, thread);
-                    Ok(())
-                });
-                if let Err(bug) = ran {
-                    // Tasks that stop in silence would hang the topology; a dead worker is restarted.
-                    tracing::error!("an executor stopped because of a bug in Pampero: {bug}");
-                    std::process::abort();
-                }
+                guard::or_abort(|| executor::run(&first.shared, thread));
                 end.send(thread).ok();
             };
             let threads = engine.shared.threads.len();
@@ -79,7 +78,13 @@ impl Engine {
     }
 
     pub fn set_mode(&self, mode: Mode) {
+        self.shared.desk.get().into_iter().for_each(checkpoint::Desk::reopen);
         self.shared.post.tell_all(|| Event::Mode(mode));
+    }
+
+    /// Only the first worker's count.
+    pub fn set_wishes(&self, wishes: Wishes) {
+        self.shared.tell_clerk(Note::Wishes(wishes));
     }
 
     pub fn network(&self) -> Network {
@@ -100,6 +105,7 @@ impl Engine {
         // Read after the stages, so that a task that has drained gives its last position.
         let position = |(task, key)| (key, self.shared.published(task).position.clone());
         progress.positions = self.shared.position_keys().map(position).collect();
+        self.shared.desk.get().into_iter().for_each(|desk| desk.amend(&mut progress));
         keep_newest(&mut progress.errors);
         progress
     }
@@ -113,6 +119,7 @@ impl Engine {
     /// Closes every task, without draining. It is an error if some are still inside a call after
     /// ten seconds.
     pub fn stop(&self) -> Result<()> {
+        self.shared.tell_clerk(Note::Stop);
         self.shared.post.tell_all(|| Event::Stop);
         let deadline = Instant::now() + CLOSE_PATIENCE;
         let mut running = vec![true; self.shared.threads.len()];
@@ -135,6 +142,7 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
+        self.shared.tell_clerk(Note::Stop);
         self.shared.post.tell_all(|| Event::Stop);
     }
 }

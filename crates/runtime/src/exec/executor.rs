@@ -1,16 +1,10 @@
 //! One thread's loop: take the mail, give each task with work a turn, rest.
 
-use super::bolt::BoltTask;
-use super::guard::guard;
-use super::journal::Journal;
-use super::retry::Retry;
+use super::seat::Seat;
 use super::shared::Shared;
 use super::spout::SpoutTask;
-use super::watchdog::Pulse;
-use crate::api::builder::Factory;
 use crate::flow::mailbox::{Event, Rest};
 use crate::flow::message::Mark;
-use crate::{Context, Result};
 use pampero_topology::status::Stage;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,10 +18,16 @@ pub trait Task {
     /// Does a bounded amount of work, and sends all that came of it.
     fn turn(&mut self, now: Instant) -> Wait;
     fn close(self: Box<Self>);
+
+    /// Ends its part in an attempt. A spout that cannot rewind lives on, to be given the next.
+    fn halt(self: Box<Self>) -> Option<Box<SpoutTask>> {
+        self.close();
+        None
+    }
 }
 
 /// When a task needs its next turn, if no mail comes first.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Wait {
     pub until: Option<Instant>,
     pub for_credit: bool,
@@ -45,80 +45,6 @@ pub fn stage_of(mark: Mark) -> Stage {
         Mark { drained: true, .. } => Stage::Drained,
         Mark { .. } => Stage::Running,
     }
-}
-
-/// A task's place on its thread, from before it opens.
-struct Seat {
-    context: Context,
-    task: Option<Box<dyn Task>>,
-    /// What came before the task opened. Credit keeps it short.
-    early_mail: Vec<Event>,
-    retry: Retry,
-    wait: Wait,
-    has_mail: bool,
-}
-
-impl Seat {
-    fn new(context: Context) -> Self {
-        let wait = Wait { until: None, for_credit: false };
-        Self { context, task: None, early_mail: Vec::new(), retry: Retry::default(), wait, has_mail: true }
-    }
-
-    fn receive(&mut self, event: Event, pulse: &Pulse) {
-        self.has_mail = true;
-        pulse.enter(self.context.task);
-        match &mut self.task {
-            Some(task) => task.receive(event),
-            None => self.early_mail.push(event),
-        }
-    }
-
-    fn open(&mut self) {
-        let mut journal = Journal::new(&self.context);
-        match guard(|| open(&self.context)) {
-            Ok(task) => {
-                journal.clear_fault();
-                let task = self.task.insert(task);
-                std::mem::take(&mut self.early_mail).into_iter().for_each(|event| task.receive(event));
-            }
-            Err(error) => {
-                self.retry.failed();
-                journal.record_fault("start", &error);
-                journal.publish(Stage::Opening);
-            }
-        }
-    }
-
-    /// `now` is when the mail was taken, so an ack that came in time beats its timeout.
-    fn turn(&mut self, now: Instant, pulse: &Pulse) {
-        if !std::mem::take(&mut self.has_mail) && self.wait.until.is_none_or(|due| due > now) {
-            return;
-        }
-        if self.task.is_none() && self.retry.allows(now) {
-            pulse.rest();
-            self.open();
-        }
-        pulse.enter(self.context.task);
-        self.wait = match &mut self.task {
-            Some(task) => task.turn(now),
-            None => Wait { until: self.retry.due(), for_credit: false },
-        };
-    }
-}
-
-fn open(context: &Context) -> Result<Box<dyn Task>> {
-    Ok(match &context.shared.topology.code[context.component].factory {
-        Factory::Spout(make) => {
-            let mut spout = make();
-            spout.open(context)?;
-            Box::new(SpoutTask::new(context, spout))
-        }
-        Factory::Bolt(make) => {
-            let mut bolt = make();
-            bolt.open(context)?;
-            Box::new(BoltTask::new(context, bolt))
-        }
-    })
 }
 
 /// Runs the tasks of one thread until it is told to stop, then closes them.
@@ -162,5 +88,5 @@ pub fn run(shared: &Arc<Shared>, thread: usize) {
             dispatched = now;
         }
     }
-    seats.into_iter().filter_map(|seat| seat.task).for_each(Task::close);
+    seats.into_iter().for_each(Seat::close);
 }

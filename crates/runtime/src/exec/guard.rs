@@ -30,12 +30,23 @@ pub fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     panic::catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|payload| Err(describe(&*payload)))
 }
 
+/// Runs one of the engine's threads. One that stopped in silence would hang the topology, while a dead
+/// worker is restarted.
+pub fn or_abort(work: impl FnOnce()) {
+    if let Err(bug) = panic::catch_unwind(AssertUnwindSafe(work)) {
+        tracing::error!("a thread stopped because of a bug in Pampero: {}", describe(&*bug));
+        std::process::abort();
+    }
+}
+
 #[cold]
 fn describe(payload: &(dyn Any + Send)) -> Error {
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-    match LOCATION.take() {
-        Some(location) => anyhow::anyhow!("panicked at {location}: {text}"),
-        None => anyhow::anyhow!("panicked: {text}"),
-    }
+    let location = LOCATION.take().map(|location| format!(" at {location}")).unwrap_or_default();
+    Panicked(format!("{location}: {text}")).into()
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("panicked{0}")]
+pub struct Panicked(String);

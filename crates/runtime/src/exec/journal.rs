@@ -1,9 +1,10 @@
 //! A task's figures and errors, kept without locks and published once a turn.
 
-use super::guard::guard;
+use super::guard::{Panicked, guard};
+use crate::checkpoint::{Note, protocol::Readiness};
 use crate::{Context, Error};
 use pampero_topology::status::{Fault, Figures, RecordedError, Stage, unix_ms};
-use pampero_topology::{InvalidInput, Unavailable};
+use pampero_topology::{InvalidInput, Kind, Unavailable};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,8 @@ pub struct Published {
     pub fault: Option<Fault>,
     /// A spout task's entry in the saved positions.
     pub position: String,
+    /// Set while the task is open in an attempt.
+    pub readiness: Option<Readiness>,
 }
 
 pub struct Journal {
@@ -28,13 +31,47 @@ pub struct Journal {
     context: Context,
     last_logged: Option<Instant>,
     has_fault: bool,
+    /// Whether a panic leaves the task in a state that only a rollback can mend.
+    is_fragile: bool,
+    is_broken: bool,
 }
 
 impl Journal {
     /// Carries on from what earlier attempts to open the task published.
     pub fn new(context: &Context) -> Self {
         let Published { figures, fault, .. } = &*context.shared.published(context.task);
-        Self { figures: *figures, context: context.clone(), last_logged: None, has_fault: fault.is_some() }
+        Self {
+            figures: *figures,
+            context: context.clone(),
+            last_logged: None,
+            has_fault: fault.is_some(),
+            is_fragile: false,
+            is_broken: false,
+        }
+    }
+
+    pub fn of_open_task(context: &Context) -> Self {
+        let is_restored = context.declared().kind == Kind::Bolt || context.declared().rewinds;
+        Self { is_fragile: context.has_checkpoints() && is_restored, ..Self::new(context) }
+    }
+
+    /// Whether the task has asked for a rollback, and so must do nothing more.
+    #[inline]
+    pub fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
+    pub fn roll_back(&mut self, error: &Error) {
+        if !std::mem::replace(&mut self.is_broken, true) {
+            let why = format!("`{}` {}", self.context.component(), message(error));
+            self.context.shared.tell_clerk(Note::Broken { attempt: self.context.attempt, why });
+        }
+    }
+
+    fn look_for_panic(&mut self, error: &Error) {
+        if self.is_fragile && error.is::<Panicked>() {
+            self.roll_back(error);
+        }
     }
 
     #[cold]
@@ -49,6 +86,7 @@ impl Journal {
             tracing::warn!(component, task, errors, "{message}");
         }
         self.keep(message);
+        self.look_for_panic(error);
     }
 
     fn keep(&mut self, message: String) {
@@ -74,6 +112,7 @@ impl Journal {
     /// gives up because of it.
     pub fn record_fault(&mut self, doing: &str, error: &Error) {
         self.keep(message(error));
+        self.look_for_panic(error);
         let message = format!("`{}` cannot {doing}: {}", self.context.component(), message(error));
         self.set_fault(Some(Fault { invalid_input: is_invalid_input(error), ..Fault::new(message) }));
     }
@@ -91,8 +130,12 @@ impl Journal {
         (self.context.shared.changed)();
     }
 
-    /// Drops a closed component, whose destructor may panic too, and publishes the last figures.
-    pub fn discard<T>(&mut self, component: T) {
+    /// Closes and drops a component, whose destructor may panic too, and publishes the last figures.
+    pub fn discard<T>(&mut self, mut component: T, close: impl FnOnce(&mut T) -> crate::Result<()>) {
+        self.is_fragile = false;
+        if let Err(error) = guard(|| close(&mut component)) {
+            self.record(&error);
+        }
         let dropped = guard(|| {
             drop(component);
             Ok(())
@@ -103,12 +146,13 @@ impl Journal {
         self.context.shared.published(self.context.task).figures = self.figures;
     }
 
-    pub fn publish(&mut self, stage: Stage) {
+    pub fn publish(&mut self, stage: Stage, readiness: Option<Readiness>) {
         let mut published = self.context.shared.published(self.context.task);
         published.figures = self.figures;
-        if std::mem::replace(&mut published.stage, stage) != stage {
+        if (published.stage, published.readiness) != (stage, readiness) {
+            (published.stage, published.readiness) = (stage, readiness);
             drop(published);
-            (self.context.shared.changed)();
+            self.context.shared.task_changed();
         }
     }
 }

@@ -1,16 +1,20 @@
 use super::journal::Published;
 use super::metronome::Metronome;
 use super::watchdog::Pulse;
+use crate::checkpoint::{Desk, Note};
 use crate::flow::budget::Budget;
 use crate::flow::link::Link;
 use crate::flow::post::{Address, Post};
 use crate::{Context, Placement, Result, Topology};
 use anyhow::ensure;
+use pampero_topology::status::unix_ms;
 use pampero_topology::{Graph, Layout, TaskId};
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 /// What all the tasks in one worker share.
 pub struct Shared {
@@ -27,6 +31,12 @@ pub struct Shared {
     pub metronome: Metronome,
     /// Called when a task's stage or fault changes.
     pub changed: Box<dyn Fn() + Send + Sync>,
+    /// For each component, whether watermarks leave it.
+    pub timed: Vec<bool>,
+    /// Set before any task runs, if the topology has checkpoints.
+    pub desk: OnceLock<Desk>,
+    /// What a test has set the wall clock to.
+    pub test_clock: OnceLock<AtomicI64>,
     /// By task id, less one.
     published: Vec<Mutex<Published>>,
     randomness: RandomState,
@@ -60,6 +70,9 @@ impl Shared {
         let shared = Arc::new(Self {
             pulses: threads.iter().map(|_| Pulse::default()).collect(),
             readers: readers(graph),
+            timed: graph.timed(),
+            desk: OnceLock::new(),
+            test_clock: OnceLock::new(),
             published: addresses.iter().map(|_| Mutex::default()).collect(),
             post: Post::new(addresses, threads.len(), links.collect()),
             threads,
@@ -78,8 +91,24 @@ impl Shared {
 
     /// This worker's spout tasks, each with its key in the saved positions.
     pub fn position_keys(&self) -> impl Iterator<Item = (TaskId, String)> {
-        let tasks = self.threads.iter().flatten();
+        let tasks = self.threads.iter().flatten().filter(|_| !self.graph().has_checkpoints());
         tasks.filter_map(|&task| Some((task, self.layout.position_key(self.graph(), task)?)))
+    }
+
+    pub fn now_ms(&self) -> i64 {
+        self.test_clock.get().map_or_else(|| unix_ms() as i64, |clock| clock.load(Ordering::Relaxed))
+    }
+
+    pub fn tell_clerk(&self, note: Note) {
+        if let Some(desk) = self.desk.get() {
+            desk.tell(note);
+        }
+    }
+
+    /// For after a task has published a new stage or readiness.
+    pub fn task_changed(&self) {
+        self.desk.get().into_iter().for_each(Desk::poke);
+        (self.changed)();
     }
 
     pub fn pulse_of(&self, task: TaskId) -> Option<&Pulse> {
@@ -93,7 +122,7 @@ impl Shared {
 
     pub fn context(self: &Arc<Self>, task: TaskId) -> Context {
         let component = self.layout.component_of(task).unwrap_or_default();
-        Context { shared: self.clone(), component, task, woken: Arc::default() }
+        Context { shared: self.clone(), component, task, woken: Arc::default(), attempt: 0, restored: None }
     }
 
     /// Which of `reader`'s tasks are nearest to a sender. If the two components run side by side on

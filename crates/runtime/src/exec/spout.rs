@@ -7,12 +7,15 @@ use super::journal::{Journal, is_invalid_input};
 use super::ledger::Slot;
 use super::outage::Outages;
 use super::retry::Retry;
+use super::saving;
 use super::trees::Trees;
+use super::uncommitted::{Emit, Uncommitted};
+use crate::checkpoint::{Snapshot, protocol::Readiness};
 use crate::flow::budget::FULL_BATCH;
-use crate::flow::mailbox::Event;
-use crate::flow::message::{Ack, Mark, Message, Rejection};
+use crate::flow::mailbox::{Event, Step};
+use crate::flow::message::{Ack, Barrier, Mark, Message, Rejection};
 use crate::flow::router::Router;
-use crate::{Context, FailCause, Next, OnFail, Result, Spout, SpoutOutput};
+use crate::{Context, FailCause, Next, OnFail, Result, Spout, SpoutOutput, Tracking};
 use pampero_topology::{Guarantee, Mode, limits};
 use std::time::{Duration, Instant};
 
@@ -35,16 +38,33 @@ pub struct SpoutTask {
     drained: bool,
     outages: Outages,
     bookmark: Bookmark,
+    /// Whether it has to wait for a commit.
+    is_held: bool,
+    /// One that has yet to be sent.
+    barrier: Option<Barrier>,
+    committed: u64,
+    /// In earlier attempts.
+    emitted_before: u64,
 }
 
 impl SpoutTask {
-    pub fn new(context: &Context, spout: Box<dyn Spout>) -> Self {
-        let journal = Journal::new(context);
-        let trees = (context.guarantee() == Guarantee::AtLeastOnce).then(|| Trees::new(context));
-        Self {
+    /// It has to [`join`](Self::join) before its first turn.
+    pub fn open(context: &Context, mut spout: Box<dyn Spout>) -> Result<Self> {
+        spout.open(context)?;
+        let (journal, has_checkpoints) = (Journal::of_open_task(context), context.has_checkpoints());
+        let trees =
+            (context.guarantee() == Guarantee::AtLeastOnce && !has_checkpoints).then(|| Trees::new(context));
+        let uncommitted = has_checkpoints.then(|| Uncommitted::new(context));
+        Ok(Self {
             context: context.clone(),
             spout,
-            out: SpoutOutput { router: Router::new(context), trees, acked_ids: Vec::new(), journal },
+            out: SpoutOutput {
+                router: Router::new(context),
+                trees,
+                uncommitted,
+                acked_ids: Vec::new(),
+                journal,
+            },
             mode: Mode::Inactive,
             done: false,
             resting_until: None,
@@ -53,7 +73,72 @@ impl SpoutTask {
             drained: false,
             outages: Outages::default(),
             bookmark: Bookmark::new(context),
+            is_held: false,
+            barrier: None,
+            committed: 0,
+            emitted_before: 0,
+        })
+    }
+
+    /// Takes part in an attempt that starts from the checkpoint numbered `base`. What it had emitted
+    /// before that is acked, and the rest fails.
+    pub fn join(&mut self, context: &Context, mut router: Router, base: u64) {
+        if let Some(clock) = router.clock.as_mut().filter(|clock| clock.goes_by_sender()) {
+            clock.hear(&[0], i64::MIN);
         }
+        (self.context, self.out.router, self.out.journal) =
+            (context.clone(), router, Journal::of_open_task(context));
+        (self.emitted_before, self.barrier) = (self.out.journal.figures.emitted, None);
+        self.commit(base);
+        let failed = self.out.uncommitted.as_mut().map(Uncommitted::fail_all).unwrap_or_default();
+        self.out.journal.figures.failed += failed.len() as u64;
+        let mut replays = std::collections::VecDeque::new();
+        for emit in failed {
+            match emit.id.and_then(|id| self.call(|spout| spout.fail(id, FailCause::WorkerLost))) {
+                Some(OnFail::Forget) => (self.done, self.resting_until) = (false, None),
+                _ => replays.push_back(emit),
+            }
+        }
+        if let Some(uncommitted) = &mut self.out.uncommitted {
+            replays.append(&mut uncommitted.replays);
+            uncommitted.replays = replays;
+        }
+    }
+
+    fn commit(&mut self, checkpoint: u64) {
+        let Some(uncommitted) = &mut self.out.uncommitted else { return };
+        self.out.journal.figures.acked += uncommitted.commit(checkpoint, &mut self.out.acked_ids);
+        self.committed = checkpoint;
+        self.deliver_acks();
+    }
+
+    fn owes_replays(&self) -> bool {
+        self.out.uncommitted.as_ref().is_some_and(|uncommitted| !uncommitted.replays.is_empty())
+    }
+
+    fn replay_rolled_back(&mut self) {
+        while !self.out.router.wires.is_blocked()
+            && let Some(emit) = self.out.uncommitted.as_mut().and_then(|it| it.replays.pop_front())
+        {
+            let Emit { stream, direct, id, values: Some(values) } = emit else { continue };
+            let tracking = id.map_or(Tracking::Replay, Tracking::Id);
+            if let Err(error) = self.out.emit_tracked(stream, direct, tracking, &values.row()) {
+                self.out.journal.record(&error);
+            }
+        }
+    }
+
+    /// The positions are past the replays, so those go before the barrier.
+    fn send_barrier(&mut self, mark: Mark) {
+        let is_due = !self.owes_replays() && !self.out.journal.is_broken();
+        let Some(barrier) = self.barrier.take_if(|_| is_due) else { return };
+        let mut snapshot = Snapshot::default();
+        if let Err(error) = guard(|| self.spout.positions(&mut snapshot.positions)) {
+            self.out.journal.record(&error);
+            snapshot.error = Some(error);
+        }
+        self.out.uncommitted.iter_mut().for_each(|uncommitted| uncommitted.seal(barrier.checkpoint));
+        saving::hand_in(&mut self.out.router, barrier, stage_of(mark), snapshot);
     }
 
     fn call<T>(&mut self, call: impl FnOnce(&mut dyn Spout) -> Result<T>) -> Option<T> {
@@ -147,7 +232,11 @@ impl SpoutTask {
 
     #[inline]
     fn has_room(&self) -> bool {
-        !self.out.router.wires.is_blocked() && self.out.trees.as_ref().is_none_or(Trees::has_room)
+        !self.out.router.wires.is_blocked()
+            && match &self.out.trees {
+                Some(trees) => trees.has_room(),
+                None => self.out.uncommitted.as_ref().is_none_or(Uncommitted::has_room),
+            }
     }
 
     /// When `next` may be called, if that depends on nothing but time.
@@ -156,7 +245,7 @@ impl SpoutTask {
     }
 
     fn produce(&mut self) {
-        self.bookmark.stale = true;
+        self.bookmark.stale = self.out.uncommitted.is_none();
         let shared = self.context.shared.clone();
         let slice = shared.metronome.slice();
         let (sent_before, emitted_before) = (self.out.router.wires.bytes_sent(), self.out.router.emitted);
@@ -211,6 +300,9 @@ impl SpoutTask {
 
     fn mark(&mut self) -> Mark {
         let trees = self.out.trees.as_ref();
+        if self.owes_replays() {
+            return Mark::default();
+        }
         if self.done && trees.is_none_or(|trees| trees.ledger.claimed() == 0) {
             return Mark { ended: true, drained: true };
         }
@@ -246,7 +338,10 @@ impl Task for SpoutTask {
                 self.fail(FailCause::WorkerLost, None, |trees| trees.ledger.fail_all());
             }
             Event::Mode(mode) => self.set_mode(mode),
-            Event::Letter(_) | Event::Wake(_) | Event::LinkLost(_) | Event::Stop => {}
+            Event::Checkpoint(Step::Barrier(barrier)) => self.barrier = Some(barrier),
+            Event::Checkpoint(Step::Commit(checkpoint)) => self.commit(checkpoint),
+            Event::Checkpoint(Step::Hold(is_held)) => self.is_held = is_held,
+            Event::Letter(_) | Event::Wake(_) | Event::LinkLost(_) | Event::Checkpoint(_) | Event::Stop => {}
         }
     }
 
@@ -254,7 +349,10 @@ impl Task for SpoutTask {
         if self.context.take_wake() {
             self.resting_until = None;
         }
-        let paused = self.outages.is_paused();
+        self.out.router.listen(now, false);
+        self.replay_rolled_back();
+        let paused =
+            self.outages.is_paused() || self.is_held || self.owes_replays() || self.out.journal.is_broken();
         let active = !paused && self.mode == Mode::Active;
         let replaying = active || (!paused && self.mode == Mode::Draining && !self.drained);
         if !paused {
@@ -268,7 +366,10 @@ impl Task for SpoutTask {
             self.deliver_acks();
         }
         let mark = self.mark();
+        self.out.router.listen(now, active && (self.has_room() || self.done));
+        let watermark_due = self.out.router.announce_watermark();
         self.out.router.wires.flush(mark);
+        self.send_barrier(mark);
         if let Err(error) =
             self.bookmark.advance(now, mark.drained, &mut *self.spout, self.out.trees.as_mut())
         {
@@ -278,21 +379,37 @@ impl Task for SpoutTask {
         let blocked = self.out.router.wires.is_blocked();
         let mut wait = Wait { until: self.next_call(now).filter(|_| active), for_credit: blocked };
         wait.at_most_until(self.bookmark.due());
+        wait.at_most_until(watermark_due.filter(|_| !self.done));
         if let Some(trees) = &mut self.out.trees {
             trees.ledger.stamp(Instant::now());
             self.out.journal.figures.pending = trees.ledger.claimed() as u64;
             wait.at_most_until(trees.ledger.next_sweep().filter(|_| !paused));
             wait.at_most_until(trees.next_replay().filter(|_| replaying && !blocked));
         }
-        self.out.journal.figures.emitted = self.out.router.emitted;
-        self.out.journal.publish(stage_of(mark));
+        let readiness = self.out.uncommitted.as_ref().map(|uncommitted| {
+            self.out.journal.figures.pending = uncommitted.pending();
+            Readiness {
+                attempt: self.context.attempt,
+                published: self.committed,
+                pressure: uncommitted.pressure(),
+            }
+        });
+        self.out.journal.figures.emitted = self.emitted_before + self.out.router.emitted;
+        self.out.journal.publish(stage_of(mark), readiness);
         wait
     }
 
     fn close(mut self: Box<Self>) {
         self.set_mode(Mode::Inactive);
-        self.call(|spout| spout.close());
         let Self { spout, mut out, .. } = *self;
-        out.journal.discard(spout);
+        out.journal.discard(spout, |spout| spout.close());
+    }
+
+    fn halt(self: Box<Self>) -> Option<Box<Self>> {
+        if !self.context.declared().rewinds {
+            return Some(self);
+        }
+        self.close();
+        None
     }
 }

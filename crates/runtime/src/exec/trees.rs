@@ -3,7 +3,7 @@
 use super::ledger::{Ledger, Slot};
 use super::pending::PendingLimit;
 use super::retry::back_off;
-use crate::api::dead_letters;
+use crate::api::side_streams::dead_letter;
 use crate::api::tuple::sealed::Lineage;
 use crate::flow::batch::anchor;
 use crate::flow::kept::KeptRow;
@@ -148,8 +148,7 @@ impl Trees {
             bail!("{stuck}. To set such tuples aside, add a bolt that reads from `{DEAD_LETTERS}`");
         };
         let stream = &streams[usize::from(original.stream)];
-        let letter =
-            dead_letters::letter(spout.component(), stream, original.values.row(), bolt, error, tries);
+        let letter = dead_letter(spout.component(), stream, original.values.row(), bolt, error, tries);
         if !within_limits(&letter) {
             bail!(
                 "{stuck}. It is so near the limit on size or nesting that it does not fit in a dead letter"

@@ -88,7 +88,7 @@ impl Picker {
 }
 
 #[inline(always)]
-fn key_hash(values: &impl Values, key: &[usize]) -> u64 {
+pub fn key_hash(values: &impl Values, key: &[usize]) -> u64 {
     let mut hash = 0;
     for &field in key {
         hash = values.field_hash(field, hash);

@@ -5,10 +5,11 @@ use super::budget::{
     BATCH_OVERHEAD, FIRST_ALLOWANCE, MOST_ALLOWANCE, MOST_ALLOWANCE_IN_ONE_WORKER,
     MOST_ALLOWANCE_ON_ONE_THREAD,
 };
-use super::message::{Mark, Message};
-use crate::Context;
-use pampero_topology::{TaskId, TaskRange};
+use super::message::{Barrier, Mark, Message};
+use crate::{Context, Watermark};
+use pampero_topology::{DEAD_LETTERS, TaskId, TaskRange};
 use std::collections::VecDeque;
+use std::mem::discriminant;
 use std::time::{Duration, Instant};
 
 /// Allowances are sized to about this much of the task's work, so a slow bolt has a short queue.
@@ -17,6 +18,34 @@ const QUEUE_TIME: Duration = Duration::from_millis(100);
 pub enum Item {
     Tuples { batch: Batch, position: u64 },
     Mark(Mark),
+    Watermark(Watermark),
+    Barrier(Barrier),
+}
+
+/// What has come to the front of the inbox.
+pub enum Arrival<'a> {
+    Tuples(&'a mut Reading),
+    /// A sender's watermark has moved, or its input has ended or gone on after all.
+    News {
+        from: TaskId,
+        ended: bool,
+    },
+}
+
+/// How far the inputs that have watermarks have come.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct InputTime {
+    pub watermark: Watermark,
+    pub ended: bool,
+}
+
+/// One source component's channels.
+struct Source {
+    tasks: TaskRange,
+    /// Where its inputs begin.
+    start: usize,
+    is_timed: bool,
+    has_clock: bool,
 }
 
 /// The receiving end of one channel.
@@ -25,7 +54,9 @@ struct Input {
     component: usize,
     queue: VecDeque<Item>,
     mark: Mark,
+    watermark: Watermark,
     allowance: usize,
+    /// Whether it has come to a barrier that others have not. Its sender runs out of credit meanwhile.
     paused: bool,
 }
 
@@ -34,20 +65,23 @@ pub struct Reading {
     pub reader: Reader,
     pub from: TaskId,
     pub component: usize,
+    /// Its channel's.
+    pub watermark: i64,
     input: usize,
     position: u64,
 }
 
 pub struct Inbox {
     context: Context,
-    /// The tasks of each source component, and where their inputs begin.
-    sources: Vec<(TaskRange, usize)>,
+    sources: Vec<Source>,
     inputs: Vec<Input>,
     /// The inputs that have something queued and are not paused.
     ready: VecDeque<usize>,
     reading: Option<Reading>,
     ended: usize,
     drained: usize,
+    /// The barrier that is coming in, and on how many inputs it has.
+    barrier: (Barrier, usize),
     pace: Pace,
 }
 
@@ -76,12 +110,21 @@ impl Inbox {
         components.dedup();
         let (mut sources, mut inputs) = (Vec::new(), Vec::new());
         for component in components {
-            sources.push((layout.tasks_of(component), inputs.len()));
+            let source = &graph.components[component];
+            let is_timed = context.shared.timed[component]
+                && context
+                    .declared()
+                    .inputs
+                    .iter()
+                    .any(|it| it.component == source.name && it.stream != DEAD_LETTERS);
+            let (tasks, has_clock) = (layout.tasks_of(component), source.clock.is_some());
+            sources.push(Source { tasks, start: inputs.len(), is_timed, has_clock });
             inputs.extend(layout.tasks_of(component).ids().map(|from| Input {
                 from,
                 component,
                 queue: VecDeque::new(),
                 mark: Mark::default(),
+                watermark: Watermark::default(),
                 allowance: FIRST_ALLOWANCE,
                 paused: false,
             }));
@@ -95,12 +138,14 @@ impl Inbox {
             reading: None,
             ended: 0,
             drained: 0,
+            barrier: Default::default(),
             pace,
         }
     }
 
     fn input_of(&self, from: TaskId) -> Option<usize> {
-        let (tasks, start) = self.sources.iter().find(|(tasks, _)| tasks.ids().contains(&from))?;
+        let Source { tasks, start, .. } =
+            self.sources.iter().find(|source| source.tasks.ids().contains(&from))?;
         Some(start + (from - tasks.first) as usize)
     }
 
@@ -113,9 +158,11 @@ impl Inbox {
         if input.queue.is_empty() && !input.paused {
             self.ready.push_back(at);
         }
-        // Only the latest of several marks in a row counts, so marks cannot pile up.
-        if let (Some(Item::Mark(_)), Item::Mark(_)) = (input.queue.back(), &item) {
-            input.queue.pop_back();
+        // Only the latest of its kind since the last tuples or barrier counts, so they cannot pile up.
+        let statements =
+            input.queue.iter().rev().take_while(|it| matches!(it, Item::Mark(_) | Item::Watermark(_)));
+        if let Some(back) = statements.map(discriminant).position(|kind| kind == discriminant(&item)) {
+            input.queue.remove(input.queue.len() - 1 - back);
         }
         input.queue.push_back(item);
     }
@@ -130,16 +177,46 @@ impl Inbox {
         }
     }
 
-    /// Holds one channel back after the batch being read, or lets it go on. Its sender runs out of
-    /// credit, and the other channels flow.
-    #[cfg_attr(not(test), expect(dead_code, reason = "only barrier alignment pauses an input"))]
-    pub fn set_paused(&mut self, from: TaskId, paused: bool) {
-        let Some(at) = self.input_of(from) else { return };
-        self.inputs[at].paused = paused;
-        self.ready.retain(|&ready| ready != at);
-        if !paused && !self.inputs[at].queue.is_empty() {
-            self.ready.push_back(at);
+    pub fn senders(&self) -> impl Iterator<Item = TaskId> {
+        self.inputs.iter().map(|input| input.from)
+    }
+
+    /// The barrier that has come on every input.
+    pub fn aligned(&self) -> Option<Barrier> {
+        (self.barrier.1 == self.inputs.len()).then_some(self.barrier.0)
+    }
+
+    pub fn is_aligning(&self) -> bool {
+        self.barrier.1 > 0
+    }
+
+    /// Goes on after a barrier.
+    pub fn release(&mut self) {
+        (self.barrier.1, self.pace.since) = (0, Instant::now());
+        for (at, input) in self.inputs.iter_mut().enumerate() {
+            if std::mem::take(&mut input.paused) && !input.queue.is_empty() {
+                self.ready.push_back(at);
+            }
         }
+    }
+
+    /// The least watermark of the inputs that are neither idle nor ended; with none, the greatest.
+    ///
+    /// The tasks of a component that only passes watermarks on are idle only together. One that hears
+    /// first of a source waking up would otherwise make the others' tuples late.
+    pub fn time(&self) -> InputTime {
+        let (mut least, mut greatest, mut ended) = (None::<i64>, None, true);
+        for source in self.sources.iter().filter(|source| source.is_timed) {
+            let inputs = &self.inputs[source.start..][..source.tasks.count()];
+            let open = || inputs.iter().filter(|input| !input.mark.ended);
+            let is_awake = !source.has_clock && open().any(|input| !input.watermark.idle);
+            let awaited = open().filter(|input| is_awake || !input.watermark.idle);
+            least = awaited.map(|input| input.watermark.time).chain(least).min();
+            greatest = inputs.iter().map(|input| input.watermark.time).chain(greatest).max();
+            ended &= open().next().is_none();
+        }
+        let watermark = |time| Watermark { time: least.unwrap_or(time), idle: least.is_none() };
+        greatest.map(|time| InputTime { watermark: watermark(time), ended }).unwrap_or_default()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -152,28 +229,38 @@ impl Inbox {
         Mark { ended: all(self.ended), drained: all(self.drained) }
     }
 
-    /// The batch to read from, after applying any marks that come before it.
-    pub fn reading(&mut self) -> Option<&mut Reading> {
+    /// The batch to read from, or news that comes before it.
+    pub fn next(&mut self) -> Option<Arrival<'_>> {
         while self.reading.is_none() {
             let at = self.ready.pop_front()?;
             let input = &mut self.inputs[at];
-            let mark = match input.queue.pop_front()? {
-                Item::Mark(mark) => mark,
-                Item::Tuples { batch, position } => {
-                    let (from, component) = (input.from, input.component);
-                    self.reading =
-                        Some(Reading { reader: Reader::new(batch), from, component, input: at, position });
-                    Mark::default()
+            let (from, component, before, earlier) =
+                (input.from, input.component, input.mark, input.watermark);
+            match input.queue.pop_front()? {
+                Item::Mark(mark) => input.mark = mark,
+                Item::Watermark(new) => {
+                    input.watermark = Watermark { time: new.time.max(earlier.time), ..new }
                 }
-            };
-            let before = std::mem::replace(&mut input.mark, mark);
-            self.ended = self.ended + usize::from(mark.ended) - usize::from(before.ended);
-            self.drained = self.drained + usize::from(mark.drained) - usize::from(before.drained);
-            if !input.queue.is_empty() {
+                Item::Barrier(barrier) => {
+                    (input.paused, self.barrier) = (true, (barrier, self.barrier.1 + 1))
+                }
+                Item::Tuples { batch, position } => {
+                    let (reader, watermark) = (Reader::new(batch), earlier.time);
+                    self.reading = Some(Reading { reader, from, component, watermark, input: at, position });
+                    input.mark = Mark::default();
+                }
+            }
+            let Mark { ended, drained } = input.mark;
+            self.ended = self.ended + usize::from(ended) - usize::from(before.ended);
+            self.drained = self.drained + usize::from(drained) - usize::from(before.drained);
+            if !input.queue.is_empty() && !input.paused {
                 self.ready.push_back(at);
             }
+            if ended != before.ended || input.watermark != earlier {
+                return Some(Arrival::News { from, ended });
+            }
         }
-        self.reading.as_mut()
+        self.reading.as_mut().map(Arrival::Tuples)
     }
 
     /// Counts time spent on input that has already been read, such as a sink's write.
@@ -205,7 +292,13 @@ impl Inbox {
         let wanted = in_use.min(in_time as usize / competing.max(1)).clamp(1, most);
         input.allowance = shared.budget.regrant(input.allowance, wanted);
         let (position, allowance) = (reading.position, input.allowance as u32);
-        shared.post.send(Message::Credit { from: self.context.task, to: reading.from, position, allowance });
+        shared.post.send(Message::Credit {
+            from: self.context.task,
+            to: reading.from,
+            attempt: self.context.attempt,
+            position,
+            allowance,
+        });
     }
 }
 
@@ -227,12 +320,14 @@ mod tests {
     }
 
     fn senders_read(inbox: &mut Inbox) -> Vec<TaskId> {
-        let read = || {
-            let from = inbox.reading()?.from;
+        let mut senders = Vec::new();
+        while let Some(arrival) = inbox.next() {
+            if let Arrival::Tuples(reading) = arrival {
+                senders.push(reading.from);
+            }
             inbox.credit_if_read();
-            Some(from)
-        };
-        std::iter::from_fn(read).collect()
+        }
+        senders
     }
 
     fn tuples() -> Item {
@@ -240,16 +335,18 @@ mod tests {
     }
 
     #[test]
-    fn inputs_take_turns_and_a_paused_one_waits() {
+    fn inputs_take_turns_and_one_at_a_barrier_waits_for_the_others() {
         let mut inbox = inbox();
         [1, 1, 1, 2, 2].into_iter().for_each(|from| inbox.push(from, tuples()));
         assert_eq!(senders_read(&mut inbox), [1, 2, 1, 2, 1]);
 
-        inbox.push(1, tuples());
-        inbox.set_paused(1, true);
-        [1, 2, 2].into_iter().for_each(|from| inbox.push(from, tuples()));
-        assert_eq!(senders_read(&mut inbox), [2, 2]);
-        inbox.set_paused(1, false);
+        let barrier = Barrier { checkpoint: 7, full: false };
+        inbox.push(1, Item::Barrier(barrier));
+        [1, 1, 2, 2].into_iter().for_each(|from| inbox.push(from, tuples()));
+        assert_eq!((senders_read(&mut inbox), inbox.aligned()), (vec![2, 2], None));
+        inbox.push(2, Item::Barrier(barrier));
+        assert_eq!((senders_read(&mut inbox), inbox.aligned()), (vec![], Some(barrier)));
+        inbox.release();
         assert_eq!(senders_read(&mut inbox), [1, 1]);
     }
 

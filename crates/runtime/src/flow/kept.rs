@@ -22,6 +22,11 @@ impl KeptRow {
     }
 
     #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.0.len()
     }

@@ -3,6 +3,7 @@
 use super::batch::Batch;
 use super::mailbox::Event;
 use super::message::{Letter, Message};
+use crate::checkpoint::Note;
 use crate::exec::shared::Shared;
 use pampero_topology::Malformed;
 use parking_lot::Mutex;
@@ -64,7 +65,10 @@ impl Network {
         let mut outgoing = link.0.lock();
         outgoing.connections += 1;
         outgoing.current = Some(outgoing.connections);
-        Some(Connection { shared: self.0.clone(), worker, number: outgoing.connections })
+        let number = outgoing.connections;
+        drop(outgoing);
+        self.0.tell_clerk(Note::Link { worker, is_up: true });
+        Some(Connection { shared: self.0.clone(), worker, number })
     }
 }
 
@@ -96,6 +100,7 @@ impl Connection {
                     Message::Fails { roots, rejection, .. } => {
                         size_of_val(roots.as_slice()) + rejection.as_ref().map_or(0, |it| it.error.len())
                     }
+                    Message::Control(bytes) => bytes.len(),
                     _ => 0,
                 };
             let Ok(message) = letter.convert(|batch| Ok::<_, Infallible>(batch.into_buffer()));
@@ -115,11 +120,17 @@ impl Connection {
         if self.outgoing().is_none() {
             return Ok(());
         }
+        if let Message::Control(bytes) = &message {
+            let control =
+                serde_json::from_slice(bytes).map_err(|_| Malformed("a control message is unreadable"))?;
+            self.shared.tell_clerk(Note::Control { worker: self.worker, control });
+            return Ok(());
+        }
         let Some(to) = message.recipient() else {
             post.tell_all(|| Event::TreesLost);
             return Ok(());
         };
-        let from = message.sender();
+        let from = message.sender().map(|(from, _)| from);
         if !post.is_local(to) || from.is_some_and(|from| post.worker_of(from) != Some(self.worker)) {
             return Err(Malformed("a message names a task that is placed elsewhere"));
         }
@@ -137,7 +148,10 @@ impl Connection {
         let waker = outgoing.waker.take();
         drop(outgoing);
         waker.into_iter().for_each(Waker::wake);
-        self.shared.post.link_lost(self.worker);
+        match self.shared.graph().has_checkpoints() {
+            true => self.shared.tell_clerk(Note::Link { worker: self.worker, is_up: false }),
+            false => self.shared.post.link_lost(self.worker),
+        }
         true
     }
 }

@@ -1,6 +1,9 @@
+use super::message::Barrier;
 use super::message::{Letter, Message};
+use crate::checkpoint::Origin;
 use pampero_topology::{Mode, TaskId};
 use parking_lot::{Condvar, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 /// What an executor thread is told.
@@ -12,7 +15,21 @@ pub enum Event {
     LinkLost(LinkLoss),
     /// Tuples may have been lost, so every pending tree fails.
     TreesLost,
+    Checkpoint(Step),
     Stop,
+}
+
+/// What a worker's tasks do for checkpoints.
+#[derive(Clone)]
+pub enum Step {
+    /// The attempt is over.
+    Halt,
+    Restore(Arc<Origin>),
+    /// For spouts to send.
+    Barrier(Barrier),
+    Commit(u64),
+    /// Whether spouts have to wait for a commit.
+    Hold(bool),
 }
 
 impl Event {
@@ -32,6 +49,7 @@ impl Event {
             Self::Mode(mode) => Some(Self::Mode(*mode)),
             Self::LinkLost(loss) => Some(Self::LinkLost(*loss)),
             Self::TreesLost => Some(Self::TreesLost),
+            Self::Checkpoint(step) => Some(Self::Checkpoint(step.clone())),
             Self::Stop => Some(Self::Stop),
         }
     }
@@ -98,7 +116,7 @@ impl Mailbox {
     }
 
     /// Waits in the middle of an emit. Takes the credits for `task`, and copies any newer link
-    /// loss or stop, which the thread's other tasks still have to see.
+    /// loss, halt or stop, which the thread's other tasks still have to see.
     pub fn await_credit(&self, task: TaskId, last_link_loss: u64) -> Vec<Event> {
         let is_ours =
             |event: &mut Event| matches!(event, Event::Letter(Message::Credit { to, .. }) if *to == task);
@@ -107,7 +125,7 @@ impl Mailbox {
             let mut found: Vec<Event> = state.events.extract_if(.., is_ours).collect();
             found.extend(state.events.iter().filter_map(|event| match event {
                 Event::LinkLost(loss) if loss.serial > last_link_loss => Some(Event::LinkLost(*loss)),
-                Event::Stop => Some(Event::Stop),
+                Event::Stop | Event::Checkpoint(Step::Halt) => Some(Event::Stop),
                 _ => None,
             }));
             if !found.is_empty() {

@@ -1,15 +1,19 @@
 use super::batch::Batch;
+use crate::Watermark;
 use pampero_topology::TaskId;
+use serde::{Deserialize, Serialize};
 
 /// What tasks send each other. Between two tasks, messages arrive in order.
 ///
-/// `B` is a checked batch inside a worker, and plain bytes on a link.
+/// `B` is a checked batch inside a worker, and plain bytes on a link. What travels on a channel carries
+/// its sender's attempt, and counts only for a receiver in the same one.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Message<B = Vec<u8>> {
     /// Tuples, and how much the channel has carried once they are included.
     Tuples {
         from: TaskId,
         to: TaskId,
+        attempt: u64,
         position: u64,
         batch: B,
     },
@@ -17,12 +21,27 @@ pub enum Message<B = Vec<u8>> {
     Mark {
         from: TaskId,
         to: TaskId,
+        attempt: u64,
         mark: Mark,
+    },
+    /// These two need no credit either.
+    Watermark {
+        from: TaskId,
+        to: TaskId,
+        attempt: u64,
+        watermark: Watermark,
+    },
+    Barrier {
+        from: TaskId,
+        to: TaskId,
+        attempt: u64,
+        barrier: Barrier,
     },
     /// The receiver has consumed the channel up to `position`, and takes `allowance` more.
     Credit {
         from: TaskId,
         to: TaskId,
+        attempt: u64,
         position: u64,
         allowance: u32,
     },
@@ -49,6 +68,16 @@ pub enum Message<B = Vec<u8>> {
     },
     /// The sending worker lost one of its links, so any tree may have lost a tuple.
     PeerLost,
+    /// Between a worker and the coordinator of the checkpoints.
+    Control(Vec<u8>),
+}
+
+/// All before it on a channel is in that checkpoint, and nothing after it is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Barrier {
+    pub checkpoint: u64,
+    /// Whether the checkpoint is to rely on no earlier file.
+    pub full: bool,
 }
 
 pub(crate) type Letter = Message<Batch>;
@@ -81,19 +110,25 @@ impl<B> Message<B> {
         match self {
             Self::Tuples { to, .. }
             | Self::Mark { to, .. }
+            | Self::Watermark { to, .. }
+            | Self::Barrier { to, .. }
             | Self::Credit { to, .. }
             | Self::Acks { to, .. }
             | Self::Fails { to, .. }
             | Self::Outage { to, .. }
             | Self::ResetTimeouts { to, .. } => Some(*to),
-            Self::PeerLost => None,
+            Self::PeerLost | Self::Control(_) => None,
         }
     }
 
-    /// The sender, for the messages that belong to a channel.
-    pub(crate) fn sender(&self) -> Option<TaskId> {
-        match self {
-            Self::Tuples { from, .. } | Self::Mark { from, .. } | Self::Credit { from, .. } => Some(*from),
+    /// The sender and its attempt, for the messages that belong to a channel.
+    pub fn sender(&self) -> Option<(TaskId, u64)> {
+        match *self {
+            Self::Tuples { from, attempt, .. }
+            | Self::Mark { from, attempt, .. }
+            | Self::Watermark { from, attempt, .. }
+            | Self::Barrier { from, attempt, .. }
+            | Self::Credit { from, attempt, .. } => Some((from, attempt)),
             _ => None,
         }
     }
@@ -105,18 +140,23 @@ impl<B> Message<B> {
 
     pub(crate) fn convert<C, E>(self, convert: impl FnOnce(B) -> Result<C, E>) -> Result<Message<C>, E> {
         Ok(match self {
-            Self::Tuples { from, to, position, batch } => {
-                Message::Tuples { from, to, position, batch: convert(batch)? }
+            Self::Tuples { from, to, attempt, position, batch } => {
+                Message::Tuples { from, to, attempt, position, batch: convert(batch)? }
             }
-            Self::Mark { from, to, mark } => Message::Mark { from, to, mark },
-            Self::Credit { from, to, position, allowance } => {
-                Message::Credit { from, to, position, allowance }
+            Self::Mark { from, to, attempt, mark } => Message::Mark { from, to, attempt, mark },
+            Self::Credit { from, to, attempt, position, allowance } => {
+                Message::Credit { from, to, attempt, position, allowance }
             }
             Self::Acks { to, acks } => Message::Acks { to, acks },
             Self::Fails { to, roots, rejection } => Message::Fails { to, roots, rejection },
             Self::Outage { to, of, ongoing } => Message::Outage { to, of, ongoing },
             Self::ResetTimeouts { to, roots } => Message::ResetTimeouts { to, roots },
             Self::PeerLost => Message::PeerLost,
+            Self::Control(bytes) => Message::Control(bytes),
+            Self::Watermark { from, to, attempt, watermark } => {
+                Message::Watermark { from, to, attempt, watermark }
+            }
+            Self::Barrier { from, to, attempt, barrier } => Message::Barrier { from, to, attempt, barrier },
         })
     }
 }

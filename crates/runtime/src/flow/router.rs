@@ -4,9 +4,11 @@ use super::grouping::Picker;
 use super::kept::KeptRow;
 use super::wires::Wires;
 use crate::api::tuple::sealed::Parents;
-use crate::{Context, Error, Result};
+use crate::time::clock::Clock;
+use crate::{Context, Error, Result, Watermark};
 use anyhow::{anyhow, bail, ensure};
 use pampero_topology::{DEFAULT_STREAM, Stream, TaskId, TaskRange, Values, key_owner, limits, unknown};
+use std::time::Instant;
 
 pub struct Router {
     pub wires: Wires,
@@ -18,6 +20,14 @@ pub struct Router {
     outlets: Vec<Outlet>,
     row: KeptRow,
     chosen: Vec<TaskId>,
+    /// Set if watermarks are made here from a field.
+    pub clock: Option<Clock>,
+    /// Set if the component makes them itself.
+    pub own_watermark: Option<i64>,
+    now_ms: i64,
+    /// How many emits to pass over, since a call that is being retried has made them already.
+    skipping: u64,
+    is_skipping: bool,
 }
 
 /// One declared stream.
@@ -104,21 +114,75 @@ impl Router {
                 tasks,
             });
         }
-        let outlet =
-            |(stream, routes): (_, Vec<Route>)| Outlet { shortcut: Shortcut::of(stream, &routes), routes };
-        let outlets: Vec<Outlet> = streams.iter().zip(routes).map(outlet).collect();
-        let default_stream =
-            streams.iter().position(|stream| stream.name == DEFAULT_STREAM).unwrap_or(usize::MAX);
-        let default_shortcut = outlets.get(default_stream).map_or(Shortcut::NONE, |outlet| outlet.shortcut);
-        Self {
+        let outlet = |routes| Outlet { shortcut: Shortcut::NONE, routes };
+        let (clock, own_watermark) = match &context.declared().clock {
+            Some(pampero_topology::Clock::Field(settings)) => {
+                (Some(Clock::new(settings, context.declared())), None)
+            }
+            own => (None, own.as_ref().map(|_| i64::MIN)),
+        };
+        let mut router = Self {
             wires,
             emitted: 0,
-            default_stream,
-            default_shortcut,
-            outlets,
+            default_stream: streams
+                .iter()
+                .position(|stream| stream.name == DEFAULT_STREAM)
+                .unwrap_or(usize::MAX),
+            default_shortcut: Shortcut::NONE,
+            outlets: routes.into_iter().map(outlet).collect(),
             row: KeptRow::default(),
             chosen: Vec::new(),
+            clock,
+            own_watermark,
+            now_ms: shared.now_ms(),
+            skipping: 0,
+            is_skipping: false,
+        };
+        router.find_shortcuts();
+        router
+    }
+
+    fn find_shortcuts(&mut self) {
+        let streams = &self.wires.context.declared().streams;
+        for (at, (stream, outlet)) in streams.iter().zip(&mut self.outlets).enumerate() {
+            let is_watched =
+                self.skipping > 0 || self.clock.as_ref().is_some_and(|it| it.fields[at].is_some());
+            outlet.shortcut = if is_watched { Shortcut::NONE } else { Shortcut::of(stream, &outlet.routes) };
         }
+        self.default_shortcut =
+            self.outlets.get(self.default_stream).map_or(Shortcut::NONE, |it| it.shortcut);
+    }
+
+    /// Passes over the next emits, up to the next call of this. Returns the count of those made so far.
+    pub fn skip(&mut self, emits: u64) -> u64 {
+        if emits > 0 || self.is_skipping {
+            (self.skipping, self.is_skipping) = (emits, emits > 0);
+            self.find_shortcuts();
+        }
+        self.emitted
+    }
+
+    pub fn advance_watermark(&mut self, time: i64) {
+        self.own_watermark = self.own_watermark.map(|own| own.max(time));
+    }
+
+    pub fn makes_watermarks(&self) -> bool {
+        self.clock.is_some() || self.own_watermark.is_some()
+    }
+
+    /// Reads the wall clock for the coming emits, and says whether tuples can come from now on.
+    pub fn listen(&mut self, now: Instant, is_listening: bool) {
+        if let Some(clock) = &mut self.clock {
+            self.now_ms = self.wires.context.shared.now_ms();
+            clock.listen(now, is_listening);
+        }
+    }
+
+    /// Sends the watermark that is made here, if one is. Returns when it may next change by itself.
+    pub fn announce_watermark(&mut self) -> Option<Instant> {
+        let own = self.own_watermark.map(|time| Watermark { time, idle: false });
+        self.wires.announce(self.clock.as_mut().map(|clock| clock.watermark(self.now_ms)).or(own)?);
+        self.clock.as_ref()?.due()
     }
 
     fn streams(&self) -> &[Stream] {
@@ -130,10 +194,16 @@ impl Router {
         self.streams().iter().position(|stream| stream.name == name).ok_or_else(|| self.undeclared(name))
     }
 
+    pub fn is_read(&self, stream: usize) -> bool {
+        !self.outlets[stream].routes.is_empty()
+    }
+
     #[cold]
     fn undeclared(&self, name: &str) -> Error {
         match self.streams() {
-            [] => anyhow!("emitted a tuple but declared no fields; declare them in `declare`"),
+            streams if streams.iter().all(|it| it.is_the_engines(self.wires.context.declared())) => {
+                anyhow!("emitted a tuple but declared no fields; declare them in `declare`")
+            }
             streams => {
                 anyhow!("emitted on an {}", unknown("stream", name, streams.iter().map(|it| &it.name)))
             }
@@ -155,7 +225,7 @@ impl Router {
         };
         match shortcut.channel(&values) {
             Some(channel) if direct.is_none() => self.wires.write(channel, stream, &parents, &values),
-            _ => self.route(stream, direct, parents, values)?,
+            _ => return self.route(stream, direct, parents, values),
         }
         self.emitted += 1;
         Ok(())
@@ -181,6 +251,19 @@ impl Router {
             );
             bail!("emitted a tuple larger than the limit of {} MiB", limits::TUPLE_BYTES >> 20);
         }
+        if self.skipping > 0 {
+            self.skipping -= 1;
+            return Ok(());
+        }
+        if let Some(clock) = &mut self.clock
+            && let Some(fields) = clock.fields[stream]
+        {
+            self.row.set(&values);
+            if clock.observe(fields, self.row.row(), self.now_ms) {
+                self.announce_watermark();
+            }
+            self.row.release();
+        }
         for Route { picker, tasks, first_channel } in &mut self.outlets[stream].routes {
             if let Some(target) = picker.pick(&values, |target| self.wires.is_full(*first_channel + target)) {
                 self.wires.write(*first_channel + target, stream, &parents, &values);
@@ -198,6 +281,7 @@ impl Router {
                 self.row.release();
             }
         }
+        self.emitted += 1;
         Ok(())
     }
 

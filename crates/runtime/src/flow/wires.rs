@@ -3,11 +3,11 @@
 use super::budget::{Budget, MOST_ALLOWANCE};
 use super::channel::Channel;
 use super::mailbox::{Event, LinkLoss};
-use super::message::{Mark, Message};
-use crate::Context;
+use super::message::{Barrier, Letter, Mark, Message};
 use crate::api::tuple::sealed::Parents;
 use crate::exec::watchdog::Pulse;
-use pampero_topology::{TaskRange, Values};
+use crate::{Context, Watermark};
+use pampero_topology::{TaskId, TaskRange, Values};
 
 pub struct Wires {
     pub context: Context,
@@ -22,6 +22,8 @@ pub struct Wires {
     marked: Option<Mark>,
     /// Whether any channel may carry a mark other than the default.
     any_marked: bool,
+    /// What every channel has been told.
+    watermark: Watermark,
     last_link_loss: u64,
     bytes_sent: usize,
 }
@@ -45,6 +47,7 @@ impl Wires {
             blocked: false,
             marked: None,
             any_marked: false,
+            watermark: Watermark::default(),
             last_link_loss: 0,
             bytes_sent: 0,
         }
@@ -119,19 +122,41 @@ impl Wires {
         self.context.shared.post.send(Message::Tuples {
             from: self.context.task,
             to: self.channels[at].to,
+            attempt: self.context.attempt,
             position,
             batch,
         });
     }
 
-    /// Sends every open batch, then `mark` on each channel that does not carry it yet.
-    pub fn flush(&mut self, mark: Mark) {
+    fn send_all(&mut self) {
         while let Some(at) = self.unsent.pop() {
             self.channels[at].listed = false;
             if self.channels[at].open.len() > 0 {
                 self.send(at);
             }
         }
+    }
+
+    /// Sends every open batch, and then a letter on each channel.
+    fn broadcast(&mut self, letter: impl Fn(TaskId, TaskId, u64) -> Letter) {
+        self.send_all();
+        let Context { shared, task, attempt, .. } = &self.context;
+        self.channels.iter().for_each(|channel| shared.post.send(letter(*task, channel.to, *attempt)));
+    }
+
+    pub fn announce(&mut self, watermark: Watermark) {
+        if std::mem::replace(&mut self.watermark, watermark) != watermark {
+            self.broadcast(|from, to, attempt| Message::Watermark { from, to, attempt, watermark });
+        }
+    }
+
+    pub fn pass(&mut self, barrier: Barrier) {
+        self.broadcast(|from, to, attempt| Message::Barrier { from, to, attempt, barrier });
+    }
+
+    /// Sends every open batch, then `mark` on each channel that does not carry it yet.
+    pub fn flush(&mut self, mark: Mark) {
+        self.send_all();
         let is_marking = mark != Mark::default();
         if !(std::mem::replace(&mut self.any_marked, is_marking) || is_marking)
             || self.marked.replace(mark) == Some(mark)
@@ -143,6 +168,7 @@ impl Wires {
                 self.context.shared.post.send(Message::Mark {
                     from: self.context.task,
                     to: channel.to,
+                    attempt: self.context.attempt,
                     mark,
                 });
             }
@@ -152,7 +178,9 @@ impl Wires {
     /// Acts on credits and lost links, and ignores other events.
     pub fn receive(&mut self, event: &Event) {
         match *event {
-            Event::Letter(Message::Credit { from, position, allowance, .. }) => {
+            Event::Letter(Message::Credit { from, attempt, position, allowance, .. })
+                if attempt == self.context.attempt =>
+            {
                 if let Ok(at) = self.channels.binary_search_by_key(&from, |channel| channel.to) {
                     self.change(at, |channel, _| {
                         channel.credit(position, MOST_ALLOWANCE.min(allowance as usize))
@@ -160,7 +188,7 @@ impl Wires {
                 }
             }
             Event::LinkLost(LinkLoss { worker, serial }) if serial > self.last_link_loss => {
-                (self.last_link_loss, self.marked) = (serial, None);
+                (self.last_link_loss, self.marked, self.watermark) = (serial, None, Watermark::default());
                 for at in 0..self.channels.len() {
                     if self.context.shared.post.worker_of(self.channels[at].to) == Some(worker) {
                         self.change(at, |channel, _| channel.restart());

@@ -8,11 +8,12 @@ use crate::flow::batch::{OpenBatch, anchor, root_and_edge};
 use crate::flow::budget::MOST_ALLOWANCE;
 use crate::flow::mailbox::Event;
 use crate::flow::message::{Letter, Mark, Message};
-use crate::{Bolt, Context, Declarer, Placement, Result, StreamRef, TopologyBuilder};
+use crate::{Bolt, Context, Declarer, Placement, Result, StreamRef, TopologyBuilder, Watermark};
 use anyhow::Context as _;
-use pampero_topology::{DEFAULT_STREAM, Grouping, Kind, TaskId, Value, Values};
+use pampero_topology::{DEFAULT_STREAM, Grouping, Kind, LATE_STREAM, TaskId, Value, Values};
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Instant;
 
 const BOLT: &str = "bolt";
@@ -44,7 +45,7 @@ pub struct Emitted {
 /// Runs one bolt on the calling thread, a call at a time.
 ///
 /// The bolt is the only task of a component named `bolt`, and the only task of `reader` reads all
-/// its streams. Dropping the test closes it.
+/// its streams. The wall clock stands at 1 ms until it is set. Dropping the test closes the bolt.
 pub struct BoltTest {
     context: Context,
     task: Option<Box<BoltTask>>,
@@ -71,11 +72,18 @@ impl BoltTest {
         for (name, streams) in sources {
             builder.spout(name, move || Declared(streams.clone()));
         }
-        let mut declared = Declarer::default();
-        bolt.declare(&mut declared);
+        let mut declared = Declarer::of_bolt(&mut bolt);
+        let reads_time =
+            declared.event_time.is_some() || declared.inputs.iter().any(|input| input.time.is_some());
+        let late = reads_time.then(|| (LATE_STREAM.to_owned(), false));
         let forwarded = declared.forwards_input.then(|| (DEFAULT_STREAM.to_owned(), false));
-        let streams: Vec<_> =
-            declared.streams.iter().map(|it| (it.name.clone(), it.direct)).chain(forwarded).collect();
+        let streams: Vec<_> = declared
+            .streams
+            .iter()
+            .map(|it| (it.name.clone(), it.direct))
+            .chain(forwarded)
+            .chain(late)
+            .collect();
         // Nothing gives credit during a call here, so an emit must not wait for it.
         declared.never_blocks();
         inputs
@@ -91,8 +99,8 @@ impl BoltTest {
         let task = topology.graph.position(BOLT).context("the bolt is missing")? as TaskId + 1;
         let placement = Placement::alone(&topology);
         let context = Shared::new(topology, &placement, Box::new(|| ()))?.context(task);
-        bolt.open(&context)?;
-        let task = Some(Box::new(BoltTask::new(&context, Box::new(bolt))));
+        context.shared.test_clock.get_or_init(|| AtomicI64::new(1));
+        let task = Some(Box::new(BoltTask::open(&context, Box::new(bolt), 0)?));
         Ok(Self {
             context,
             task,
@@ -140,6 +148,7 @@ impl BoltTest {
         self.step([Message::Tuples {
             from: source as TaskId + 1,
             to: self.context.task,
+            attempt: 0,
             position: 0,
             batch: batch.close(),
         }]);
@@ -152,10 +161,27 @@ impl BoltTest {
         self.step([]);
     }
 
+    /// Moves the watermark of every input on to `time`.
+    pub fn watermark(&mut self, time: i64) {
+        let (to, watermark) = (self.context.task, Watermark { time, idle: false });
+        self.step((1..to).map(|from| Message::Watermark { from, to, attempt: 0, watermark }));
+    }
+
+    /// Moves the wall clock on to that many milliseconds since 1970.
+    pub fn set_clock(&mut self, now: i64) {
+        self.context
+            .shared
+            .test_clock
+            .get()
+            .into_iter()
+            .for_each(|clock| clock.store(now, Ordering::Relaxed));
+        self.step([]);
+    }
+
     /// Ends every input, so that the bolt's `finish` is called.
     pub fn finish(&mut self) {
         let (to, mark) = (self.context.task, Mark { ended: true, drained: false });
-        self.step((1..to).map(|from| Message::Mark { from, to, mark }));
+        self.step((1..to).map(|from| Message::Mark { from, to, attempt: 0, mark }));
     }
 
     /// Takes the tuples emitted since the last call of this or [`values`](Self::values).
@@ -206,7 +232,7 @@ impl BoltTest {
     fn observe(&mut self, event: Event) -> Option<Letter> {
         let input = |root: u64| InputId((root - FIRST_ROOT) as usize);
         match event {
-            Event::Letter(Message::Tuples { from, to, position, batch }) => {
+            Event::Letter(Message::Tuples { from, to, position, batch, .. }) => {
                 self.emitted.extend(batch.records().map(|record| Emitted {
                     stream: self.context.declared().streams[record.stream].name.clone(),
                     values: record.values.clone().map(Value::from).collect(),
@@ -215,6 +241,7 @@ impl BoltTest {
                 return Some(Message::Credit {
                     from: to,
                     to: from,
+                    attempt: 0,
                     position,
                     allowance: MOST_ALLOWANCE as u32,
                 });

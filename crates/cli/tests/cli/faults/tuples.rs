@@ -10,7 +10,7 @@ fn a_poison_tuple_becomes_a_dead_letter_and_an_outage_pauses_the_spout_instead()
     lab.fault("poison-7", true);
     lab.submit(&["--set=timeout=3"]);
     lab.wait_for_flow();
-    let letter = json!({"spout": "lines", "stream": "default", "tuple": {"line": "7"}, "rejected_by": "work", "error": "7 is poison", "tries": 5});
+    let letter = json!({"source": "lines", "stream": "default", "tuple": {"line": "7"}, "rejected_by": "work", "error": "7 is poison", "tries": 5});
     assert_eq!(lab.dead_letters(), [letter]);
 
     lab.fault("down", true);

@@ -1,0 +1,59 @@
+use crate::{Positions, Result};
+use serde::Serialize;
+use std::sync::Arc;
+
+/// What a sink puts in a checkpoint. See [`Bolt::prepare`](crate::Bolt::prepare).
+#[derive(Debug, Default)]
+pub struct Transaction {
+    pub(crate) checkpoint: u64,
+    /// All that is not published yet, oldest first.
+    pub(crate) staged: Vec<Staged>,
+    pub(crate) positions: Positions,
+}
+
+impl Transaction {
+    /// Puts output in the checkpoint, for [`publish`](crate::Bolt::publish) once that is committed.
+    /// The partition names where it goes, such as a file or a table.
+    pub fn stage(&mut self, partition: impl Into<String>, output: Vec<u8>) {
+        self.staged.push(Staged {
+            partition: partition.into(),
+            checkpoint: self.checkpoint,
+            output: output.into(),
+        });
+    }
+
+    /// Notes how far a partition has been written. After a restore, every task of the bolt finds it in
+    /// [`Context::position`](crate::Context::position).
+    pub fn set_position(&mut self, partition: impl Into<String>, position: impl Serialize) -> Result<()> {
+        self.positions.set(partition, position)
+    }
+
+    /// Whether earlier output of this task's is still waiting to be published.
+    pub fn has_unpublished(&self) -> bool {
+        !self.staged.is_empty()
+    }
+}
+
+/// Output that is in a committed checkpoint.
+#[derive(Debug, Clone)]
+pub struct Staged {
+    pub(crate) partition: String,
+    pub(crate) checkpoint: u64,
+    pub(crate) output: Arc<Vec<u8>>,
+}
+
+impl Staged {
+    pub fn partition(&self) -> &str {
+        &self.partition
+    }
+
+    /// The number of the checkpoint that it was staged for. Numbers rise, so a destination that stores
+    /// the last one with the output can tell a repeat.
+    pub fn checkpoint(&self) -> u64 {
+        self.checkpoint
+    }
+
+    pub fn output(&self) -> &[u8] {
+        &self.output
+    }
+}

@@ -1,0 +1,312 @@
+//! Gives a bolt its tuples, and deals with those that are late or go wrong.
+
+use super::guard::guard;
+use super::in_place::Kept;
+use super::journal::{is_invalid_input, is_unavailable};
+use super::metronome::Slice;
+use crate::api::output::Current;
+use crate::api::side_streams::late_tuple;
+use crate::api::tuple::Origin;
+use crate::flow::batch::{Anchor, Reader};
+use crate::flow::inbox::Reading;
+use crate::time::{millis, read_time};
+use crate::{Bolt, BoltOutput, Context, Error, Result, Tuple};
+use anyhow::{Context as _, anyhow};
+use pampero_topology::{Clock, DEAD_LETTERS, Graph, LATE_STREAM, Row, TaskId};
+use std::cell::Cell;
+
+/// The loop over a batch, compiled for each bolt type so that `execute` is inlined into it.
+pub trait DriveBolt: Bolt {
+    /// Executes tuples until the batch, the run of one stream, the credit or the time runs out.
+    fn drive(
+        &mut self,
+        reader: &mut Reader,
+        origin: &Origin<'_>,
+        implied: bool,
+        slice: Slice<'_>,
+        out: &mut BoltOutput,
+    );
+}
+
+impl<B: Bolt> DriveBolt for B {
+    fn drive(
+        &mut self,
+        reader: &mut Reader,
+        origin: &Origin<'_>,
+        implied: bool,
+        slice: Slice<'_>,
+        out: &mut BoltOutput,
+    ) {
+        match implied {
+            true => run::<true>(
+                reader,
+                origin,
+                slice,
+                out,
+                #[inline(always)]
+                |input, out| self.execute(input, out),
+            ),
+            false => run::<false>(
+                reader,
+                origin,
+                slice,
+                out,
+                #[inline(always)]
+                |input, out| self.execute(input, out),
+            ),
+        }
+    }
+}
+
+fn origin(graph: &Graph, at: (usize, usize), task: TaskId) -> Origin<'_> {
+    let source = &graph.components[at.0];
+    Origin { stream: &source.streams[at.1], component: &source.name, task, at }
+}
+
+/// Executes a run of tuples from the batch that is being read.
+pub fn execute_run(
+    bolt: &mut dyn DriveBolt,
+    reading: &mut Reading,
+    graph: &Graph,
+    slice: Slice<'_>,
+    out: &mut BoltOutput,
+) {
+    let Some((stream, implied)) = reading.reader.peek() else { return };
+    let (origin, reader) = (&origin(graph, (reading.component, stream), reading.from), &mut reading.reader);
+    set_sender(out, Some(origin.task));
+    match out.gates.iter().find(|gate| gate.at == origin.at).copied() {
+        None => bolt.drive(reader, origin, implied, slice, out),
+        Some(gate) => {
+            let watermark = reading.watermark.max(out.timing.watermark);
+            let admit = |input: Tuple<'_>, out: &mut BoltOutput| gate.admit(bolt, input, watermark, out);
+            match implied {
+                true => run::<true>(reader, origin, slice, out, admit),
+                false => run::<false>(reader, origin, slice, out, admit),
+            }
+        }
+    }
+    set_sender(out, None);
+}
+
+fn set_sender(out: &mut BoltOutput, sender: Option<TaskId>) {
+    out.router.clock.iter_mut().for_each(|clock| clock.sender = sender);
+}
+
+#[inline(never)]
+fn run<const IMPLIED: bool>(
+    reader: &mut Reader,
+    origin: &Origin<'_>,
+    slice: Slice<'_>,
+    out: &mut BoltOutput,
+    mut execute: impl FnMut(Tuple<'_>, &mut BoltOutput) -> Result<()>,
+) {
+    let (offset, executed_before, mut again) = (reader.offset(), out.journal.figures.executed, false);
+    reader.read_while::<IMPLIED>(origin.at.1, |record| {
+        let input = Tuple {
+            values: record.values.clone(),
+            anchors: record.anchors(),
+            children: Cell::new(0),
+            origin,
+        };
+        let emitted_before = out.router.emitted;
+        out.current = Current::Open;
+        let result = guard(|| execute(input, out));
+        out.journal.figures.executed += 1;
+        if result.is_err() || out.current >= Current::Open {
+            let emitted = out.router.emitted - emitted_before;
+            let after = went_wrong(result, record.anchors(), record.values.clone(), origin, emitted, out);
+            again = after == After::Repeat;
+            if after != After::GoOn {
+                return false;
+            }
+        }
+        !out.router.wires.is_blocked() && !slice.is_over()
+    });
+    if again {
+        out.journal.figures.executed -= 1;
+        reader.go_back(offset, out.journal.figures.executed - executed_before);
+    }
+}
+
+#[derive(PartialEq, Eq)]
+enum After {
+    GoOn,
+    Stop,
+    /// Stop, and execute the tuple again.
+    Repeat,
+}
+
+fn record(error: &Error, out: &mut BoltOutput) {
+    match is_unavailable(error) || is_invalid_input(error) {
+        true => out.journal.record_fault("go on", error),
+        false => out.journal.record(error),
+    }
+}
+
+#[cold]
+fn went_wrong(
+    result: Result<()>,
+    anchors: &[Anchor],
+    values: Row<'_>,
+    origin: &Origin<'_>,
+    emitted: u64,
+    out: &mut BoltOutput,
+) -> After {
+    // A tuple that is still in its tree is left to that, in a bolt that orders its input too.
+    if out.router.wires.context.has_checkpoints() {
+        retry_if_failed(result, Kept { emitted, ..Kept::of(origin, values, out.timing.current) }, out);
+        return After::Stop;
+    }
+    let Err(error) = result else {
+        match out.in_place.as_mut().and_then(|in_place| in_place.reason.take()) {
+            Some(reason) => out.fail_trees(anchors, &reason),
+            None if anchors.is_empty() => {}
+            None => {
+                out.journal.record(&anyhow!("a tuple was not acked, failed or held, so it will time out"))
+            }
+        }
+        return After::GoOn;
+    };
+    out.outage = is_unavailable(&error);
+    record(&error, out);
+    // What it has emitted or held is part of the tree, and only a replay can take that back.
+    if out.outage && out.current == Current::Open && emitted == 0 {
+        return After::Repeat;
+    } else if out.current != Current::Settled {
+        out.fail_trees(anchors, &error);
+    }
+    if out.outage { After::Stop } else { After::GoOn }
+}
+
+fn retry_if_failed(result: Result<()>, tuple: Kept, out: &mut BoltOutput) {
+    let reason = out.in_place.as_mut().and_then(|in_place| in_place.reason.take());
+    let result = match (result, out.current) {
+        (Ok(()), Current::Open) => Err(anyhow!("a tuple was not acked, failed or held")),
+        (result, _) => result,
+    };
+    let error = result.inspect_err(|error| record(error, out)).err().or(reason);
+    match error.filter(|_| out.current >= Current::Open && !out.journal.is_broken()) {
+        Some(error) => out.retry_in_place(tuple, &error, true),
+        None => out.in_place.iter_mut().for_each(super::in_place::InPlace::succeeded),
+    }
+}
+
+/// Executes a tuple that is tried again, or whose turn in time has come.
+pub fn execute_kept(bolt: &mut dyn DriveBolt, mut tuple: Kept, graph: &Graph, out: &mut BoltOutput) {
+    let origin = &origin(graph, (tuple.source, tuple.stream), tuple.from);
+    let input = Tuple { values: tuple.values.row(), anchors: &[], children: Cell::new(0), origin };
+    // A tuple whose time could not be read has not passed its gate.
+    let gate = out.gates.iter().find(|gate| gate.at == origin.at).copied();
+    out.in_place.iter_mut().for_each(|in_place| in_place.tries = tuple.tries);
+    (out.current, out.timing.current) = (Current::Open, tuple.time);
+    set_sender(out, Some(tuple.from));
+    let emitted_before = out.router.skip(tuple.emitted);
+    let result =
+        gate.map_or(Ok(0), |gate| gate.time_of(&input)).and_then(|_| guard(|| bolt.execute(input, out)));
+    tuple.emitted += out.router.skip(0) - emitted_before;
+    set_sender(out, None);
+    out.in_place.iter_mut().for_each(|in_place| in_place.tries = 0);
+    retry_if_failed(result, tuple, out);
+}
+
+/// Where an input's event time is read, and late tuples are turned away.
+#[derive(Clone, Copy)]
+pub struct Gate {
+    /// The positions of the source, and of the stream among its streams.
+    at: (usize, usize),
+    field: usize,
+    /// How far ahead of the wall clock a time may be.
+    max_ahead: i64,
+    is_ordered: bool,
+}
+
+impl Gate {
+    pub fn all_of(context: &Context) -> Vec<Self> {
+        let (graph, is_ordered) = (context.shared.graph(), context.declared().ordered);
+        let gates = context.declared().inputs.iter().filter_map(|input| {
+            let (time, source) = (input.time.as_ref()?, graph.position(&input.component)?);
+            let stream = graph.components[source].streams.iter().position(|it| it.name == input.stream)?;
+            let field = graph.source_of(input)?.fields.iter().position(|field| field == time)?;
+            Some(Self { at: (source, stream), field, max_ahead: max_ahead(context, source), is_ordered })
+        });
+        gates.collect()
+    }
+
+    #[inline]
+    fn time_of(&self, input: &Tuple<'_>) -> Result<i64> {
+        let value = input.values.get(self.field);
+        value.as_ref().and_then(read_time).with_context(|| {
+            let (field, value) =
+                (&input.fields()[self.field], value.map(|it| format!("{it:.40}")).unwrap_or_default());
+            format!(
+                "the field `{field}` is `{value}`, which is neither whole milliseconds nor an RFC 3339 time"
+            )
+        })
+    }
+
+    #[inline]
+    fn admit(
+        &self,
+        bolt: &mut dyn DriveBolt,
+        input: Tuple<'_>,
+        watermark: i64,
+        out: &mut BoltOutput,
+    ) -> Result<()> {
+        let time = self.time_of(&input)?;
+        out.timing.current = time;
+        if time < watermark {
+            turn_away(&input, "late", time, watermark, out);
+        } else if time > out.timing.now_ms.saturating_add(self.max_ahead) {
+            turn_away(&input, "ahead", time, watermark, out);
+        } else if self.is_ordered {
+            out.timing.ordered.push(Kept::of(input.origin, input.values(), time));
+        } else {
+            return bolt.execute(input, out);
+        }
+        out.acker.ack(crate::api::tuple::sealed::Parent::lineage(&input));
+        out.current = Current::Settled;
+        Ok(())
+    }
+}
+
+#[cold]
+fn turn_away(input: &Tuple<'_>, reason: &str, time: i64, watermark: i64, out: &mut BoltOutput) {
+    out.journal.figures.late += 1;
+    out.journal.figures.acked += 1;
+    let stream = out.router.stream(LATE_STREAM).ok().filter(|&stream| out.router.is_read(stream));
+    let Some(stream) = stream else {
+        let (what, name) = (
+            if reason == "late" { "behind the watermark" } else { "ahead of the clock" },
+            out.router.wires.context.component(),
+        );
+        let error = anyhow!(
+            "a tuple whose time is {what} was dropped; to keep such tuples, read the stream `{LATE_STREAM}` of `{name}`"
+        );
+        return out.journal.record(&error);
+    };
+    let late = late_tuple(input.source(), input.origin.stream, input.values(), reason, time, watermark);
+    if let Err(why) = out.router.emit(stream, None, input, &late) {
+        out.journal.record(&why.context("a late tuple was dropped"));
+    }
+}
+
+/// The most lenient limit of the clocks that a component's times come from. A bolt that reads event
+/// time has turned wrong times away already, and its own may rightly be ahead.
+fn max_ahead(context: &Context, component: usize) -> i64 {
+    let (graph, mut unvisited, mut most) = (context.shared.graph(), vec![component], 0);
+    let mut visited = vec![false; graph.components.len()];
+    while let Some(at) = unvisited.pop() {
+        match (&graph.components[at], &graph.components[at].clock) {
+            _ if std::mem::replace(&mut visited[at], true) => {}
+            (_, Some(Clock::Field(watermarks))) => {
+                most = most.max(watermarks.max_ahead.map_or(i64::MAX, millis))
+            }
+            (source, None) if !source.reads_event_time() => {
+                let inputs = source.inputs.iter().filter(|input| input.stream != DEAD_LETTERS);
+                unvisited.extend(inputs.filter_map(|input| graph.position(&input.component)));
+            }
+            _ => return i64::MAX,
+        }
+    }
+    most
+}

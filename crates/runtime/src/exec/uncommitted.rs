@@ -1,0 +1,115 @@
+//! A spout's tuples that no committed checkpoint covers yet.
+
+use crate::Context;
+use crate::checkpoint::protocol::Pressure;
+use crate::state::key::Key;
+use pampero_topology::{TaskId, Values, limits};
+use std::collections::VecDeque;
+
+/// The spout is not asked for more while the copies take this much.
+const MOST_KEPT_BYTES: usize = 32 << 20;
+
+pub struct Emit {
+    pub stream: usize,
+    pub direct: Option<TaskId>,
+    pub id: Option<u64>,
+    /// `None` from a spout that rewinds.
+    pub values: Option<Key>,
+}
+
+impl Emit {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + self.values.as_ref().map_or(0, |values| values.bytes().len())
+    }
+}
+
+/// What came before a barrier: how many of `emits`, and how many tuples in all.
+struct Sealed {
+    checkpoint: u64,
+    emits: usize,
+    tuples: u64,
+}
+
+pub struct Uncommitted {
+    keeps_copies: bool,
+    most_pending: usize,
+    /// Those that have an id or a copy, oldest first.
+    emits: VecDeque<Emit>,
+    bytes: usize,
+    sealed: VecDeque<Sealed>,
+    /// Since the last barrier.
+    open: Sealed,
+    /// What a rollback has failed, and is to be emitted again.
+    pub replays: VecDeque<Emit>,
+}
+
+impl Uncommitted {
+    pub fn new(context: &Context) -> Self {
+        Self {
+            keeps_copies: !context.declared().rewinds,
+            most_pending: context.shared.graph().max_pending.unwrap_or(limits::PENDING) as usize,
+            emits: VecDeque::new(),
+            bytes: 0,
+            sealed: VecDeque::new(),
+            open: Sealed { checkpoint: 0, emits: 0, tuples: 0 },
+            replays: VecDeque::new(),
+        }
+    }
+
+    #[inline]
+    pub fn note(&mut self, stream: usize, direct: Option<TaskId>, id: Option<u64>, values: &impl Values) {
+        self.open.tuples += 1;
+        if self.keeps_copies || id.is_some() {
+            let emit = Emit { stream, direct, id, values: self.keeps_copies.then(|| Key::of_row(values)) };
+            (self.bytes, self.open.emits) = (self.bytes + emit.bytes(), self.open.emits + 1);
+            self.emits.push_back(emit);
+        }
+    }
+
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.bytes < MOST_KEPT_BYTES && self.emits.len() < self.most_pending
+    }
+
+    /// It stops itself when it is full, so it never asks for the other spouts to pause.
+    pub fn pressure(&self) -> Pressure {
+        let pressure =
+            Pressure::of(self.bytes, MOST_KEPT_BYTES).max(Pressure::of(self.emits.len(), self.most_pending));
+        pressure.min(Pressure::High)
+    }
+
+    pub fn pending(&self) -> u64 {
+        self.sealed.iter().map(|sealed| sealed.tuples).sum::<u64>()
+            + self.open.tuples
+            + self.replays.len() as u64
+    }
+
+    pub fn seal(&mut self, checkpoint: u64) {
+        let Sealed { emits, tuples, .. } =
+            std::mem::replace(&mut self.open, Sealed { checkpoint: 0, emits: 0, tuples: 0 });
+        if tuples > 0 {
+            self.sealed.push_back(Sealed { checkpoint, emits, tuples });
+        }
+    }
+
+    /// Adds the ids that a checkpoint covers to `acked`, and returns how many tuples it does.
+    pub fn commit(&mut self, checkpoint: u64, acked: &mut Vec<u64>) -> u64 {
+        let mut tuples = 0;
+        while self.sealed.front().is_some_and(|sealed| sealed.checkpoint <= checkpoint)
+            && let Some(sealed) = self.sealed.pop_front()
+        {
+            tuples += sealed.tuples;
+            for emit in self.emits.drain(..sealed.emits) {
+                self.bytes -= emit.bytes();
+                acked.extend(emit.id);
+            }
+        }
+        tuples
+    }
+
+    pub fn fail_all(&mut self) -> VecDeque<Emit> {
+        self.sealed.clear();
+        (self.bytes, self.open.emits, self.open.tuples) = (0, 0, 0);
+        std::mem::take(&mut self.emits)
+    }
+}

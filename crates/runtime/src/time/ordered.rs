@@ -1,0 +1,98 @@
+//! The tuples that wait for the watermark, for a bolt that wants them in time order.
+
+use crate::exec::in_place::Kept;
+use crate::flow::grouping::key_hash;
+use crate::state::key::Key;
+use crate::state::{Deferred, decode};
+use crate::{Context, Result};
+use anyhow::{Context as _, ensure};
+use pampero_topology::{Grouping, key_owner};
+use serde_bytes::{ByteBuf, Bytes};
+use std::collections::BTreeMap;
+
+/// About what a tuple takes here beyond its values.
+const OVERHEAD: usize = 128;
+
+#[derive(Default)]
+pub struct Ordered {
+    /// By time, source component, and arrival.
+    waiting: BTreeMap<(i64, usize, u64), Kept>,
+    arrivals: u64,
+    bytes: usize,
+}
+
+impl Ordered {
+    pub fn push(&mut self, tuple: Kept) {
+        self.bytes += tuple.values.bytes().len() + OVERHEAD;
+        self.arrivals += 1;
+        self.waiting.insert((tuple.time, tuple.source, self.arrivals), tuple);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    #[inline]
+    pub fn next(&self) -> Option<i64> {
+        self.waiting.first_key_value().map(|((time, ..), _)| *time)
+    }
+
+    pub fn pop(&mut self) -> Option<Kept> {
+        self.waiting
+            .pop_first()
+            .map(|(_, tuple)| tuple)
+            .inspect(|it| self.bytes -= it.values.bytes().len() + OVERHEAD)
+    }
+
+    /// Each tuple is stored as its source's name, its stream's name, its time and its values.
+    pub fn save(&self, context: &Context) -> Deferred {
+        let (tuples, shared) = (Vec::from_iter(self.waiting.values().cloned()), context.shared.clone());
+        Box::new(move || {
+            let stored = tuples.iter().map(|tuple| {
+                let source = &shared.graph().components[tuple.source];
+                (
+                    &source.name,
+                    &source.streams[tuple.stream].name,
+                    tuple.time,
+                    Bytes::new(tuple.values.bytes()),
+                )
+            });
+            Ok(rmp_serde::to_vec(&Vec::from_iter(stored))?)
+        })
+    }
+
+    /// Takes those of an earlier task's tuples that its grouping now sends to this one.
+    pub fn restore(&mut self, bytes: &[u8], earlier: usize, context: &Context) -> Result<()> {
+        let (graph, index, tasks) = (context.shared.graph(), context.task_index(), context.task_count());
+        for (source, stream, time, values) in decode::<Vec<(String, String, i64, ByteBuf)>>(bytes)? {
+            let found = || {
+                let inputs = &context.declared().inputs;
+                let input = inputs.iter().find(|it| it.component == source && it.stream == stream)?;
+                let source = graph.position(&source)?;
+                Some((
+                    input,
+                    source,
+                    graph.components[source].streams.iter().position(|it| it.name == stream)?,
+                ))
+            };
+            let (input, source, stream) =
+                found().with_context(|| format!("it no longer reads `{source}`"))?;
+            let (values, fields) = (Key::stored(&values)?, &graph.components[source].streams[stream].fields);
+            ensure!(values.row().count() == fields.len(), "the fields of `{}` have changed", input.component);
+            let is_ours = match &input.grouping {
+                Grouping::Fields(key) => {
+                    let key = key.iter().filter_map(|name| fields.iter().position(|field| field == name));
+                    key_owner(key_hash(&values.row(), &Vec::from_iter(key)), tasks) == index
+                }
+                Grouping::Global => index == 0,
+                Grouping::All => earlier == 0,
+                _ => earlier % tasks == index,
+            };
+            if is_ours {
+                let from = context.shared.layout.tasks_of(source).first;
+                self.push(Kept { from, source, stream, values, time, tries: 0, emitted: 0 });
+            }
+        }
+        Ok(())
+    }
+}
