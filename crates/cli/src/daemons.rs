@@ -12,7 +12,7 @@ use pampero_proto::net;
 use pampero_store::{ClusterState, MemoryStore};
 use pampero_supervisor::Stop;
 use pampero_tls::{Role, Security};
-use pampero_topology::{InvalidInput, Resources};
+use pampero_topology::{InvalidInput, Resources, check_location};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -53,6 +53,10 @@ pub struct NimbusArgs {
     /// The folder for uploads
     #[arg(long, env = "PAMPERO_DIR")]
     dir: PathBuf,
+    /// Where topologies that name no store keep their checkpoints. Every supervisor's host has to reach it
+    /// [default: in --dir, while they are all on this host]
+    #[arg(long, env = "PAMPERO_CHECKPOINTS", value_name = "DIR|URL", value_parser = |text: &str| check_location(text).map(|()| text.to_owned()))]
+    checkpoints: Option<String>,
     /// The folder of this nimbus's certificate, from `pampero certs issue`
     #[arg(long, env = "PAMPERO_TLS", value_name = "DIR")]
     tls: Option<PathBuf>,
@@ -187,6 +191,7 @@ pub async fn nimbus(args: NimbusArgs) -> Result<()> {
         listener,
         advertise: net::address(&host, bound.port()),
         dir: args.dir,
+        checkpoints: args.checkpoints,
         security,
     };
     pampero_nimbus::run(state, config, interrupts.next()).await.inspect(|()| tracing::info!("nimbus stopped"))

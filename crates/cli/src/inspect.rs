@@ -4,7 +4,9 @@ use anyhow::Result;
 use pampero_client::terminal::{self, duration, note, number, plural, say, table};
 use pampero_client::{Client, LogCursor};
 use pampero_proto::v1::LogKind;
-use pampero_topology::status::{ClusterStatus, Status, SupervisorStatus, TopologyStatus, WorkerStatus};
+use pampero_topology::status::{
+    CheckpointStatus, ClusterStatus, Status, SupervisorStatus, TopologyStatus, WorkerStatus,
+};
 use pampero_topology::{InvalidInput, Kind};
 use serde_json::json;
 use std::time::{Duration, UNIX_EPOCH};
@@ -61,6 +63,27 @@ fn time(ms: u64) -> String {
         .to_string()
 }
 
+fn checkpoints(status: &CheckpointStatus) -> String {
+    let CheckpointStatus { number: last, location, rollbacks, last_rollback, .. } = status;
+    let mut text = match last {
+        0 => "\nCheckpoint: none yet".to_owned(),
+        _ => format!(
+            "\nCheckpoint: {last}, as of {}; {} bytes, {} of them new, in {}\n            {location}",
+            time(status.at_ms),
+            number(status.bytes),
+            number(status.written_bytes),
+            duration(status.took_ms)
+        ),
+    };
+    if status.failures > 0 {
+        text += &format!("\nFailed:     {}", plural(status.failures as usize, "checkpoint"));
+    }
+    if *rollbacks > 0 {
+        text += &format!("\nRollbacks:  {}; the last because {last_rollback}", number(*rollbacks));
+    }
+    text
+}
+
 pub fn describe(topology: &TopologyStatus) -> String {
     let TopologyStatus { name, id, status, guarantee, priority, .. } = topology;
     let advice = if *status == Status::Waiting {
@@ -69,6 +92,7 @@ pub fn describe(topology: &TopologyStatus) -> String {
         ""
     };
     let (owner, workers) = (owner(topology), workers(topology));
+    let checkpoints = topology.checkpoints.as_ref().map(checkpoints).unwrap_or_default();
     let (submitted, uptime) = (time(topology.submitted_ms), duration(topology.uptime_ms));
     let row = |worker: &WorkerStatus| {
         vec![
@@ -83,7 +107,7 @@ pub fn describe(topology: &TopologyStatus) -> String {
     };
     let mut sections = vec![
         format!(
-            "Name:       {name} ({id})\nOwner:      {owner}\nStatus:     {status}{advice}\nGuarantee:  {guarantee}\nPriority:   {priority}\nWorkers:    {workers}\nSubmitted:  {submitted}\nUptime:     {uptime}"
+            "Name:       {name} ({id})\nOwner:      {owner}\nStatus:     {status}{advice}\nGuarantee:  {guarantee}\nPriority:   {priority}\nWorkers:    {workers}\nSubmitted:  {submitted}\nUptime:     {uptime}{checkpoints}"
         ),
         terminal::figures(&topology.components),
         table(

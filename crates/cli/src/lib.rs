@@ -10,6 +10,7 @@ mod health;
 mod inspect;
 mod operate;
 mod topologies;
+mod upgrade;
 mod workers;
 
 use anyhow::Result;
@@ -103,12 +104,18 @@ enum ClientCommand {
     Activate { name: String },
     /// Stop a topology's spouts; what is in flight carries on
     Deactivate { name: String },
-    /// Drain a topology, stop its workers and forget it
+    /// Drain a topology, stop its workers and forget all but its last checkpoint
     Kill {
         name: String,
         /// The longest to wait for tuples in flight [default: the topology's timeout]
         #[arg(short, long, value_name = "SECS", value_parser = parse_duration)]
         wait: Option<Duration>,
+    },
+    /// Copy a running topology's state to a folder of its own, and print where that is
+    Savepoint {
+        name: String,
+        #[command(flatten)]
+        format: Format,
     },
     /// Drain a topology, change its workers or executors, and resume it
     Rebalance(RebalanceArgs),
@@ -183,6 +190,7 @@ async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
             Ok(say(format!("deactivated `{}`", client.set_active(&name, false).await?.name))?)
         }
         ClientCommand::Kill { name, wait } => operate::kill(client, &name, wait).await,
+        ClientCommand::Savepoint { name, format } => upgrade::savepoint(client, &name, format).await,
         ClientCommand::Rebalance(args) => operate::rebalance(client, args).await,
         ClientCommand::Drain(args) => operate::drain(client, args).await,
     }

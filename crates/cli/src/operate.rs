@@ -41,7 +41,7 @@ fn parse_executors(text: &str) -> Result<(String, u32), String> {
 }
 
 /// Says why it is taking long, if it is.
-async fn explaining<T>(why: String, work: impl Future<Output = T>) -> T {
+pub async fn explaining<T>(why: String, work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     if let Ok(done) = tokio::time::timeout(Duration::from_secs(3), &mut work).await {
         return done;
@@ -55,7 +55,11 @@ pub async fn kill(mut client: Client, name: &str, wait: Option<Duration>) -> Res
         "waiting for `{name}` to drain and stop; `pampero kill {name} -w 0` does not wait for tuples"
     );
     let killed = explaining(why, client.kill(name, wait)).await?;
-    if let pending @ 1.. = killed.components.iter().map(|component| component.figures.pending).sum::<u64>() {
+    if let Some(last) = killed.checkpoints.as_ref().filter(|last| last.number > 0) {
+        note(format_args!("its last checkpoint is {}; `submit --resume` goes on from there", last.location));
+    } else if let pending @ 1.. =
+        killed.components.iter().map(|component| component.figures.pending).sum::<u64>()
+    {
         note(format_args!("warning: it stopped with {} not acked", plural(pending as usize, "tuple")));
     }
     for worker in killed.workers {
@@ -95,7 +99,7 @@ pub async fn rebalance(mut client: Client, args: RebalanceArgs) -> Result<()> {
             "warning: `{component}` keeps its state in memory, and its restarted tasks begin with none"
         ));
     }
-    if moved && left_pending > 0 {
+    if moved && left_pending > 0 && after.checkpoints.is_none() {
         let pending = plural(left_pending as usize, "tuple");
         note(format_args!(
             "warning: it moved with {pending} not acked; a restarted spout repeats all that came after"

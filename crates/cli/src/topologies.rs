@@ -2,10 +2,11 @@
 
 use crate::executable::Executable;
 use crate::inspect::Format;
+use crate::upgrade;
 use anyhow::{Result, bail};
 use pampero_client::terminal::{note, plural, say, summary};
 use pampero_client::{Client, Ending, Follower, Show, Submission};
-use pampero_local::{RunArgs, TopologyArgs};
+use pampero_local::{RunArgs, StartArgs, TopologyArgs};
 use pampero_runtime::Topology;
 use pampero_spec::Loaded;
 use pampero_topology::{Definition, InvalidInput, Overrides, Program};
@@ -24,6 +25,14 @@ pub struct SubmitArgs {
     /// Start the workers, but not the spouts until `pampero activate`
     #[arg(long)]
     inactive: bool,
+    #[command(flatten)]
+    start: StartArgs,
+    /// Take the place of the running topology of this name, with its state and positions
+    #[arg(long, conflicts_with_all = ["resume", "fresh", "from", "inactive"])]
+    replace: bool,
+    /// With --replace: say what would become of the state, and change nothing
+    #[arg(long, requires = "replace", conflicts_with = "wait")]
+    dry_run: bool,
 }
 
 fn load_yaml(file: &Path, args: &TopologyArgs) -> Result<(Loaded, Definition)> {
@@ -32,7 +41,7 @@ fn load_yaml(file: &Path, args: &TopologyArgs) -> Result<(Loaded, Definition)> {
         return Err(InvalidInput::new(format!("{} is not a topology; {advice}", file.display())).into());
     }
     let (text, params) = (pampero_spec::read_text(file)?, args.params()?);
-    let loaded = pampero_spec::load(&text, &file.display().to_string(), &params, &args.overrides())?;
+    let loaded = pampero_spec::load(&text, &file.display().to_string(), &params, &args.overrides(&params))?;
     let definition =
         Definition { graph: loaded.topology.graph().clone(), program: Program::Yaml { text }, params };
     Ok((loaded, definition))
@@ -58,7 +67,7 @@ async fn prepare(file: &Path, args: &TopologyArgs) -> Result<(Submission, Vec<Pa
         Some(executable) => (executable.definition(args).await?, Some(executable.path), Vec::new()),
         None => load_yaml(file, args).map(|(loaded, definition)| (definition, None, loaded.files_read))?,
     };
-    Ok((Submission { definition, binary, inactive: false }, files_read))
+    Ok((Submission { binary, ..Submission::new(definition) }, files_read))
 }
 
 /// The workers' hosts may have files that this machine lacks, so a missing one is no error yet.
@@ -100,9 +109,20 @@ pub async fn run(file: &Path, args: &RunArgs) -> Result<()> {
 pub async fn submit(mut client: Client, args: SubmitArgs) -> Result<()> {
     let (submission, files_read) = prepare(&args.file, &args.topology).await?;
     warn(&submission, &files_read);
-    let submitted = client.submit(&Submission { inactive: args.inactive, ..submission }).await?;
-    let name = submitted.name.clone();
-    let receipt = format!("submitted `{name}` to {}", plural(submitted.wanted_workers as usize, "worker"));
+    let (start, discard) = (args.start.start(&submission.definition.params), args.start.discard_state);
+    let submission = Submission { inactive: args.inactive, start, discard, ..submission };
+    let name = submission.definition.graph.name.clone();
+    let (submitted, receipt) = if args.replace {
+        let Some(replaced) = upgrade::replace(&mut client, &submission, args.dry_run).await? else {
+            return Ok(());
+        };
+        replaced
+    } else {
+        let submitted = client.submit(&submission).await?;
+        upgrade::see_it_restored(&mut client, &submitted).await?;
+        let workers = plural(submitted.wanted_workers as usize, "worker");
+        (submitted, format!("submitted `{name}` to {workers}"))
+    };
     if !args.wait {
         return Ok(say(receipt)?);
     }

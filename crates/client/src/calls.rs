@@ -4,8 +4,8 @@ use pampero_proto::net::{self, DialError};
 use pampero_proto::v1::nimbus_client::NimbusClient;
 use pampero_proto::v1::{self, Chunk, TopologyRef};
 use pampero_tls::Security;
-use pampero_topology::status::{ClusterStatus, TopologyStatus};
-use pampero_topology::{Definition, InvalidInput, Platform, Program, UploadId};
+use pampero_topology::status::{ClusterStatus, Fault, TopologyStatus};
+use pampero_topology::{Definition, InvalidInput, Platform, Program, Start, UploadId};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -33,6 +33,38 @@ pub struct Submission {
     pub definition: Definition,
     pub binary: Option<PathBuf>,
     pub inactive: bool,
+    /// `None` is refused if the name has a last checkpoint.
+    pub start: Option<Start>,
+    /// The components that start without their saved state.
+    pub discard: Vec<String>,
+}
+
+impl Submission {
+    pub fn new(definition: Definition) -> Self {
+        Self { definition, binary: None, inactive: false, start: None, discard: Vec::new() }
+    }
+
+    /// Returns the definition's id.
+    async fn upload(&self, nimbus: &mut Nimbus) -> Result<String, Status> {
+        let mut definition = self.definition.clone();
+        if let Some(binary) = &self.binary {
+            let file = tokio::fs::File::open(binary).await.map_err(unreadable)?;
+            definition.program =
+                Program::Binary { upload: upload(nimbus, file).await?, platform: Platform::current() };
+        }
+        let bytes = definition.to_bytes().map_err(|why| Status::invalid_argument(why.to_string()))?;
+        Ok(upload(nimbus, std::io::Cursor::new(bytes)).await?.to_string())
+    }
+}
+
+pub struct Replaced {
+    /// `None` after a dry run.
+    pub topology: Option<TopologyStatus>,
+    /// What becomes of each component's state.
+    pub notes: Vec<String>,
+    pub savepoint: Option<String>,
+    /// Why the new version did not start.
+    pub failure: Option<Fault>,
 }
 
 pub struct Rebalanced {
@@ -102,17 +134,53 @@ impl Client {
     pub async fn submit(&mut self, submission: &Submission) -> Result<TopologyStatus> {
         let request_id = fastrand::u64(..);
         let submit = async |nimbus: &mut Nimbus| {
-            let mut definition = submission.definition.clone();
-            if let Some(binary) = &submission.binary {
-                let file = tokio::fs::File::open(binary).await.map_err(unreadable)?;
-                definition.program =
-                    Program::Binary { upload: upload(nimbus, file).await?, platform: Platform::current() };
-            }
-            let bytes = definition.to_bytes().map_err(|why| Status::invalid_argument(why.to_string()))?;
-            let definition = upload(nimbus, std::io::Cursor::new(bytes)).await?.to_string();
-            nimbus.submit(v1::SubmitRequest { definition, request_id, inactive: submission.inactive }).await
+            let (definition, discard) = (submission.upload(nimbus).await?, submission.discard.clone());
+            let start = submission.start.clone().map(|start| match start {
+                Start::Fresh => v1::submit_request::Start::Fresh(v1::Nothing {}),
+                Start::Resume => v1::submit_request::Start::Resume(v1::Nothing {}),
+                Start::From(location) => v1::submit_request::Start::From(location),
+            });
+            nimbus
+                .submit(v1::SubmitRequest {
+                    definition,
+                    request_id,
+                    inactive: submission.inactive,
+                    start,
+                    discard,
+                })
+                .await
         };
         Ok(self.call(submit).await?.into())
+    }
+
+    /// Returns when the new version is running, or the old one is back.
+    pub async fn replace(&mut self, submission: &Submission, dry_run: bool) -> Result<Replaced> {
+        let (request_id, label) = (fastrand::u64(..), savepoint_label());
+        let replace = async |nimbus: &mut Nimbus| {
+            let (definition, discard) = (submission.upload(nimbus).await?, submission.discard.clone());
+            nimbus
+                .replace(v1::ReplaceRequest {
+                    definition,
+                    request_id,
+                    discard,
+                    savepoint_label: label.clone(),
+                    dry_run,
+                })
+                .await
+        };
+        let v1::ReplaceResponse { topology, notes, savepoint, failure } = self.call(replace).await?;
+        Ok(Replaced {
+            topology: topology.map(Into::into),
+            notes,
+            savepoint,
+            failure: failure.map(Into::into),
+        })
+    }
+
+    /// Returns its location, once it is written.
+    pub async fn savepoint(&mut self, name: &str) -> Result<String> {
+        let request = v1::SavepointRequest { name: name.to_owned(), label: savepoint_label() };
+        Ok(self.call(async |nimbus| nimbus.savepoint(request.clone()).await).await?.location)
     }
 
     pub async fn list(&mut self) -> Result<Vec<TopologyStatus>> {
@@ -209,6 +277,12 @@ fn no_leader(failures: &[(String, Status)], patience: Duration) -> anyhow::Error
         _ => "give --nimbus the address of every nimbus, and see their logs",
     };
     anyhow!("cannot reach a leading nimbus at {each}; {advice}")
+}
+
+/// "20261225T213000Z-9f3a".
+fn savepoint_label() -> String {
+    let now = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
+    format!("{}-{:04x}", now.replace(['-', ':'], ""), fastrand::u16(..))
 }
 
 fn milliseconds(wait: Duration) -> u64 {

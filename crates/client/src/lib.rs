@@ -4,5 +4,5 @@ mod calls;
 mod follow;
 pub mod terminal;
 
-pub use calls::{Client, NoSuchTopology, Rebalanced, Submission};
+pub use calls::{Client, NoSuchTopology, Rebalanced, Replaced, Submission};
 pub use follow::{Ending, Follower, LogCursor, Show};

@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 use pampero_topology::Kind;
-use pampero_topology::status::{ComponentStatus, Fault, WorkerStatus};
+use pampero_topology::status::{ComponentStatus, Fault, Figures, WorkerStatus};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -86,10 +86,15 @@ pub fn figures(components: &[ComponentStatus]) -> String {
         "PENDING",
         "ERRORS",
     ];
-    let dead = components.iter().filter(|component| component.figures.dead_lettered > 0).map(|component| {
-        format!("\nDead letters from `{}`: {}", component.name, number(component.figures.dead_lettered))
-    });
-    table(&header, 2, components.iter().map(row)) + &dead.collect::<String>()
+    let aside = |what: &'static str, count: fn(&Figures) -> u64| {
+        let some = components.iter().filter(move |component| count(&component.figures) > 0);
+        some.map(move |component| {
+            format!("\n{what} `{}`: {}", component.name, number(count(&component.figures)))
+        })
+    };
+    let asides =
+        aside("Dead letters from", |it| it.dead_lettered).chain(aside("Late tuples at", |it| it.late));
+    table(&header, 2, components.iter().map(row)) + &asides.collect::<String>()
 }
 
 /// Closes a run, on standard error.

@@ -1,7 +1,7 @@
 use crate::STDIO;
-use crate::bookmark::Bookmark;
 use crate::lines::{LineError, Lines};
 use crate::pipe::Pipe;
+use crate::stripes::Stripes;
 use anyhow::{Context as _, anyhow};
 use pampero_runtime::{Context, Declarer, Error, Next, Positions, Result, Spout, SpoutOutput};
 use pampero_topology::InvalidInput;
@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 
 /// After a pause, a limited rate catches up by this much at most.
 const MOST_CATCH_UP: Duration = Duration::from_millis(100);
-const PARTITION: &str = "file";
 const SLOWEST_RATE: f64 = 1e-6;
 
 /// The settings of `file`.
@@ -40,7 +39,8 @@ fn checked_rate(rate: f64) -> Result<f64, InvalidInput> {
 }
 
 /// The `file` spout: emits each line of a text file as the field `line`, and then ends.
-/// Its tasks take the lines in turn. A restarted task goes on after the lines that were acked.
+/// Its tasks take the lines in turn. A restarted task goes on after the lines that were acked,
+/// or that the last checkpoint covers.
 pub struct ReadFile {
     settings: FileSettings,
     open: Option<Reading>,
@@ -50,14 +50,13 @@ struct Source {
     lines: Lines<Box<dyn Read>>,
     /// `None` for a pipe, which has no position.
     file: Option<File>,
+    stripes: Stripes,
     /// Whether there was a saved position, in a file with other content.
     replaced: bool,
 }
 
 struct Reading {
     source: Source,
-    task_index: u64,
-    task_count: u64,
     /// Whether the current line is this task's, and has not been emitted.
     owed: bool,
     /// The time between this task's lines, and when the next is due.
@@ -87,15 +86,14 @@ fn unreadable(path: &Path, why: impl std::fmt::Display) -> Error {
     InvalidInput::new(format!("cannot read {}: {why}", path.display())).into()
 }
 
-fn open_file(file: File, saved: Option<Bookmark>) -> Result<Source, LineError> {
+fn open_file(file: File, (stripes, replaced): (Stripes, bool)) -> Result<Source, LineError> {
     let (terminator, mut reading) = (Lines::new(&file).start()?, file.try_clone()?);
-    let replaced = saved.as_ref().is_some_and(|saved| !saved.belongs_in(&file));
-    let place = saved.filter(|_| !replaced).map(|saved| saved.place).unwrap_or_default();
+    let place = stripes.start().unwrap_or_default();
     reading.seek(SeekFrom::Start(place.offset))?;
     let reading = Box::new(reading) as Box<dyn Read>;
     let lines =
         if place.offset == 0 { Lines::new(reading) } else { Lines::resume(reading, terminator, place) };
-    Ok(Source { lines, file: Some(file), replaced })
+    Ok(Source { lines, file: Some(file), stripes, replaced })
 }
 
 fn open_source(path: &Path, context: &Context) -> Result<Source> {
@@ -112,31 +110,39 @@ fn open_source(path: &Path, context: &Context) -> Result<Source> {
     }
     let kind = path.metadata().map_err(missing)?.file_type();
     if kind.is_file() {
-        open_file(File::open(path).map_err(missing)?, context.position(PARTITION)?)
-            .map_err(|why| unreadable(path, why))
+        let file = File::open(path).map_err(missing)?;
+        let stripes =
+            Stripes::new(Some(&file), &context.positions()?, context.task_index(), context.task_count());
+        open_file(file, stripes).map_err(|why| unreadable(path, why))
     } else if kind.is_dir() {
         Err(unreadable(path, "it is a folder; give the path of a file"))
     } else if context.task_count() > 1 {
         Err(unreadable(path, "several tasks cannot share a pipe; set the parallelism to 1"))
     } else {
         let pipe = Box::new(Pipe::open(path.to_owned(), context.waker())?);
-        Ok(Source { lines: Lines::new(pipe), file: None, replaced: false })
+        Ok(Source {
+            lines: Lines::new(pipe),
+            file: None,
+            stripes: Stripes::new(None, &Default::default(), 0, 1).0,
+            replaced: false,
+        })
     }
 }
 
 impl Spout for ReadFile {
     fn declare(&self, declarer: &mut Declarer) {
         declarer.fields(["line"]);
+        if self.settings.path.metadata().ok().is_none_or(|it| it.is_file() || it.is_dir()) {
+            declarer.rewinds();
+        }
     }
 
     fn open(&mut self, context: &Context) -> Result<()> {
         let (path, rate) = (&self.settings.path, checked_rate(self.settings.rate)?);
         let source = open_source(path, context)?;
-        let interval = (rate > 0.0).then(|| Duration::from_secs_f64(context.task_count() as f64 / rate));
+        let interval = (rate > 0.0).then(|| Duration::from_secs_f64(1.0 / (rate * source.stripes.share())));
         self.open = Some(Reading {
             source,
-            task_index: context.task_index() as u64,
-            task_count: context.task_count() as u64,
             owed: false,
             pace: interval.map(|interval| (interval, Instant::now())),
             warned_of_encoding: false,
@@ -145,12 +151,12 @@ impl Spout for ReadFile {
     }
 
     fn positions(&mut self, positions: &mut Positions) -> Result<()> {
-        let Some(Reading { source: Source { lines, file: Some(file), .. }, owed, .. }) = &self.open else {
+        let Some(Reading { source: Source { lines, file: Some(file), stripes, .. }, owed, .. }) = &self.open
+        else {
             return Ok(());
         };
-        let bookmark = Bookmark::new(file, if *owed { lines.before() } else { lines.after() });
-        let path = self.settings.path.display();
-        positions.set(PARTITION, bookmark.with_context(|| format!("cannot note the place in {path}"))?)
+        let saved = stripes.save(file, if *owed { lines.before() } else { lines.after() }, positions);
+        saved.with_context(|| format!("cannot note the place in {}", self.settings.path.display()))
     }
 
     fn activate(&mut self) -> Result<()> {
@@ -168,12 +174,12 @@ impl Spout for ReadFile {
                 path.display()
             ));
         }
+        if reading.source.stripes.is_empty() {
+            return Ok(Next::Done);
+        }
         while !reading.owed {
             match reading.source.lines.advance() {
-                Ok(true) => {
-                    reading.owed =
-                        (reading.source.lines.number() - 1) % reading.task_count == reading.task_index
-                }
+                Ok(true) => reading.owed = reading.source.stripes.owes(reading.source.lines.number()),
                 Ok(false) => return Ok(Next::Done),
                 // The pipe wakes the task when more has come.
                 Err(LineError::Io(why)) if why.kind() == ErrorKind::WouldBlock => {
@@ -212,12 +218,14 @@ mod tests {
         let open = |text: &str, saved| {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, text).unwrap();
-            open_file(file.reopen().unwrap(), saved).unwrap()
+            let stripes = Stripes::new(Some(file.as_file()), &saved, 0, 1);
+            open_file(file.reopen().unwrap(), stripes).unwrap()
         };
-        let mut first = open(before, None);
+        let mut first = open(before, Default::default());
         (0..read).for_each(|_| assert!(first.lines.advance().unwrap()));
-        let saved = Bookmark::new(first.file.as_ref().unwrap(), first.lines.after()).unwrap();
-        let Source { mut lines, replaced, .. } = open(after, Some(saved));
+        let saved =
+            crate::bookmark::Bookmark::new(first.file.as_ref().unwrap(), first.lines.after()).unwrap();
+        let Source { mut lines, replaced, .. } = open(after, [("0/1".to_owned(), saved)].into());
         let next = || lines.advance().unwrap().then(|| format!("{}{}", lines.number(), lines.text()));
         (std::iter::from_fn(next).collect(), replaced)
     }

@@ -3,12 +3,14 @@
 
 mod bookmark;
 mod count;
+mod exact_file;
 mod file;
 mod lines;
 mod log;
 mod pass;
 mod pipe;
 mod split;
+mod stripes;
 mod write;
 
 pub use count::{Count, CountSettings};

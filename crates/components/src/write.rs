@@ -1,18 +1,23 @@
 use crate::STDIO;
+use crate::exact_file::{self, Extent};
 use anyhow::Context as _;
-use pampero_runtime::{Bolt, BoltOutput, Context, Handle, Result, Tuple};
-use pampero_topology::{InvalidInput, Unavailable};
+use pampero_runtime::{Bolt, BoltOutput, Context, Declarer, Handle, Result, Staged, Transaction, Tuple};
+use pampero_topology::{Guarantee, InvalidInput, Unavailable};
 use serde::{Deserialize, Serialize};
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+/// In a path, this stands for the task's index.
+const TASK: &str = "{task}";
+
 /// The settings of `write`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WriteSettings {
-    /// The file to append to, on the worker's host, or `-` for standard output.
+    /// The file to append to, on the worker's host, or `-` for standard output. `{task}` in it
+    /// gives each task a file of its own.
     pub path: PathBuf,
     #[serde(default)]
     format: Format,
@@ -38,12 +43,17 @@ pub enum Format {
 }
 
 /// The `write` bolt: appends a line for each tuple, and acks only what has reached the file.
+/// Under exactly-once a line appears when its checkpoint is committed.
 pub struct WriteFile {
     settings: WriteSettings,
     /// `None` for standard output.
     file: Option<File>,
     unwritten: Vec<u8>,
     held: Vec<Handle>,
+    /// Set under exactly-once.
+    extent: Option<Extent>,
+    /// The checkpoint whose output to a stream is under way, and what is left of that.
+    streaming: (u64, Vec<u8>),
 }
 
 impl WriteFile {
@@ -60,7 +70,14 @@ impl WriteFile {
 
 impl From<WriteSettings> for WriteFile {
     fn from(settings: WriteSettings) -> Self {
-        Self { settings, file: None, unwritten: Vec::new(), held: Vec::new() }
+        Self {
+            settings,
+            file: None,
+            unwritten: Vec::new(),
+            held: Vec::new(),
+            extent: None,
+            streaming: (0, Vec::new()),
+        }
     }
 }
 
@@ -77,7 +94,7 @@ fn end_last_line(path: &Path, mut appending: &File) -> io::Result<()> {
 
 /// Keeps tasks that share a file from seeing each other's half-done writes. Where the file
 /// system has no locks, appending is all the protection there is.
-fn locked(file: &File, write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+pub(crate) fn locked(file: &File, write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     let held = file.lock().is_ok();
     let result = write();
     if held { result.and(file.unlock()) } else { result }
@@ -97,8 +114,20 @@ fn drain_into(mut sink: impl Write, unwritten: &mut Vec<u8>) -> io::Result<()> {
 }
 
 impl Bolt for WriteFile {
-    fn open(&mut self, _: &Context) -> Result<()> {
+    fn declare(&self, declarer: &mut Declarer) {
+        let path = self.settings.path.to_string_lossy();
+        if path != STDIO && !path.contains(TASK) {
+            declarer.single_writer(format!("put {TASK} in its path to give each task a file"));
+        }
+    }
+
+    fn open(&mut self, context: &Context) -> Result<()> {
+        if let Some(pattern) = self.settings.path.to_str() {
+            self.settings.path = pattern.replace(TASK, &context.task_index().to_string()).into();
+        }
         let path = &self.settings.path;
+        let is_exact = context.guarantee() == Guarantee::ExactlyOnce;
+        self.extent = is_exact.then(Extent::default);
         if path == Path::new(STDIO) {
             return Ok(());
         }
@@ -109,7 +138,12 @@ impl Bolt for WriteFile {
         })?;
         // Pipes and devices have no end to look at and no disk to wait for.
         if file.metadata()?.is_file() {
-            end_last_line(path, &file).with_context(|| format!("cannot write to {}", path.display()))?;
+            // An open line in a file that a checkpoint covers is output that is about to be published again.
+            match is_exact.then(|| Extent::restore(context, path)).transpose()?.flatten() {
+                Some(restored) => self.extent = Some(restored),
+                None => end_last_line(path, &file)
+                    .with_context(|| format!("cannot write to {}", path.display()))?,
+            }
         } else {
             self.settings.sync = false;
         }
@@ -127,8 +161,41 @@ impl Bolt for WriteFile {
             }
         }
         self.unwritten.push(b'\n');
-        self.held.push(out.hold(input));
+        match self.extent {
+            Some(_) => out.ack(input),
+            None => self.held.push(out.hold(input)),
+        }
         Ok(())
+    }
+
+    fn unstaged_bytes(&self) -> usize {
+        self.extent.map_or(0, |_| self.unwritten.len())
+    }
+
+    fn prepare(&mut self, transaction: &mut Transaction, _: &mut BoltOutput) -> Result<()> {
+        let Some(extent) = &mut self.extent else { return Ok(()) };
+        extent.stage(&self.settings.path, std::mem::take(&mut self.unwritten), transaction)
+    }
+
+    fn publish(&mut self, staged: &Staged) -> Result<()> {
+        let (own, (lines, offset, rewrites)) = (&self.settings.path, exact_file::unpack(staged.output())?);
+        let path =
+            if own.to_string_lossy() == staged.partition() { own } else { Path::new(staged.partition()) };
+        let is_stream = path == Path::new(STDIO) || path.metadata().is_ok_and(|it| !it.is_file());
+        if is_stream && (self.streaming.0 != staged.checkpoint() || self.streaming.1.is_empty()) {
+            self.streaming = (staged.checkpoint(), lines.to_vec());
+        }
+        let published = match (is_stream, self.file.as_ref().filter(|_| path == own)) {
+            (false, _) => exact_file::publish(path, lines, offset, rewrites, self.settings.sync),
+            (true, Some(device)) => drain_into(device, &mut self.streaming.1),
+            (true, None) if path == Path::new(STDIO) => {
+                drain_into(io::stdout().lock(), &mut self.streaming.1)
+            }
+            (true, None) => {
+                File::options().append(true).open(path).and_then(|it| drain_into(it, &mut self.streaming.1))
+            }
+        };
+        published.with_context(|| format!("cannot write to {}", path.display()))
     }
 
     fn flush(&mut self, out: &mut BoltOutput) -> Result<()> {

@@ -1,5 +1,5 @@
 use anyhow::{Context, Result};
-use pampero_topology::{Guarantee, Overrides, Params, limits};
+use pampero_topology::{Guarantee, Overrides, Params, Start, limits};
 use std::time::Duration;
 
 /// The hidden subcommand with which a Rust topology writes its definition to a file. An executable
@@ -15,9 +15,12 @@ pub struct TopologyArgs {
     /// The number of worker processes
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::TASKS)))]
     pub workers: Option<u32>,
-    /// at-least-once or at-most-once
+    /// at-least-once, at-most-once or exactly-once
     #[arg(long, value_name = "G")]
     guarantee: Option<Guarantee>,
+    /// Take checkpoints, and keep them in this folder or at s3://BUCKET/PREFIX
+    #[arg(long, value_name = "DIR|URL")]
+    checkpoints: Option<String>,
     /// Use another name than the topology's own
     #[arg(long)]
     name: Option<String>,
@@ -30,6 +33,32 @@ pub struct RunArgs {
     /// Drain and stop after this long, such as 30s or 5m
     #[arg(long = "for", value_name = "TIME", value_parser = parse_duration)]
     pub duration: Option<Duration>,
+    #[command(flatten)]
+    pub start: StartArgs,
+}
+
+/// What a topology with checkpoints starts from.
+#[derive(Debug, Clone, clap::Args)]
+pub struct StartArgs {
+    /// Go on from the last checkpoint under this name, as `run` does anyway
+    #[arg(long, group = "start")]
+    resume: bool,
+    /// Discard the last checkpoint under this name, and start from nothing
+    #[arg(long, group = "start")]
+    fresh: bool,
+    /// Start from a savepoint
+    #[arg(long, group = "start", value_name = "SAVEPOINT")]
+    from: Option<String>,
+    /// Start this component without its saved state or positions; repeat it for others
+    #[arg(long, value_name = "COMPONENT", conflicts_with = "fresh")]
+    pub discard_state: Vec<String>,
+}
+
+impl StartArgs {
+    pub fn start(&self, params: &Params) -> Option<Start> {
+        let from = self.from.as_ref().map(|typed| Start::From(params.location(typed)));
+        from.or(self.resume.then_some(Start::Resume)).or(self.fresh.then_some(Start::Fresh))
+    }
 }
 
 impl TopologyArgs {
@@ -37,13 +66,9 @@ impl TopologyArgs {
         Ok(Params::new(self.set.clone(), std::env::current_dir().context("cannot tell the current folder")?))
     }
 
-    pub fn overrides(&self) -> Overrides {
-        Overrides {
-            name: self.name.clone(),
-            workers: self.workers,
-            guarantee: self.guarantee,
-            checkpoints: None,
-        }
+    pub fn overrides(&self, params: &Params) -> Overrides {
+        let checkpoints = self.checkpoints.as_ref().map(|typed| params.location(typed));
+        Overrides { name: self.name.clone(), workers: self.workers, guarantee: self.guarantee, checkpoints }
     }
 
     /// The same flags, to pass on to a Rust topology.
@@ -52,6 +77,7 @@ impl TopologyArgs {
             self.set.iter().map(|(key, value)| format!("--set={key}={value}")).collect();
         flags.extend(self.workers.map(|workers| format!("--workers={workers}")));
         flags.extend(self.guarantee.map(|guarantee| format!("--guarantee={guarantee}")));
+        flags.extend(self.checkpoints.as_ref().map(|store| format!("--checkpoints={store}")));
         flags.extend(self.name.as_ref().map(|name| format!("--name={name}")));
         flags
     }
@@ -61,6 +87,12 @@ impl RunArgs {
     pub fn to_flags(&self) -> Vec<String> {
         let mut flags = self.topology.to_flags();
         flags.extend(self.duration.map(|duration| format!("--for={}", humantime::format_duration(duration))));
+        let StartArgs { resume, fresh, from, discard_state } = &self.start;
+        flags.extend(
+            resume.then(|| "--resume".to_owned()).into_iter().chain(fresh.then(|| "--fresh".to_owned())),
+        );
+        flags.extend(from.iter().map(|location| format!("--from={location}")));
+        flags.extend(discard_state.iter().map(|component| format!("--discard-state={component}")));
         flags
     }
 }

@@ -47,6 +47,7 @@ impl LocalCluster {
             advertise: listener.local_addr()?.to_string(),
             listener,
             dir: dir.join("nimbus"),
+            checkpoints: None,
             security: Security::default(),
         };
 

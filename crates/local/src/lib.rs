@@ -6,8 +6,9 @@ mod cluster;
 mod logging;
 pub mod process;
 mod run;
+mod shelf;
 
-pub use args::{DEFINITION_COMMAND, RunArgs, TopologyArgs, parse_duration};
+pub use args::{DEFINITION_COMMAND, RunArgs, StartArgs, TopologyArgs, parse_duration};
 pub use cluster::LocalCluster;
 pub use logging::{LOG_FORMAT_VARIABLE, LogFormat, Logging};
 pub use run::run;

@@ -1,38 +1,62 @@
 //! `pampero run`, and what a Rust topology does when it is run by itself.
 
 use crate::process::Interrupts;
+use crate::shelf::Shelf;
 use crate::{LocalCluster, RunArgs};
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::OptionFuture;
 use pampero_client::terminal::{self, note, summary};
 use pampero_client::{Client, Ending, Follower, Show, Submission};
+use pampero_runtime::checkpoint::{Keeping, OwnRegistry};
 use pampero_runtime::{Engine, Placement, Topology};
+use pampero_storage::AnyStorage;
 use pampero_store::{ClusterState, MemoryStore};
 use pampero_tls::Security;
 use pampero_topology::status::{ComponentStatus, Stage};
-use pampero_topology::{Definition, Graph, InvalidInput, Mode, Params, Program, Resources};
+use pampero_topology::{
+    Checkpointing, Definition, Graph, InvalidInput, Mode, Params, Program, Resources, Start, Wishes,
+};
 use pampero_worker::nobody_reads;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
+use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 /// Runs until the input ends, `--for` is over, or the user interrupts. `program` is how a worker
 /// process finds the topology's code.
 pub async fn run(topology: Topology, program: Program, params: Params, args: &RunArgs) -> Result<()> {
     let mut interrupts = Interrupts::listen()?;
-    match args.topology.workers {
-        None => in_process(topology, args.duration, &mut interrupts).await,
-        Some(_) => {
-            with_workers(
-                Definition { graph: topology.graph().clone(), program, params },
-                args.duration,
-                &mut interrupts,
-            )
-            .await
-        }
+    let (mut graph, asked, discard) =
+        (topology.graph().clone(), args.start.start(&params), args.start.discard_state.clone());
+    let opening = (graph.clone(), discard.clone());
+    let shelf = spawn_blocking(move || Shelf::open(&opening.0, asked, &opening.1)).await??;
+    let outcome = if args.topology.workers.is_none() {
+        let keeping = shelf.as_ref().map(|shelf| Keeping {
+            plan: Checkpointing {
+                discard,
+                ..Checkpointing::new(&shelf.store, &graph.name, fastrand::u64(..))
+            },
+            wishes: Wishes::default(),
+            storage: Arc::new(AnyStorage::default()),
+            registry: Arc::new(OwnRegistry::new(shelf.start.clone())),
+        });
+        in_process(topology, keeping, args.duration, &mut interrupts).await
+    } else {
+        graph.checkpoints = shelf.as_ref().map(|shelf| shelf.store.clone());
+        let start = shelf.as_ref().map(|shelf| shelf.start.clone());
+        let discard = if start == Some(Start::Fresh) { Vec::new() } else { discard };
+        let submission =
+            Submission { start, discard, ..Submission::new(Definition { graph, program, params }) };
+        with_workers(submission, args.duration, &mut interrupts).await
+    };
+    if let Some(shelf) = shelf.filter(|_| outcome.is_ok())
+        && let Err(why) = spawn_blocking(move || shelf.tidy()).await?
+    {
+        tracing::warn!("old checkpoints are not removed: {why:#}");
     }
+    outcome
 }
 
 async fn told_to_stop(duration: Option<Duration>, interrupts: &mut Interrupts) {
@@ -44,10 +68,12 @@ async fn told_to_stop(duration: Option<Duration>, interrupts: &mut Interrupts) {
 
 async fn in_process(
     topology: Topology,
+    checkpoints: Option<Keeping>,
     duration: Option<Duration>,
     interrupts: &mut Interrupts,
 ) -> Result<()> {
-    let (graph, placement, began) = (topology.graph().clone(), Placement::alone(&topology), Instant::now());
+    let (graph, placement, began) =
+        (topology.graph().clone(), Placement { checkpoints, ..Placement::alone(&topology) }, Instant::now());
     let changed = Arc::new(Notify::new());
     let notify = changed.clone();
     let engine = Engine::start(topology, &placement, move || notify.notify_one())?;
@@ -107,7 +133,7 @@ async fn reach(engine: &Engine, changed: &Notify, stage: Stage) -> Result<()> {
 }
 
 async fn with_workers(
-    mut definition: Definition,
+    mut submission: Submission,
     duration: Option<Duration>,
     interrupts: &mut Interrupts,
 ) -> Result<()> {
@@ -118,19 +144,20 @@ async fn with_workers(
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let mut client = Client::new(vec![listener.local_addr()?.to_string()], Security::default());
     let state = ClusterState::open(Arc::new(MemoryStore::default()), "", Duration::ZERO).await?;
-    definition.graph.workers = definition.graph.workers.min(definition.graph.executors());
+    let graph = &mut submission.definition.graph;
+    graph.workers = graph.workers.min(graph.executors());
     let cluster = LocalCluster {
         state,
         listener,
         supervisors: 1,
-        slots_each: definition.graph.workers as usize,
+        slots_each: graph.workers as usize,
         // A trial run is not refused for what the topology needs in production.
         capacity_each: Resources { millicores: u64::MAX, memory_mib: u64::MAX },
         dir: dir.path().to_owned(),
         variables: Vec::new(),
     };
     let work = async {
-        let submitted = client.submit(&Submission { definition, binary: None, inactive: false }).await?;
+        let submitted = client.submit(&submission).await?;
         let name = submitted.name.clone();
         let mut following =
             std::pin::pin!(Follower::new(client.clone(), submitted, Show::Logs).until_it_ends());

@@ -10,7 +10,10 @@ pub fn may_call(Identity { role, .. }: &Identity, method: &str) -> bool {
     match method.strip_prefix("pampero.v1.").and_then(|method| method.split_once('/')) {
         Some(("Nimbus", "Ping" | "DescribeCluster" | "Examine")) => role.is_person() || role.is_daemon(),
         Some(("Nimbus", "List" | "Describe" | "ReadLog")) => role.is_person(),
-        Some(("Nimbus", "Upload" | "Submit" | "Activate" | "Deactivate" | "Kill" | "Rebalance")) => {
+        Some((
+            "Nimbus",
+            "Upload" | "Submit" | "Activate" | "Deactivate" | "Kill" | "Rebalance" | "Replace" | "Savepoint",
+        )) => {
             matches!(role, Role::User | Role::Admin)
         }
         Some(("Nimbus", _)) => *role == Role::Admin,
@@ -38,6 +41,8 @@ pub fn audit(caller: &Caller, command: &Command, outcome: &str) {
         }
         Command::SetActive { active: true, .. } => ("activate", None),
         Command::SetActive { .. } => ("deactivate", None),
+        Command::Replace(replace) => ("replace", Some(format!("definition {}", replace.definition))),
+        Command::Savepoint { location, .. } => ("savepoint", Some(location.clone())),
         Command::Kill { .. } => ("kill", None),
         Command::Rebalance(Rebalance { workers, executors, .. }) => {
             let executors = executors.iter().map(|(component, count)| format!("{component}={count}"));

@@ -1,12 +1,13 @@
 //! The service that clients call.
 
 use crate::Nimbus;
-use crate::cluster::{Cluster, Command, Rebalance, Refusal};
+use crate::cluster::{Cluster, Command, Rebalance, Refusal, Replace, Starting};
 use crate::uploads::upload_id;
 use pampero_proto::net::{Caller, protocol};
 use pampero_proto::v1::{self, nimbus_server};
-use pampero_store::topology_id;
+use pampero_store::{Replacing, StoreError, topology_id};
 use pampero_topology::status::{self, ClusterStatus, TopologyStatus};
+use pampero_topology::{Graph, Start, UploadId};
 use std::time::{Duration, Instant};
 use tonic::{Request, Response, Status, Streaming};
 
@@ -26,6 +27,10 @@ impl From<Refusal> for Status {
             _ => Self::failed_precondition(refusal.to_string()),
         }
     }
+}
+
+fn unavailable(why: StoreError) -> Status {
+    Status::unavailable(why.to_string())
 }
 
 impl Nimbus {
@@ -57,6 +62,45 @@ impl Nimbus {
         }
     }
 
+    /// Reads a definition, has the standbys copy its uploads, and keeps those until `admit` has answered.
+    async fn with_uploads<T, F: Future<Output = Result<T, Status>>>(
+        &self,
+        definition: String,
+        admit: impl FnOnce(Graph, UploadId, Option<UploadId>) -> F,
+    ) -> Result<T, Status> {
+        let upload = upload_id(definition)?;
+        let definition = self.depot.definition(&upload).await?;
+        let binary = definition.binary().cloned();
+        if let Some(binary) = &binary {
+            self.depot.file(binary).await?;
+        }
+        let uploads = || binary.iter().chain([&upload]);
+        self.copy_to_standbys(uploads()).await;
+        let outcome = admit(definition.graph, upload.clone(), binary.clone()).await;
+        // A write that failed may yet be applied, and then the uploads are needed.
+        if !outcome.as_ref().is_err_and(|status| status.code() == tonic::Code::Unavailable) {
+            uploads().for_each(|id| self.depot.claim(id));
+        }
+        outcome
+    }
+
+    /// A running topology's id, definition and graph.
+    async fn running(&self, name: &str) -> Result<(String, UploadId, Graph), Status> {
+        let found = |cluster: &Cluster, _| {
+            cluster.find_running(name).map(|(_, it)| (it.topology_id.clone(), it.definition.clone()))
+        };
+        let (topology_id, definition) = self.term()?.ask(found)?;
+        let graph = self.depot.definition(&definition).await?.graph;
+        Ok((topology_id, definition, graph))
+    }
+
+    async fn settled(&self, name: &str) -> Result<TopologyStatus, Status> {
+        let has_settled = |it: &TopologyStatus| {
+            !matches!(it.status, status::Status::Rebalancing | status::Status::Starting)
+        };
+        self.until(|cluster, now| Ok(Some(cluster.describe(now, name)?).filter(has_settled))).await
+    }
+
     async fn set_active(
         &self,
         request: Request<v1::TopologyRef>,
@@ -84,29 +128,93 @@ impl nimbus_server::Nimbus for Nimbus {
 
     async fn submit(&self, request: Request<v1::SubmitRequest>) -> Answer<v1::TopologyStatus> {
         let (_, caller, request) = (self.term()?, Caller::of(&request)?, request.into_inner());
-        let upload = upload_id(request.definition)?;
-        let definition = self.depot.definition(&upload).await?;
-        let (name, binary) = (definition.graph.name.clone(), definition.binary().cloned());
-        if let Some(binary) = &binary {
-            self.depot.file(binary).await?;
-        }
-        let uploads = || binary.iter().chain([&upload]);
-        self.copy_to_standbys(uploads()).await;
-        let command = Command::Submit {
-            id: topology_id(&name, request.request_id),
-            owner: caller.identity.as_ref().map(|identity| identity.name.clone()),
-            graph: definition.graph,
-            definition: upload.clone(),
-            binary: binary.clone(),
-            active: !request.inactive,
+        let v1::SubmitRequest { definition, request_id, inactive, start, discard } = request;
+        let start = start.map(|start| match start {
+            v1::submit_request::Start::Fresh(_) => Start::Fresh,
+            v1::submit_request::Start::Resume(_) => Start::Resume,
+            v1::submit_request::Start::From(location) => Start::From(location),
+        });
+        let admit = async |graph: Graph, definition, binary| {
+            let name = graph.name.clone();
+            let kept = self.state.last_checkpoint(&name).await.map_err(unavailable)?;
+            // With no checkpoint of its own to come, nothing else would take the old one's place.
+            let forgets = kept.is_some() && !graph.has_checkpoints();
+            let starting = Box::new(Starting {
+                request_id,
+                start,
+                discard,
+                kept,
+                default_store: self.default_store.clone(),
+            });
+            let (id, owner) =
+                (topology_id(&name, request_id), caller.identity.as_ref().map(|it| it.name.clone()));
+            self.command(
+                &caller,
+                Command::Submit { id, owner, graph, definition, binary, active: !inactive, starting },
+            )
+            .await?;
+            if forgets {
+                self.state.forget_checkpoint(&name).await.map_err(unavailable)?;
+            }
+            self.status(&name)
         };
-        let outcome = self.command(&caller, command).await;
-        // A write that failed may yet be applied, and then the uploads are needed.
-        if !outcome.as_ref().is_err_and(|status| status.code() == tonic::Code::Unavailable) {
-            uploads().for_each(|id| self.depot.claim(id));
+        Ok(Response::new(self.with_uploads(definition, admit).await?.into()))
+    }
+
+    async fn replace(&self, request: Request<v1::ReplaceRequest>) -> Answer<v1::ReplaceResponse> {
+        let (term, caller) = (self.term()?, Caller::of(&request)?);
+        let v1::ReplaceRequest { definition, request_id, discard, savepoint_label, dry_run } =
+            request.into_inner();
+        let admit = async |graph: Graph, definition, binary| {
+            let (name, (_, running, old)) = (graph.name.clone(), self.running(&graph.name).await?);
+            let replace = Replace {
+                request_id,
+                running: (running, old),
+                graph,
+                definition,
+                binary,
+                discard,
+                savepoint_label,
+            };
+            // A request that is repeated after the swap is compared with itself.
+            let notes = replace.notes().unwrap_or_default();
+            let command = Command::Replace(Box::new(replace));
+            if dry_run {
+                term.ask(|cluster, now| {
+                    crate::access::confined_user(&caller)
+                        .map_or(Ok(()), |user| cluster.authorize(user, &command))?;
+                    cluster.decide(now, &command)
+                })?;
+            } else {
+                self.command(&caller, command).await?;
+            }
+            Ok((name, notes))
+        };
+        let (name, notes) = self.with_uploads(definition, admit).await?;
+        let mut answer = v1::ReplaceResponse { notes, ..Default::default() };
+        if !dry_run {
+            let ended = |cluster: &Cluster, _| match cluster
+                .replacement(&name, request_id)
+                .map(|it| (it, &it.step))
+            {
+                None => Err(Refusal::Invalid(format!("`{name}` has been killed or replaced meanwhile"))),
+                Some((it, Replacing::Done)) => Ok(Some((it.savepoint.clone(), None))),
+                Some((_, Replacing::Undone(fault))) => Ok(Some((None, Some(fault.clone().into())))),
+                Some(_) => cluster.find_running(&name).map(|_| None),
+            };
+            (answer.savepoint, answer.failure) = self.until(ended).await?;
+            answer.topology = Some(self.settled(&name).await?.into());
         }
-        outcome?;
-        Ok(Response::new(self.status(&name)?.into()))
+        Ok(Response::new(answer))
+    }
+
+    async fn savepoint(&self, request: Request<v1::SavepointRequest>) -> Answer<v1::SavepointResponse> {
+        let (caller, v1::SavepointRequest { name, label }) = (Caller::of(&request)?, request.into_inner());
+        let location = self.term()?.ask(|cluster, _| cluster.savepoint_location(&name, &label))?;
+        self.command(&caller, Command::Savepoint { name: name.clone(), location: location.clone() }).await?;
+        let outcome = self.until(|cluster, _| cluster.savepoint_outcome(&name, &location)).await?;
+        outcome.map_err(|why| Status::aborted(format!("no savepoint was written: {why}")))?;
+        Ok(Response::new(v1::SavepointResponse { location }))
     }
 
     async fn list(&self, _: Request<v1::ListRequest>) -> Answer<v1::ListResponse> {
@@ -137,22 +245,12 @@ impl nimbus_server::Nimbus for Nimbus {
     async fn rebalance(&self, request: Request<v1::RebalanceRequest>) -> Answer<v1::RebalanceResponse> {
         let caller = Caller::of(&request)?;
         let v1::RebalanceRequest { name, request_id, workers, executors, wait_ms } = request.into_inner();
-        let (topology_id, definition) = self.term()?.ask(|cluster, _| {
-            cluster.find_running(&name).map(|(_, it)| (it.topology_id.clone(), it.definition.clone()))
-        })?;
-        let graph = self.depot.definition(&definition).await?.graph;
-        let stateful =
-            graph.components.iter().filter(|it| it.keyed_by.is_some()).map(|it| it.name.clone()).collect();
-        self.command(
-            &caller,
-            Command::Rebalance(Rebalance { request_id, topology_id, graph, workers, executors, wait_ms }),
-        )
-        .await?;
-        let has_settled = |it: &TopologyStatus| {
-            !matches!(it.status, status::Status::Rebalancing | status::Status::Starting)
-        };
-        let topology =
-            self.until(|cluster, now| Ok(Some(cluster.describe(now, &name)?).filter(has_settled))).await?;
+        let (topology_id, definition, graph) = self.running(&name).await?;
+        let in_memory = graph.components.iter().filter(|it| it.is_stateful() && !graph.has_checkpoints());
+        let stateful = in_memory.map(|it| it.name.clone()).collect();
+        let rebalance = Rebalance { request_id, topology_id, definition, graph, workers, executors, wait_ms };
+        self.command(&caller, Command::Rebalance(rebalance)).await?;
+        let topology = self.settled(&name).await?;
         let left_pending = self
             .term()?
             .ask(|cluster, _| cluster.find_running(&name).map_or(0, |(it, _)| it.record.left_pending));

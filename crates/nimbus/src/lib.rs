@@ -15,6 +15,7 @@ mod term;
 mod uploads;
 
 use anyhow::{Context, Result};
+use cluster::DefaultStore;
 use pampero_proto::net;
 use pampero_proto::net::health::{self, Health};
 use pampero_proto::v1::nimbus_server::NimbusServer;
@@ -41,6 +42,8 @@ pub struct Config {
     /// The `HOST:PORT` at which supervisors reach the listener.
     pub advertise: String,
     pub dir: PathBuf,
+    /// The store of topologies that name none. Without it, that is a folder in `dir`, on this host alone.
+    pub checkpoints: Option<String>,
     pub security: Security,
 }
 
@@ -50,6 +53,8 @@ struct Nimbus {
     /// The current term, or why this nimbus is not leading.
     role: watch::Sender<Result<Arc<Term>, String>>,
     depot: Arc<Depot>,
+    state: ClusterState,
+    default_store: DefaultStore,
     address: String,
     security: Security,
     health: Health,
@@ -63,7 +68,15 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
     let depot = Arc::new(Depot::open(&config.dir)?);
     let (health, routes) = Health::new(&config.advertise).await;
     health.set(health::LEADING, false).await;
+    let own_store = DefaultStore {
+        location: std::path::absolute(config.dir.join("checkpoints"))?.to_string_lossy().into_owned(),
+        only_on: config.advertise.rsplit_once(':').map(|(host, _)| host.trim_matches(['[', ']']).to_owned()),
+    };
     let nimbus = Nimbus {
+        state: state.clone(),
+        default_store: config
+            .checkpoints
+            .map_or(own_store, |location| DefaultStore { location, only_on: None }),
         role: watch::Sender::new(Err("it is starting".to_owned())),
         depot,
         address: config.advertise,

@@ -124,6 +124,8 @@ impl Writer<'_> {
             Command::Submit { .. } => "submitted",
             Command::SetActive { active: true, .. } => "activated",
             Command::SetActive { .. } => "deactivated",
+            Command::Replace(_) => "draining, to be replaced",
+            Command::Savepoint { .. } => "asked for a savepoint",
             Command::Kill { .. } => "draining, to stop",
             Command::Rebalance(_) => "draining, to rebalance",
             Command::Drain { drained: true, .. } => "draining a supervisor",

@@ -39,7 +39,7 @@ pub fn main(topology: impl FnOnce(&Params) -> Result<TopologyBuilder>) -> ExitCo
         match command {
             None => {
                 let params = run.topology.params()?;
-                let topology = build(topology, &params, &run.topology.overrides())?;
+                let topology = build(topology, &params, &run.topology.overrides(&params))?;
                 pampero_local::run(topology, Program::Embedded, params, &run).await
             }
             Some(Command::Worker(args)) => {
@@ -50,7 +50,7 @@ pub fn main(topology: impl FnOnce(&Params) -> Result<TopologyBuilder>) -> ExitCo
             }
             Some(Command::Definition { file, topology: args }) => {
                 let params = args.params()?;
-                let graph = build(topology, &params, &args.overrides())?.graph().clone();
+                let graph = build(topology, &params, &args.overrides(&params))?.graph().clone();
                 let definition = Definition { graph, program: Program::Embedded, params }.to_bytes()?;
                 std::fs::write(&file, definition).with_context(|| format!("cannot write {}", file.display()))
             }

@@ -7,7 +7,7 @@ use crate::settings::{self, refuse_unknown_keys};
 use crate::times::{Period, Timeout, WatermarkSettings};
 use crate::tree::{Content, Entry, Node, NodeId};
 use pampero_runtime::{BoltSetup, SpoutSetup, Topology, TopologyBuilder};
-use pampero_topology::{Kind, Overrides, Params, Place, Problem, Resources, Watermarks, choices};
+use pampero_topology::{Guarantee, Kind, Overrides, Params, Place, Problem, Resources, Watermarks, choices};
 use serde::de::DeserializeOwned;
 use std::path::{Path, PathBuf};
 
@@ -73,6 +73,8 @@ pub fn read(root: &Node, params: &Params, overrides: &Overrides, mistakes: &Mist
     }
     reader.refuse_feedback();
     match builder.build() {
+        Ok(topology)
+            if topology.graph().guarantee == Guarantee::ExactlyOnce && reader.refuse_shared_files() => {}
         Ok(topology) => return Some(Loaded { topology, files_read: reader.builtins.files_read }),
         // With a whole section unread, every name in it would be reported as unknown.
         Err(problems) if whole => problems.0.into_iter().for_each(|problem| reader.report(problem)),
@@ -232,6 +234,19 @@ impl<'a> Reader<'a> {
                 ),
             );
         }
+    }
+
+    /// Whether two sinks write to one file, where each would count on its own offsets.
+    fn refuse_shared_files(&self) -> bool {
+        let mut seen = std::collections::HashSet::new();
+        let mut files = self.builtins.files_written.iter().filter(|(path, _)| path != Path::new("-"));
+        let Some((path, node)) = files.find(|(path, _)| !seen.insert(path)) else { return false };
+        let advice = "give them two files, or have one `write` read both inputs";
+        self.mistakes.at(
+            *node,
+            format!("under exactly-once two bolts cannot both write {}; {advice}", path.display()),
+        );
+        true
     }
 
     fn report(&self, Problem { place, message }: Problem) {

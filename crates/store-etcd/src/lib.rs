@@ -195,6 +195,17 @@ impl Store for EtcdStore {
         Ok(response.header().filter(|_| response.succeeded()).map(|header| header.revision()))
     }
 
+    async fn swap(&self, expected: Vec<(String, Option<Vec<u8>>)>, put: Entry) -> Result<bool, StoreError> {
+        let compare = |(key, value)| match value {
+            Some(value) => Compare::value(key, CompareOp::Equal, value),
+            None => Compare::create_revision(key, CompareOp::Equal, 0),
+        };
+        let txn = &Txn::new()
+            .when(Vec::from_iter(expected.into_iter().map(compare)))
+            .and_then([TxnOp::put(put.key, put.value, None)]);
+        Ok(self.call(1, |mut client| async move { client.txn(txn.clone()).await }).await?.succeeded())
+    }
+
     async fn grant(&self, time_to_live: Duration) -> Result<Lease, StoreError> {
         let seconds = time_to_live.as_secs() as i64;
         Ok(Lease(

@@ -1,6 +1,8 @@
 //! `assignments/NAME`: all that supervisors need to run a topology.
 
-use pampero_topology::{Mode, Resources, TaskRange, UploadId};
+use pampero_topology::{
+    Begun, CheckpointRecord, Checkpointing, Mode, Resources, Start, TaskRange, UploadId, Wishes,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -15,6 +17,14 @@ pub struct Assignment {
     pub executors: Vec<u32>,
     /// One for each worker that the topology wants. A worker has the index of its own share.
     pub shares: Vec<Share>,
+    pub checkpoints: Option<CheckpointOrders>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckpointOrders {
+    pub plan: Checkpointing,
+    pub start: Start,
+    pub wishes: Wishes,
 }
 
 /// Executors that run and move together.
@@ -67,6 +77,18 @@ pub fn slot_of(shares: &[Share], index: usize) -> Option<&Slot> {
 }
 
 impl Assignment {
+    /// Only the coordinator's present placement may, which is the first share's.
+    pub fn begin_attempt(
+        &self,
+        record: &mut CheckpointRecord,
+        topology_id: &str,
+        epoch: u64,
+        after: u64,
+    ) -> Option<Begun> {
+        let is_placed = self.topology_id == topology_id && self.shares.first()?.epoch == epoch;
+        Some(record.begin(topology_id, &self.checkpoints.as_ref().filter(|_| is_placed)?.start, after))
+    }
+
     pub fn uploads(&self) -> impl Iterator<Item = &UploadId> {
         std::iter::once(&self.definition).chain(&self.binary)
     }

@@ -62,6 +62,9 @@ pub trait Store: Send + Sync + 'static {
         writes: Vec<Write>,
     ) -> Result<Option<Revision>, StoreError>;
 
+    /// Puts a value if each `expected` key still has that value, or for `None` does not exist.
+    async fn swap(&self, expected: Vec<(String, Option<Vec<u8>>)>, put: Entry) -> Result<bool, StoreError>;
+
     async fn grant(&self, time_to_live: Duration) -> Result<Lease, StoreError>;
 
     /// False if the lease is gone, and its keys with it.

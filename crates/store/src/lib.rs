@@ -1,6 +1,7 @@
 //! What a cluster keeps: its records in a key-value [`Store`], and uploads on disk.
 
 mod assignment;
+mod checkpoints;
 mod kv;
 mod leases;
 mod memory;
@@ -9,14 +10,14 @@ mod records;
 mod state;
 mod uploads;
 
-pub use assignment::{Assignment, Home, Share, Slot, slot_of};
+pub use assignment::{Assignment, CheckpointOrders, Home, Share, Slot, slot_of};
 pub use kv::{Condition, Entry, Lease, Revision, Store, StoreError, Update, Write};
 pub use leases::Leadership;
 pub use memory::MemoryStore;
 pub use mirror::Mirror;
 pub use records::{
-    Change, NimbusRecord, Phase, Resize, Stored, SupervisorRecord, TopologyRecord, Version, topology_id,
-    topology_name,
+    Change, Edition, NimbusRecord, Phase, Replacement, Replacing, Resize, Stored, SupervisorRecord,
+    TopologyRecord, Version, topology_id, topology_name,
 };
 pub use state::{ClusterState, leader_address};
 pub use uploads::{NewUpload, SealedUpload, Uploads};

@@ -88,6 +88,19 @@ impl Store for MemoryStore {
         }))
     }
 
+    async fn swap(&self, expected: Vec<(String, Option<Vec<u8>>)>, put: Entry) -> Result<bool, StoreError> {
+        Ok(self.change(|contents| {
+            let holds = expected
+                .iter()
+                .all(|(key, value)| contents.keys.get(key).map(|it| &it.bytes) == value.as_ref());
+            if holds {
+                let created = contents.keys.get(&put.key).map_or(contents.revision, |value| value.created);
+                contents.keys.insert(put.key, Value { bytes: put.value, created, lease: None });
+            }
+            holds
+        }))
+    }
+
     async fn grant(&self, _time_to_live: Duration) -> Result<Lease, StoreError> {
         Ok(Lease(self.change(|contents| {
             contents.leases.insert(contents.revision);

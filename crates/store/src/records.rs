@@ -2,8 +2,10 @@
 
 use crate::{Assignment, Share};
 use pampero_proto::net::protocol;
-use pampero_topology::status::{ComponentStatus, RecordedError, SavedPositions, WorkerStatus};
-use pampero_topology::{Guarantee, Mode, Resources};
+use pampero_topology::status::{
+    CheckpointStatus, ComponentStatus, Fault, RecordedError, SavedPositions, WorkerStatus,
+};
+use pampero_topology::{Checkpointing, Guarantee, Mode, Resources, UploadId};
 use serde::{Deserialize, Serialize};
 
 /// `nimbuses/ADDRESS`, under that nimbus's lease; and `leader`, under a lease of the leader's.
@@ -63,6 +65,10 @@ pub struct TopologyRecord {
     pub left_pending: u64,
     /// Their figures are filled in when its workers are told to stop.
     pub components: Vec<ComponentStatus>,
+    /// The same, and when a savepoint has been dealt with. `None` if it takes no checkpoints.
+    pub checkpoints: Option<CheckpointStatus>,
+    /// The last `submit --replace`.
+    pub replacement: Option<Replacement>,
     pub phase: Phase,
 }
 
@@ -105,6 +111,40 @@ pub struct Resize {
     pub components: Vec<ComponentStatus>,
     /// With no homes yet.
     pub shares: Vec<Share>,
+    /// Set if its code changes too.
+    pub edition: Option<Box<Edition>>,
+}
+
+/// What differs between two versions of a topology, apart from their shapes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edition {
+    pub definition: UploadId,
+    pub binary: Option<UploadId>,
+    pub guarantee: Guarantee,
+    pub priority: i32,
+    pub drain_ms: u64,
+    pub workers: u32,
+    pub checkpoints: Option<Checkpointing>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replacement {
+    pub request_id: u64,
+    /// Where the old version's state is copied to, if it has any.
+    pub savepoint: Option<String>,
+    pub step: Replacing,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Replacing {
+    /// The old version drains.
+    Draining,
+    /// The new one is starting, with its spouts stopped. This is the way back.
+    Trial(Resize),
+    Done,
+    /// The old one is back, or on its way.
+    Undone(Fault),
 }
 
 /// `positions/NAME`.
@@ -120,6 +160,20 @@ pub struct Stored {
     pub record: TopologyRecord,
     pub assignment: Option<Assignment>,
     pub positions: SavedPositions,
+}
+
+impl Stored {
+    /// Those of its assignment, and of a version that is about to come or may come back.
+    pub fn uploads(&self) -> impl Iterator<Item = &UploadId> {
+        let other = match (&self.record.phase, self.record.replacement.as_ref().map(|it| &it.step)) {
+            (Phase::Rebalancing { resize: Some(resize), .. }, _) | (_, Some(Replacing::Trial(resize))) => {
+                resize.edition.as_ref()
+            }
+            _ => None,
+        };
+        let other = other.into_iter().flat_map(|edition| edition.binary.iter().chain([&edition.definition]));
+        self.assignment.iter().flat_map(Assignment::uploads).chain(other)
+    }
 }
 
 /// One transaction of the leader's.

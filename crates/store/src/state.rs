@@ -104,8 +104,11 @@ impl ClusterState {
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
-        let entries = self.store.list(key).await?;
-        entries.iter().find(|entry| entry.key == key).map(|entry| decode(key, &entry.value)).transpose()
+        self.get_bytes(key).await?.map(|value| decode(key, &value)).transpose()
+    }
+
+    pub(crate) async fn get_bytes(&self, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(self.store.list(key).await?.into_iter().find(|entry| entry.key == key).map(|entry| entry.value))
     }
 
     async fn all<T: DeserializeOwned>(&self, kind: &str) -> Result<BTreeMap<String, T>, StoreError> {

@@ -6,9 +6,12 @@ use crate::slot::WorkerKey;
 use futures_util::stream::{BoxStream, StreamExt};
 use pampero_proto::net::{self, protocol};
 use pampero_proto::v1::control_server::{Control, ControlServer};
-use pampero_proto::v1::{Heartbeat, Orders, RecallRequest, SavedPositions};
-use pampero_topology::limits;
+use pampero_proto::v1::{
+    BeginRequest, Begun, CommitRequest, CommitResponse, Heartbeat, Orders, RecallRequest, SavedPositions,
+};
+use pampero_store::StoreError;
 use pampero_topology::status::Progress;
+use pampero_topology::{Committed, limits};
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -38,7 +41,14 @@ pub async fn serve(host: Arc<Host>, listener: UnixListener) -> Result<(), tonic:
     Server::builder().serve_with_incoming(service, UnixListenerStream::new(listener)).await
 }
 
+/// A worker runs its user's code and may say anything, and this goes into etcd.
+const LOCATION_BYTES: usize = 4096;
+
 struct Service(Arc<Host>);
+
+fn unavailable(why: StoreError) -> Status {
+    Status::unavailable(why.to_string())
+}
 
 /// As the kernel tells it, so that one worker cannot ask for another's credentials.
 fn caller_pid<T>(request: &Request<T>) -> Option<u32> {
@@ -105,13 +115,34 @@ impl Control for Service {
         };
         let positions = match remembered {
             Some(positions) => positions,
-            None => self
-                .0
-                .state
-                .positions(&topology_id)
-                .await
-                .map_err(|why| Status::unavailable(why.to_string()))?,
+            None => self.0.state.positions(&topology_id).await.map_err(unavailable)?,
         };
         Ok(Response::new(SavedPositions { positions }))
+    }
+
+    async fn begin(&self, request: Request<BeginRequest>) -> Result<Response<Begun>, Status> {
+        let (pid, BeginRequest { port, epoch, after }) = (caller_pid(&request), request.into_inner());
+        let (_, WorkerKey { topology_id, .. }) = self.worker(port, pid)?;
+        let begun = self.0.state.begin_attempt(&topology_id, epoch, after).await.map_err(unavailable)?;
+        let begun = begun.ok_or_else(|| Status::failed_precondition("this worker has been replaced"))?;
+        Ok(Response::new(Begun { attempt: begun.attempt, restore: begun.restore, latest: begun.latest }))
+    }
+
+    async fn commit(&self, request: Request<CommitRequest>) -> Result<Response<CommitResponse>, Status> {
+        let (pid, CommitRequest { port, attempt, number, location, finished }) =
+            (caller_pid(&request), request.into_inner());
+        let (_, WorkerKey { topology_id, .. }) = self.worker(port, pid)?;
+        let assignment = self
+            .0
+            .assignment(&topology_id)
+            .ok_or_else(|| Status::unavailable("the topology is not assigned"))?;
+        if location.len() > LOCATION_BYTES {
+            return Err(Status::invalid_argument(format!(
+                "a location is longer than {LOCATION_BYTES} bytes"
+            )));
+        }
+        let checkpoint = Committed { topology_id, owner: assignment.owner, number, location, finished };
+        let committed = self.0.state.commit_checkpoint(attempt, checkpoint).await.map_err(unavailable)?;
+        Ok(Response::new(CommitResponse { committed }))
     }
 }

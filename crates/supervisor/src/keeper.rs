@@ -214,7 +214,13 @@ impl Keeper {
             let report = report.as_ref()?;
             Some((
                 (report.state, report.shares.clone()),
-                report.progress.as_ref().map(|progress| (progress.stage, progress.fault.is_some())),
+                report.progress.as_ref().map(|progress| {
+                    (
+                        progress.stage,
+                        progress.fault.is_some(),
+                        progress.checkpoints.as_ref().map(|it| it.savepoint.clone()),
+                    )
+                }),
             ))
         };
         let latest = headline(&report);

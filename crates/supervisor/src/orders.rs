@@ -6,7 +6,7 @@ use futures_util::future;
 use futures_util::stream::{self, Stream, StreamExt};
 use pampero_proto::net;
 use pampero_proto::v1::{self, Orders};
-use pampero_store::{Assignment, Share};
+use pampero_store::{Assignment, CheckpointOrders, Share};
 use pampero_tls::Credentials;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -94,6 +94,15 @@ impl Briefing {
             mode: v1::Mode::from(assignment.mode).into(),
             topology_id: assignment.topology_id,
             executors: assignment.executors,
+            checkpoints: assignment.checkpoints.map(|CheckpointOrders { plan, wishes, .. }| {
+                v1::CheckpointOrders {
+                    folder: plan.folder,
+                    version: plan.version,
+                    discard: plan.discard,
+                    savepoint: wishes.savepoint,
+                    on_trial: wishes.on_trial,
+                }
+            }),
             nimbuses: self.host.nimbuses.borrow().iter().flat_map(|all| all.keys().cloned()).collect(),
             credentials: self.issued.as_ref().map(|issued| issued.credentials.clone()),
         }

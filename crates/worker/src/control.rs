@@ -22,7 +22,7 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const RECALL_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct Control {
-    args: WorkerArgs,
+    pub args: WorkerArgs,
     heartbeat: watch::Sender<Heartbeat>,
     /// An error is the last message, and says why the worker has to stop.
     orders: mpsc::Receiver<Result<Orders>>,

@@ -3,6 +3,7 @@
 //! how they are doing. It never talks to etcd.
 
 mod control;
+mod registry;
 mod running;
 mod share;
 

@@ -149,7 +149,7 @@ impl Running {
             if self.shares.contains_key(&index) {
                 continue;
             }
-            let positions = match self.has_spouts(share) {
+            let positions = match self.has_spouts(share) && self.orders.checkpoints.is_none() {
                 true => self.control.recall(index, share.epoch).await,
                 false => Ok(SavedPositions::new()),
             };
@@ -165,7 +165,15 @@ impl Running {
             let (topology, switchboard) = (self.topology.clone(), &self.switchboard);
             self.shares.insert(
                 index,
-                Share::start(topology, &self.orders, index as usize, positions, switchboard, &self.changed)?,
+                Share::start(
+                    topology,
+                    &self.orders,
+                    index as usize,
+                    positions,
+                    &self.control.args,
+                    switchboard,
+                    &self.changed,
+                )?,
             );
         }
         Ok(None)

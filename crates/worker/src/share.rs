@@ -1,10 +1,11 @@
 //! One share that this worker runs: its engine and its links.
 
+use crate::{WorkerArgs, registry};
 use anyhow::Result;
 use pampero_proto::v1::Orders;
 use pampero_runtime::{Engine, Placement, Topology};
-use pampero_topology::Mode;
 use pampero_topology::status::{Fault, Progress, SavedPositions, Stage};
+use pampero_topology::{Mode, Wishes};
 use pampero_transport::{Mesh, Peer, Roster, Switchboard};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub struct Share {
     pub epoch: u64,
     roster: watch::Sender<Roster>,
     mode: Mode,
+    wishes: Option<Wishes>,
     /// Whether all the peers have been connected at once. The spouts wait for that, so that their
     /// first trees do not time out while another worker is still being fetched.
     joined: bool,
@@ -37,24 +39,27 @@ impl Share {
         orders: &Orders,
         index: usize,
         positions: SavedPositions,
+        args: &WorkerArgs,
         switchboard: &Switchboard,
         changed: &Arc<Notify>,
     ) -> Result<Self> {
+        let epoch = orders.shares[index].epoch;
+        let checkpoints = orders.checkpoints.as_ref().map(|orders| registry::keeping(orders, args, epoch));
         let workers = orders.shares.iter().map(|it| it.executors.iter().map(|&range| range.into()).collect());
         let (placement, notify) = (
-            Placement { workers: workers.collect(), this_worker: index, positions, checkpoints: None },
+            Placement { workers: workers.collect(), this_worker: index, positions, checkpoints },
             changed.clone(),
         );
         let engine = Engine::start(topology, &placement, move || notify.notify_one())?;
         let roster = watch::Sender::new(roster(orders, index));
         let mesh = switchboard.join(engine.network(), roster.subscribe(), changed.clone());
-        let epoch = orders.shares[index].epoch;
         Ok(Self {
             engine,
             mesh,
             epoch,
             roster,
             mode: Mode::Inactive,
+            wishes: None,
             joined: false,
             down_since: BTreeMap::new(),
         })
@@ -75,6 +80,11 @@ impl Share {
         if std::mem::replace(&mut self.mode, mode) != mode {
             self.engine.set_mode(mode);
         }
+        if let Some(wishes) =
+            orders.checkpoints.as_ref().map(registry::wishes).filter(|it| Some(it) != self.wishes.as_ref())
+        {
+            self.engine.set_wishes(self.wishes.insert(wishes).clone());
+        }
         progress
     }
 
@@ -85,6 +95,7 @@ impl Share {
             let address = orders.shares.get(peer).map_or("", |peer| &peer.address);
             let since = self.down_since.entry(peer).or_insert_with(|| {
                 if self.joined
+                    && orders.checkpoints.is_none()
                     && self.mode != Mode::Draining
                     && progress.figures.iter().any(|it| it.pending > 0)
                 {

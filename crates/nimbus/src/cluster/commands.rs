@@ -1,7 +1,7 @@
 //! What clients ask for.
 
 use super::planning::{Supposing, rehome};
-use super::{Cluster, Rebalance};
+use super::{Cluster, Rebalance, Replace, Starting};
 use crate::scheduler::{self, Plan, Welcome};
 use pampero_store::{Assignment, Change, Home, Phase, Share, Stored, TopologyRecord};
 use pampero_topology::status::{ComponentStatus, SavedPositions, Status};
@@ -16,6 +16,12 @@ pub enum Command {
         definition: UploadId,
         binary: Option<UploadId>,
         active: bool,
+        starting: Box<Starting>,
+    },
+    Replace(Box<Replace>),
+    Savepoint {
+        name: String,
+        location: String,
     },
     SetActive {
         name: String,
@@ -37,7 +43,10 @@ impl Command {
     pub fn topology(&self) -> Option<&str> {
         match self {
             Self::Submit { graph, .. } | Self::Rebalance(Rebalance { graph, .. }) => Some(&graph.name),
-            Self::SetActive { name, .. } | Self::Kill { name, .. } => Some(name),
+            Self::Replace(replace) => Some(&replace.graph.name),
+            Self::SetActive { name, .. } | Self::Kill { name, .. } | Self::Savepoint { name, .. } => {
+                Some(name)
+            }
             Self::Drain { .. } => None,
         }
     }
@@ -51,7 +60,9 @@ pub enum Refusal {
     Invalid(String),
     #[error("permission denied: {0}")]
     Forbidden(String),
-    #[error("`{0}` is already running; stop it with `pampero kill {0}`, or submit under another --name")]
+    #[error(
+        "`{0}` is already running; add --replace, stop it with `pampero kill {0}`, or submit under another --name"
+    )]
     AlreadyRunning(String),
     #[error("`{0}` is being killed; wait until `pampero list` no longer shows it")]
     BeingKilled(String),
@@ -91,11 +102,19 @@ impl Cluster {
         let Some(name) = command.topology() else {
             return Err(Refusal::Forbidden("only an admin can change the cluster".to_owned()));
         };
-        let owner = self.topologies.get(name).map(|stored| stored.record.owner.as_deref());
-        Err(Refusal::Forbidden(match (owner, command) {
+        let (kept, graph) = match command {
+            Command::Submit { graph, starting, .. } => (starting.at_stake(), Some(graph)),
+            Command::Replace(replace) => {
+                (None, Some(&replace.graph).filter(|it| it.priority != replace.running.1.priority))
+            }
+            _ => (None, None),
+        };
+        let owner = self.topologies.get(name).map(|stored| &stored.record.owner);
+        let owner = owner.or(kept.map(|kept| &kept.owner)).map(Option::as_deref);
+        Err(Refusal::Forbidden(match (owner, graph) {
             (Some(None), _) => format!("`{name}` was submitted without TLS, so only an admin can change it"),
             (Some(Some(owner)), _) if owner != user => format!("`{name}` belongs to {owner}, not to {user}"),
-            (_, Command::Submit { graph, .. }) if graph.priority > 0 => {
+            (_, Some(graph)) if graph.priority > 0 => {
                 "a priority above 0 takes slots from others, so only an admin can give it".to_owned()
             }
             _ => return Ok(()),
@@ -109,7 +128,7 @@ impl Cluster {
             {
                 return Ok(None);
             }
-            Command::Submit { id, owner, graph, definition, binary, active } => {
+            Command::Submit { id, owner, graph, definition, binary, active, starting } => {
                 self.check_name_is_free(now_ms, &graph.name)?;
                 let record = new_record(now_ms, id, owner.clone(), graph, *active);
                 let assignment = Assignment {
@@ -120,6 +139,7 @@ impl Cluster {
                     mode: record.mode(),
                     executors: graph.components.iter().map(|component| component.executors).collect(),
                     shares: scheduler::partition(graph, &[]),
+                    checkpoints: self.checkpoint_orders(graph, starting)?,
                 };
                 (&graph.name, self.admit(now_ms, &graph.name, record, assignment)?)
             }
@@ -129,6 +149,8 @@ impl Cluster {
                 (name, stored)
             }
             Command::Kill { name, wait_ms } => (name, kill(self.find(name)?.clone(), *wait_ms)),
+            Command::Replace(replace) => (&replace.graph.name, self.replace(now_ms, replace)?),
+            Command::Savepoint { name, location } => (name, self.ask_for_savepoint(name, location)?),
             Command::Rebalance(rebalance) => (&rebalance.graph.name, self.rebalance(now_ms, rebalance)?),
             Command::Drain { supervisor, drained } => {
                 if *drained {
@@ -280,6 +302,8 @@ fn new_record(now_ms: u64, id: &str, owner: Option<String>, graph: &Graph, activ
         last_rebalance: None,
         left_pending: 0,
         components: ComponentStatus::all_of(graph),
+        checkpoints: graph.has_checkpoints().then(Default::default),
+        replacement: None,
         phase: Phase::Live,
     }
 }

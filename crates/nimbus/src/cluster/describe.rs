@@ -45,7 +45,11 @@ impl Cluster {
             workers: Vec::new(),
             components: record.components.clone(),
             errors: Vec::new(),
-            checkpoints: None,
+            checkpoints: assignment
+                .as_ref()
+                .and_then(|it| self.checkpoint_status(it))
+                .or(record.checkpoints.as_ref())
+                .cloned(),
         };
         if let Some(assignment) = assignment {
             self.add_workers(now_ms, assignment, &mut status);

@@ -3,16 +3,20 @@
 //! A decision is a [`Change`] to the store. It takes effect when it has been stored and comes back
 //! as [`Event::Stored`], so the next leader can carry on from the store alone.
 
+mod checkpoints;
 mod commands;
 mod describe;
 mod planning;
 mod positions;
 mod rebalance;
 mod reconcile;
+mod replace;
 mod strikes;
 
+pub use checkpoints::{DefaultStore, Starting};
 pub use commands::{Command, Refusal};
 pub use rebalance::Rebalance;
+pub use replace::Replace;
 
 use pampero_store::{Assignment, Change, Phase, Slot, Stored, SupervisorRecord, topology_name};
 use pampero_topology::UploadId;
@@ -174,7 +178,7 @@ impl Cluster {
     }
 
     pub fn uploads_in_use(&self) -> HashSet<UploadId> {
-        self.assignments().flat_map(Assignment::uploads).cloned().collect()
+        self.topologies.values().flat_map(Stored::uploads).cloned().collect()
     }
 
     fn assignments(&self) -> impl Iterator<Item = &Assignment> {

@@ -16,7 +16,11 @@ pub struct Heard {
 
 impl Cluster {
     pub(super) fn hear_positions(&mut self, report: &Report) {
-        let Some(assignment) = self.assignment(&report.topology_id) else { return };
+        let Some(assignment) =
+            self.assignment(&report.topology_id).filter(|_| !report.progress.positions.is_empty())
+        else {
+            return;
+        };
         // A guest that has moved on would bring its old positions back.
         let is_current = |(&index, &epoch): (&u32, &u64)| {
             assignment.shares.get(index as usize).is_some_and(|it| it.epoch == epoch)

@@ -5,7 +5,7 @@ use super::{Cluster, Refusal};
 use crate::scheduler::{crossing, partition};
 use pampero_store::{Phase, Resize, Stored};
 use pampero_topology::status::ComponentStatus;
-use pampero_topology::{Graph, Kind, limits, unknown};
+use pampero_topology::{Graph, Kind, UploadId, limits, unknown};
 use std::collections::BTreeMap;
 
 /// With the same sizes, executors are shared out anew only if that leaves less than this part of
@@ -16,6 +16,7 @@ const WORTHWHILE: f64 = 0.8;
 pub struct Rebalance {
     pub request_id: u64,
     pub topology_id: String,
+    pub definition: UploadId,
     /// As submitted.
     pub graph: Graph,
     pub workers: Option<u32>,
@@ -31,7 +32,7 @@ impl Rebalance {
             let names = graph.components.iter().map(|component| &component.name);
             let at = graph.position(name).ok_or_else(|| unknown("component", name, names))?;
             let (kind, tasks) = (graph.components[at].kind, graph.components[at].tasks);
-            if kind == Kind::Spout && count > tasks {
+            if kind == Kind::Spout && count > tasks && !graph.has_checkpoints() {
                 return Err(format!(
                     "the spout `{name}` can have no more executors than its tasks, which are {tasks}; its saved positions \
                      belong to them. Submit it with more `tasks`"
@@ -49,8 +50,8 @@ impl Rebalance {
 impl Cluster {
     pub(super) fn rebalance(&self, now_ms: u64, request: &Rebalance) -> Result<Stored, Refusal> {
         let name = &request.graph.name;
-        let (before, assignment) = self.find_running(name)?;
-        if before.record.id != request.topology_id {
+        let (before, assignment) = self.find_unchanging(name)?;
+        if before.record.id != request.topology_id || assignment.definition != request.definition {
             return Err(Refusal::Invalid(format!("`{name}` has been submitted again meanwhile")));
         } else if before.record.last_rebalance == Some(request.request_id) {
             return Ok(before.clone());
@@ -73,8 +74,11 @@ impl Cluster {
                 >= WORTHWHILE * crossing(&graph, &emitted, &assignment.shares);
 
         let mut stored = before.clone();
-        let resize =
-            (!stays).then(|| Resize { components: ComponentStatus::all_of(&graph), shares: shares.clone() });
+        let resize = (!stays).then(|| Resize {
+            components: ComponentStatus::all_of(&graph),
+            shares: shares.clone(),
+            edition: None,
+        });
         stored.record.phase = Phase::Rebalancing {
             wait_ms: wait_or_default(&stored.record, request.wait_ms),
             asked: true,

@@ -1,6 +1,7 @@
 //! What the leader does unasked.
 
 use super::planning::{Supposing, rehome};
+use super::replace::{is_on_trial, swap_in};
 use super::{Cluster, Health};
 use crate::scheduler::Plan;
 use pampero_store::{Assignment, Change, Phase, Stored};
@@ -29,10 +30,11 @@ impl Cluster {
                 _ if health.stage == Stage::Finished => {
                     Some((self.finished(now_ms, name, stored), "finished"))
                 }
-                Phase::Rebalancing { .. } => {
+                Phase::Rebalancing { .. } => self.judge_trial(stored, health).or_else(|| {
                     self.move_if_drained(now_ms, name, stored, health, plans.as_ref()?.get(name.as_str()))
-                }
+                }),
                 _ => started(stored, health)
+                    .or_else(|| Some((self.note_savepoint(stored)?, "a savepoint has been dealt with")))
                     .or_else(|| begin_move(stored, health, plans.as_ref()?.get(name.as_str())?)),
             }?;
             Some((self.change(name, stored), why))
@@ -58,9 +60,10 @@ impl Cluster {
         };
         let never_ran =
             !stored.record.started && self.has_heard_from_all(now_ms) && assignment.workers().all(is_opening);
-        (never_ran || self.is_drained(now_ms, name, stored, health)).then(|| {
+        (never_ran || is_on_trial(stored) || self.is_drained(now_ms, name, stored, health)).then(|| {
             let mut stopping = Stored { assignment: None, ..stored.clone() };
-            stopping.record.components = self.status(now_ms, name, stored).components;
+            let last = self.status(now_ms, name, stored);
+            (stopping.record.components, stopping.record.checkpoints) = (last.components, last.checkpoints);
             (stopping, "stopping its workers")
         })
     }
@@ -78,6 +81,7 @@ impl Cluster {
         let mut finished = Stored { assignment: None, ..stored.clone() };
         (finished.record.started, finished.record.components, finished.record.phase) =
             (true, last.components, phase);
+        finished.record.checkpoints = last.checkpoints;
         finished
     }
 
@@ -95,15 +99,18 @@ impl Cluster {
             // Trees would fail if spouts ran before every link to a share's old home had closed.
             let has_joined = health.stage >= Stage::Running || self.is_drained(now_ms, name, stored, health);
             next.record.phase = Phase::Live;
-            return has_joined.then_some((next, "resuming"));
+            return (has_joined && !is_on_trial(stored)).then_some((next, "resuming"));
         };
         *asked = false;
-        let resize = resize.take();
+        let mut resize = resize.take();
         if plan.waits || !self.is_drained(now_ms, name, stored, health) {
             return None;
         }
         next.record.left_pending =
             self.status(now_ms, name, stored).components.iter().map(|it| it.figures.pending).sum();
+        if let Some(edition) = resize.as_mut().and_then(|resize| resize.edition.take()) {
+            swap_in(*edition, stored, &mut next)?;
+        }
         let assignment = next.assignment.as_mut()?;
         let shares = resize.map(|resize| {
             assignment.executors = resize.components.iter().map(|component| component.executors).collect();

@@ -140,11 +140,7 @@ mod tests {
     /// Each component reads from the one before, and is its executors and their millicores.
     fn chain(workers: u32, components: &[(u32, u64)]) -> Graph {
         let component = |(at, &(executors, millicores)): (usize, &(u32, u64))| {
-            let from = |source: usize| Input {
-                component: source.to_string(),
-                stream: "s".into(),
-                grouping: Grouping::Shuffle,
-            };
+            let from = |source: usize| Input::new(source.to_string(), "s", Grouping::Shuffle);
             Component {
                 executors,
                 tasks: executors,

@@ -10,7 +10,7 @@ pub const NOTHING: [&str; 0] = [];
 /// The spout `s` with 3 executors and 5 tasks, and the bolt `b` with one of each.
 pub fn graph(name: &str, workers: u32) -> Graph {
     let streams = vec![Stream { name: "default".into(), fields: vec![], direct: false }];
-    let inputs = vec![Input { component: "s".into(), stream: "default".into(), grouping: Grouping::Shuffle }];
+    let inputs = vec![Input::new("s", "default", Grouping::Shuffle)];
     let spout = Component { executors: 3, tasks: 5, streams, ..Component::new("s", Kind::Spout) };
     Graph {
         workers,
@@ -139,6 +139,7 @@ impl Play {
             definition: [0; 32].into(),
             binary: None,
             active: true,
+            starting: Box::default(),
         })
     }
 
@@ -148,6 +149,7 @@ impl Play {
         let topology_id = self.store["t"].record.id.clone();
         Command::Rebalance(Rebalance {
             request_id: self.requests,
+            definition: [0; 32].into(),
             topology_id,
             graph: graph("t", 2),
             workers,

@@ -208,6 +208,9 @@ impl TopologyBuilder {
     pub fn build(mut self) -> Result<Topology, Problems> {
         let mut graph = self.settings;
         graph.components = self.parts.iter().map(Part::component).collect();
+        // Whether a source rewinds may depend on the host, and without checkpoints that must not matter.
+        let has_checkpoints = graph.has_checkpoints();
+        graph.components.iter_mut().for_each(|component| component.rewinds &= has_checkpoints);
         side_streams::add_late_streams(&mut graph);
         side_streams::connect_dead_letters(&mut graph, self.parts.iter_mut().map(|part| &mut part.code));
         let forwarders = self.parts.iter().enumerate().filter(|(_, part)| part.declared.forwards_input);

@@ -128,6 +128,12 @@ impl Declarer {
         self
     }
 
+    /// Has the topology refused, because of a mistake in the component's settings.
+    pub fn refuse(&mut self, why: impl ToString) -> &mut Self {
+        self.mistakes.push(why.to_string());
+        self
+    }
+
     /// Declarations for one input, in a bolt whose inputs differ. The bolt has to read that stream.
     pub fn input<'a>(&mut self, from: impl Into<StreamRef<'a>>) -> InputDeclarer<'_> {
         let (from, at) = (from.into(), self.inputs.len());

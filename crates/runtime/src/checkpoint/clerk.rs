@@ -112,8 +112,14 @@ fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     thread::Builder::new().name(name.to_owned()).spawn(run).map(drop)
 }
 
-/// The threads end when the clerk has been told to stop and the engine's tasks are gone.
-pub fn start(shared: &Arc<Shared>, keeping: Keeping, placement: &Placement) -> io::Result<()> {
+/// The threads end when the clerk has been told to stop and the engine's tasks are gone. `running` is
+/// dropped once the last chore is done.
+pub fn start(
+    shared: &Arc<Shared>,
+    keeping: Keeping,
+    placement: &Placement,
+    running: Sender<usize>,
+) -> io::Result<()> {
     let (notes, inbox) = mpsc::sync_channel(NOTES_WAITING);
     let (tasks, workers) = (shared.threads.iter().map(Vec::len).sum::<usize>(), placement.workers.len());
     let mut scribes = Vec::new();
@@ -128,7 +134,8 @@ pub fn start(shared: &Arc<Shared>, keeping: Keeping, placement: &Placement) -> i
     if placement.this_worker == FIRST {
         let (mut archivist, notes) = (Archivist::new(keeping.clone(), shared.graph().clone()), notes.clone());
         spawn("archivist", move || {
-            waiting.iter().for_each(|chore| drop(notes.send(Note::Done(archivist.run(chore)))))
+            waiting.iter().for_each(|chore| drop(notes.send(Note::Done(archivist.run(chore)))));
+            drop(running);
         })?;
         coordinator =
             Some(Coordinator::new(workers, shared.graph().checkpoint_interval, keeping.wishes.clone()));

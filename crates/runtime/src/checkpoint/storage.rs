@@ -41,7 +41,7 @@ impl Storage for Folders {
 
     /// A missing folder is not made again: its disk may only be unmounted.
     fn put(&self, location: &str, content: Vec<u8>) -> Result<()> {
-        let partial = format!("{location}.partial");
+        let partial = format!("{location}.{:08x}.partial", fastrand::u32(..));
         let write = || {
             let mut file = File::create(&partial)?;
             file.write_all(&content)?;

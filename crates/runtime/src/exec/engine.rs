@@ -54,7 +54,8 @@ impl Engine {
         if engine.shared.graph().has_checkpoints() {
             let keeping =
                 placement.checkpoints.clone().context("the topology has no store for its checkpoints")?;
-            checkpoint::start(&engine.shared, keeping, placement).context("cannot start a thread")?;
+            checkpoint::start(&engine.shared, keeping, placement, end.clone())
+                .context("cannot start a thread")?;
         }
         for (thread, tasks) in engine.shared.threads.iter().enumerate() {
             let first = engine.shared.context(tasks[0]);
@@ -127,6 +128,8 @@ impl Engine {
             match self.ended.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(thread) => running[thread] = false,
                 Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
+                // Only the store is slow, and a chore that is cut short does no harm.
+                Err(mpsc::RecvTimeoutError::Timeout) if !running.contains(&true) => return Ok(()),
                 Err(mpsc::RecvTimeoutError::Timeout) => break,
             }
         }

@@ -27,7 +27,7 @@ pub struct Client {
 
 fn graph(env: &mut Env, name: String) -> Graph {
     let streams = vec![Stream { name: "s".into(), fields: vec![], direct: false }];
-    let inputs = vec![Input { component: "spout".into(), stream: "s".into(), grouping: Grouping::Shuffle }];
+    let inputs = vec![Input::new("spout", "s", Grouping::Shuffle)];
     let resources = Resources { millicores: [0, 0, 500, 1000][env.rng.usize(..4)], memory_mib: 0 };
     // The bolt comes first, so that resizing it renumbers the spout's tasks.
     let components = vec![
@@ -61,11 +61,13 @@ impl Client {
                     definition: [0; 32].into(),
                     binary: None,
                     active: true,
+                    starting: Box::default(),
                 }
             }
             (_, 2) => Command::Kill { name, wait_ms: None },
             (Some(known), 3..=5) => Command::Rebalance(Rebalance {
                 request_id: self.requests,
+                definition: [0; 32].into(),
                 topology_id: known.id.clone(),
                 graph: known.graph.clone(),
                 workers: env.rng.bool().then(|| env.rng.u32(1..5)),
@@ -86,7 +88,7 @@ impl Client {
             // A repeated kill finds nothing if the first was carried out.
             Command::Kill { name, .. } => drop(self.expected.remove(&name)),
             _ if !accepted => {}
-            Command::Drain { .. } => {}
+            Command::Drain { .. } | Command::Replace(_) | Command::Savepoint { .. } => {}
             Command::Submit { id, graph, active, .. } => {
                 let expected = Expected { id, active, workers: graph.workers, bolt_executors: 2, graph };
                 self.expected.insert(expected.graph.name.clone(), expected);

@@ -39,7 +39,12 @@ fn nonsense(rng: &mut fastrand::Rng) -> Envelope {
         7 => Content::Outage(v1::Outage { of: task(rng), ongoing: rng.bool() }),
         _ => Content::PeerLost(v1::PeerLost {}),
     };
-    Envelope { from: task(rng), to: task(rng), content: Some(content).filter(|_| rng.u8(..50) > 0) }
+    Envelope {
+        from: task(rng),
+        to: task(rng),
+        attempt: 0,
+        content: Some(content).filter(|_| rng.u8(..50) > 0),
+    }
 }
 
 #[test]

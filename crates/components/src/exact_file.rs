@@ -1,0 +1,96 @@
+//! The transactional side of `write`.
+//!
+//! Staged output is the lines, and then the offset that they go to (`u64`, little-endian) and whether
+//! they may replace other bytes (one byte). So publishing twice, or from a worker that has been
+//! replaced, writes the same bytes to the same place. Nothing is ever truncated.
+
+use crate::write::locked;
+use anyhow::Context as _;
+use pampero_runtime::{Context, Result, Transaction};
+use serde::{Deserialize, Serialize};
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+/// How far a file has been staged.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Extent {
+    end: u64,
+    /// What is before this was written after the savepoint that the task started from, and is written anew.
+    rewrite_until: u64,
+}
+
+impl Extent {
+    /// `None` if no checkpoint has covered the file.
+    pub fn restore(context: &Context, path: &Path) -> Result<Option<Self>> {
+        let Some(mut extent) = context.position::<Self>(&path.to_string_lossy())? else { return Ok(None) };
+        let len = len_of(path)?;
+        if context.starts_from_savepoint() && len > extent.end {
+            let (path, bytes) = (path.display(), len - extent.end);
+            tracing::warn!("the last {bytes} bytes of {path} came after the savepoint, and are written anew");
+            extent.rewrite_until = len;
+        }
+        Ok(Some(extent))
+    }
+
+    pub fn stage(&mut self, path: &Path, mut lines: Vec<u8>, transaction: &mut Transaction) -> Result<()> {
+        let (partition, rewrites) = (path.to_string_lossy(), self.end < self.rewrite_until);
+        if !transaction.has_unpublished() && !rewrites {
+            // Others may have added to the file or rotated it. If it cannot be seen, publishing will say so.
+            *self = Self { end: len_of(path).unwrap_or(self.end), rewrite_until: 0 };
+        }
+        if !lines.is_empty() {
+            let offset = self.end;
+            self.end += lines.len() as u64;
+            lines.extend(offset.to_le_bytes().into_iter().chain([u8::from(rewrites)]));
+            transaction.stage(&*partition, lines);
+        }
+        transaction.set_position(partition, *self)
+    }
+}
+
+fn len_of(path: &Path) -> io::Result<u64> {
+    match path.metadata() {
+        Err(why) if why.kind() == io::ErrorKind::NotFound => Ok(0),
+        found => found.map(|it| it.len()),
+    }
+}
+
+/// The lines of staged output, their offset, and whether they may replace other bytes.
+pub fn unpack(output: &[u8]) -> Result<(&[u8], u64, bool)> {
+    let (lines, [offset @ .., rewrites]) =
+        output.split_last_chunk::<9>().context("staged output is cut short")?;
+    Ok((lines, u64::from_le_bytes(*offset), *rewrites != 0))
+}
+
+/// Whether what the file has at `offset` is the start of `lines`. A power cut may have left zeros.
+fn holds_start_of(file: &File, offset: u64, len: u64, lines: &[u8]) -> io::Result<bool> {
+    let mut there = vec![0; lines.len().min((len - offset) as usize)];
+    file.read_exact_at(&mut there, offset)?;
+    Ok(there.iter().zip(lines).all(|(there, ours)| there == ours || *there == 0))
+}
+
+pub fn publish(path: &Path, lines: &[u8], offset: u64, rewrites: bool, sync: bool) -> io::Result<()> {
+    let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
+    locked(&file, || {
+        let len = file.metadata()?.len();
+        if len >= offset && (rewrites || holds_start_of(&file, offset, len, lines)?) {
+            return file.write_all_at(lines, offset);
+        }
+        let tail = len.checked_sub(lines.len() as u64);
+        if tail.map(|tail| holds_start_of(&file, tail, len, lines)).transpose()? != Some(true) {
+            tracing::warn!(
+                "something else has changed {}, so output goes to its end, and may be repeated",
+                path.display()
+            );
+            file.write_all_at(lines, len)?;
+        }
+        Ok(())
+    })?;
+    if sync {
+        file.sync_data()?;
+        path.parent().filter(|_| offset == 0).map_or(Ok(()), |folder| File::open(folder)?.sync_all())?;
+    }
+    Ok(())
+}
