@@ -53,7 +53,9 @@ pub use pampero_topology::{
 
 /// The built-in spouts and bolts.
 pub mod components {
-    pub use pampero_components::{Count, Format, Level, Log, Pass, ReadFile, Split, WriteFile};
+    pub use pampero_components::{
+        Aggregate, Count, Format, Join, JoinSide, Level, Log, Parse, Pass, ReadFile, Split, Window, WriteFile,
+    };
 }
 
 /// Tests for one bolt or a whole topology, with no cluster.

@@ -1,0 +1,7 @@
+//! Windows and joins against brute force, through crashes, and across changes of their settings.
+#![allow(clippy::unwrap_used)]
+
+mod crashes;
+mod joins;
+mod model;
+mod windows;
