@@ -4,8 +4,8 @@ use crate::report::Mistakes;
 use crate::settings;
 use crate::tree::{Node, NodeId};
 use pampero_components::{
-    Count, CountSettings, FileSettings, Log, LogSettings, Pass, PassSettings, ReadFile, Split, SplitSettings,
-    WriteFile, WriteSettings,
+    Count, CountSettings, FileSettings, Join, JoinSettings, Log, LogSettings, Parse, ParseSettings, Pass,
+    PassSettings, ReadFile, Split, SplitSettings, Window, WindowSettings, WriteFile, WriteSettings,
 };
 use pampero_runtime::{
     BasicBolt, BasicOutput, Bolt, BoltSetup, Declarer, Next, Result, Spout, SpoutOutput, SpoutSetup,
@@ -15,7 +15,7 @@ use pampero_topology::Params;
 use std::path::PathBuf;
 
 pub const SPOUTS: [&str; 1] = ["file"];
-pub const BOLTS: [&str; 5] = ["count", "log", "pass", "split", "write"];
+pub const BOLTS: [&str; 8] = ["count", "join", "log", "parse", "pass", "split", "window", "write"];
 
 /// Builds components, and notes the files they use.
 pub struct Builtins<'a> {
@@ -47,9 +47,12 @@ impl Builtins<'_> {
         let mistakes = self.mistakes;
         match kind {
             "count" => settings::read::<CountSettings>(node, mistakes).map(add_bolt::<_, Count>),
+            "join" => settings::read::<JoinSettings>(node, mistakes).map(add_bolt::<_, Join>),
             "log" => settings::read::<LogSettings>(node, mistakes).map(add_bolt::<_, Log>),
+            "parse" => settings::read::<ParseSettings>(node, mistakes).map(add_bolt::<_, Parse>),
             "pass" => settings::read::<PassSettings>(node, mistakes).map(add_bolt::<_, Pass>),
             "split" => settings::read::<SplitSettings>(node, mistakes).map(add_bolt::<_, Split>),
+            "window" => settings::read::<WindowSettings>(node, mistakes).map(add_bolt::<_, Window>),
             "write" => {
                 let mut write: WriteSettings = settings::read(node, mistakes)?;
                 write.path = self.path(write.path, node)?;

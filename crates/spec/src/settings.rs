@@ -104,9 +104,7 @@ impl<'de> de::Deserializer<'de> for Value<'_> {
         match &self.node.content {
             Content::Null => visitor.visit_unit(),
             Content::List(_) => self.deserialize_seq(visitor),
-            Content::Map(entries) => {
-                visitor.visit_map(self.children(entries.iter().map(|it| (it.key.as_str(), &it.value))))
-            }
+            Content::Map(_) => self.deserialize_map(visitor),
             Content::Scalar(_) | Content::Broken => self.deserialize_str(visitor),
         }
     }
@@ -147,6 +145,13 @@ impl<'de> de::Deserializer<'de> for Value<'_> {
         visitor.visit_seq(self.children(items.iter().map(|item| ("", item))))
     }
 
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        if !matches!(self.node.content, Content::Map(_) | Content::Null) {
+            return Err(self.mismatch(&(&visitor as &dyn de::Expected).to_string()));
+        }
+        visitor.visit_map(self.children(self.node.entries().iter().map(|it| (it.key.as_str(), &it.value))))
+    }
+
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &str,
@@ -173,12 +178,72 @@ impl<'de> de::Deserializer<'de> for Value<'_> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor.visit_enum(StrDeserializer::new(self.text(&pampero_topology::choices(variants))?))
+        if let [entry] = self.node.entries() {
+            return visitor.visit_enum(Variant {
+                name: &entry.key,
+                settings: Some(&entry.value),
+                whole: self,
+            });
+        }
+        let name = self.text(&pampero_topology::choices(variants))?;
+        visitor.visit_enum(Variant { name, settings: None, whole: self })
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 u8 f32 char bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct map
+        i8 i16 u8 f32 char bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct
         identifier ignored_any
+    }
+}
+
+/// One of an enum's variants: `name`, or `{name: settings}`.
+struct Variant<'a> {
+    name: &'a str,
+    settings: Option<&'a Node>,
+    whole: Value<'a>,
+}
+
+impl<'a> Variant<'a> {
+    fn read<T>(self, read: impl FnOnce(Value<'a>) -> Result<T, Error>) -> Result<T, Error> {
+        let Some(node) = self.settings else {
+            return Err(de::Error::custom(format!("`{0}` needs more, as in {{{0}: …}}", self.name)));
+        };
+        read(Value { node, ..self.whole }).map_err(|error| error.placed(node))
+    }
+}
+
+impl<'de> de::EnumAccess<'de> for Variant<'_> {
+    type Error = Error;
+    type Variant = Self;
+
+    fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Result<(V::Value, Self), Error> {
+        Ok((seed.deserialize(StrDeserializer::new(self.name))?, self))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Variant<'_> {
+    type Error = Error;
+
+    fn unit_variant(self) -> Result<(), Error> {
+        match self.settings {
+            None => Ok(()),
+            Some(_) => Err(de::Error::custom(format!("`{0}` has no settings; write `{0}` alone", self.name))),
+        }
+    }
+
+    fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Result<T::Value, Error> {
+        self.read(|value| seed.deserialize(value))
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
+        self.read(|value| de::Deserializer::deserialize_seq(value, visitor))
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        self.read(|value| de::Deserializer::deserialize_struct(value, "", fields, visitor))
     }
 }
 

@@ -1,5 +1,4 @@
 //! What a YAML file's author is told.
-#![allow(clippy::unwrap_used)]
 
 use pampero_spec::{Loaded, load, read_text};
 use pampero_topology::{Grouping, Guarantee, Overrides, Params};
@@ -24,13 +23,13 @@ bolts:
     write: {path: '-', format: jsonl}
 ";
 
-fn read(text: &str, set: &[(&str, &str)]) -> Result<Loaded, String> {
+pub fn read(text: &str, set: &[(&str, &str)]) -> Result<Loaded, String> {
     load(text, "t.yaml", &Params::new(set.iter().copied(), "/home"), &Overrides::default())
         .map_err(|error| error.to_string())
 }
 
 /// The lines that name a mistake, without the quoted source.
-fn mistakes(text: &str, set: &[(&str, &str)]) -> Vec<String> {
+pub fn mistakes(text: &str, set: &[(&str, &str)]) -> Vec<String> {
     let report = read(text, set).err().unwrap_or_default();
     report
         .lines()
