@@ -96,13 +96,13 @@ services:
 
   nimbus-1:
     <<: *nimbus
-    command: [nimbus, "--listen=0.0.0.0:6627", --advertise=nimbus-1, --dir=/var/lib/pampero]
+    command: [nimbus, "--listen=0.0.0.0:6627", --advertise=nimbus-1, --dir=/var/lib/pampero, --checkpoints=/checkpoints]
     ports: ["127.0.0.1:${PAMPERO_PORT_1:-6627}:6627"]
     volumes: [nimbus-1:/var/lib/pampero, "nimbus-tls:/tls:ro"]
 
   nimbus-2:
     <<: *nimbus
-    command: [nimbus, "--listen=0.0.0.0:6627", --advertise=nimbus-2, --dir=/var/lib/pampero]
+    command: [nimbus, "--listen=0.0.0.0:6627", --advertise=nimbus-2, --dir=/var/lib/pampero, --checkpoints=/checkpoints]
     ports: ["127.0.0.1:${PAMPERO_PORT_2:-6628}:6627"]
     volumes: [nimbus-2:/var/lib/pampero, "nimbus-tls:/tls:ro"]
 

@@ -5,7 +5,7 @@ ARG RUST_IMAGE=rust:1-bookworm
 ARG BASE_IMAGE=debian:bookworm-slim
 
 FROM ${RUST_IMAGE} AS build
-RUN apt-get update && apt-get install -y --no-install-recommends protobuf-compiler libprotobuf-dev
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates protobuf-compiler libprotobuf-dev
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
 COPY proto proto
@@ -19,6 +19,8 @@ RUN groupadd --gid 10001 pampero \
     && useradd --uid 10001 --gid pampero --home-dir /var/lib/pampero --shell /usr/sbin/nologin pampero \
     && install -d -o pampero -g pampero /var/lib/pampero /checkpoints
 COPY --from=build /out/bin/ /usr/local/bin/
+# For S3 over HTTPS.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY deploy/compose/ /usr/local/lib/pampero/
 USER 10001:10001
 ENTRYPOINT ["pampero"]

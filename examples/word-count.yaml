@@ -2,6 +2,8 @@
 # holds its total.
 #
 #   pampero run examples/word-count.yaml --set input=book.txt --set output=counts.jsonl
+#
+# With --guarantee exactly-once, no fault changes a count or repeats a line.
 name: word-count
 workers: 2
 params:

@@ -45,6 +45,15 @@ unpack_etcd() {
     rm -rf "$scratch"
 }
 
+# Debian has no SeaweedFS, which serves S3 to the tests.
+install_weed() {
+    command -v micromamba >/dev/null ||
+        die "missing: weed. Install SeaweedFS, or micromamba so that it can be taken from conda-forge"
+    say "installing SeaweedFS from conda-forge into $target/tools"
+    micromamba create -q -y -p "$target/tools/seaweedfs" -c conda-forge seaweedfs >&2
+    ln -sf seaweedfs/bin/weed "$target/tools/weed"
+}
+
 # need COMMAND...: installs those that are missing, saying so first.
 need() {
     local command missing=() packages=()
@@ -52,6 +61,10 @@ need() {
     command -v cargo >/dev/null || die "cargo is missing; install Rust from https://rustup.rs"
     for command in "$@"; do
         command -v "$command" >/dev/null && continue
+        if [[ $command == weed ]]; then
+            install_weed
+            continue
+        fi
         missing+=("$command")
         [[ $command == etcd ]] || packages+=("$(debian_package "$command")")
     done

@@ -9,6 +9,10 @@ advertise: THIS_HOST
 # The uploads. Back them up with etcd.
 dir: /var/lib/pampero-nimbus
 
+# Where topologies that name no store keep their checkpoints: a folder that every supervisor's host
+# mounts, or a bucket. Without it, they are refused on several hosts.
+#checkpoints: s3://BUCKET/PREFIX
+
 # The members of etcd. A call that fails moves on to the next.
 etcd: [https://HOST1:2379, https://HOST2:2379, https://HOST3:2379]
 etcd-user: nimbus

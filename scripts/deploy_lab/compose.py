@@ -128,7 +128,8 @@ def check_word_counts(project: Project) -> None:
     submit = "submit examples/word-count.yaml --wait --set input=data/book.txt"
     project.pampero(f"{submit} --set output=data/counts.jsonl")
     tools.check_word_count(BOOK, run("cat", "data/counts.jsonl", cwd=project.root, user=USER))
-    tools.check_word_count(BOOK, project.compose("run", "--rm", "-T", "cli", *submit.split()))
+    exact = [*submit.split(), "--guarantee=exactly-once"]
+    tools.check_word_count(BOOK, project.compose("run", "--rm", "-T", "cli", *exact))
 
 
 def check_rust_topology(project: Project) -> None:

@@ -94,3 +94,30 @@ pub fn publish(path: &Path, lines: &[u8], offset: u64, rewrites: bool, sync: boo
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(before: &str, offset: u64, rewrites: bool) -> String {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, before).unwrap();
+        (0..2).for_each(|_| publish(file.path(), b"two\nsix\n", offset, rewrites, true).unwrap());
+        std::fs::read_to_string(&file).unwrap()
+    }
+
+    #[test]
+    fn publishing_again_or_late_changes_nothing_and_a_torn_write_is_completed() {
+        for before in ["one\n", "one\ntw", "one\n\0\0\0\0six\n", "one\ntwo\nsix\n"] {
+            assert_eq!(after(before, 4, false), "one\ntwo\nsix\n");
+        }
+        assert_eq!(after("one\ntwo\nsix\nten\n", 4, false), "one\ntwo\nsix\nten\n");
+    }
+
+    #[test]
+    fn other_bytes_are_replaced_only_after_a_savepoint() {
+        assert_eq!(after("one\nnote\n", 4, false), "one\nnote\ntwo\nsix\n");
+        assert_eq!(after("", 4000, false), "two\nsix\n");
+        assert_eq!(after("one\nsix\ntwo\nten\n", 4, true), "one\ntwo\nsix\nten\n");
+    }
+}

@@ -67,3 +67,15 @@ pub mod testing {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]
 struct GuideExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/time.md")]
+struct TimeExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/state.md")]
+struct StateExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/windows.md")]
+struct WindowExamples;

@@ -10,5 +10,6 @@ mod operating;
 mod restarts;
 mod rig;
 mod security;
+mod state;
 mod store;
 mod text;

@@ -155,9 +155,9 @@ impl Bench {
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in
-            std::env::vars().filter(|(name, _)| name.starts_with("PAMPERO_") || name == "RUST_LOG")
-        {
+        for (name, _) in std::env::vars().filter(|(name, _)| {
+            name.starts_with("PAMPERO_") || name.starts_with("AWS_") || name == "RUST_LOG"
+        }) {
             command.env_remove(name);
         }
         command

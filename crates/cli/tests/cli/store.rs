@@ -3,9 +3,11 @@
 use crate::rig::Bench;
 use futures_util::StreamExt;
 use pampero_store::{
-    Change, ClusterState, Condition, MemoryStore, NimbusRecord, Store, StoreError, Update, Write,
+    Change, ClusterState, Condition, Entry, MemoryStore, NimbusRecord, Store, StoreError, Update, Write,
 };
 use pampero_store_etcd::EtcdStore;
+use pampero_topology::{Checkpointing, Committed, Resources};
+use serde_json::json;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,6 +56,7 @@ async fn keeps_its_contract(store: Arc<dyn Store>) {
     let new = state.campaign(&nimbus("new")).await.unwrap().unwrap();
     assert_eq!((old.write(&change).await, new.write(&change).await), (Err(StoreError::Deposed), Ok(())));
 
+    fences_checkpoints(&*store, &state).await;
     assert_eq!(store.list("/c/format").await.unwrap()[0].value, b"1");
     store.commit(None, vec![put("/c/topologies/t", "{"), put("/newer/format", "2")]).await.unwrap();
     assert!(state.topologies().await.unwrap_err().to_string().contains("/c/topologies/t"));
@@ -64,6 +67,45 @@ async fn keeps_its_contract(store: Arc<dyn Store>) {
             .unwrap()
             .to_string()
             .contains("has format 2")
+    );
+}
+
+async fn fences_checkpoints(store: &dyn Store, state: &ClusterState) {
+    let assign = async |id: &str, epoch: u64, start: &str| {
+        let orders = json!({"plan": Checkpointing::default(), "start": start, "wishes": {"on_trial": false}});
+        let share =
+            json!({"home": "nowhere", "epoch": epoch, "executors": [], "needs": Resources::default()});
+        let assignment = json!({"topology_id": id, "definition": "0".repeat(64), "mode": "active", "executors": [], "shares": [share], "checkpoints": orders});
+        store.commit(None, vec![put("/c/assignments/t", &assignment.to_string())]).await.unwrap();
+    };
+    let begin =
+        async |id, epoch| state.begin_attempt(id, epoch, 0).await.unwrap().map(|it| (it.attempt, it.restore));
+    let commit = async |id: &str, attempt, number: u64| {
+        let checkpoint = Committed {
+            topology_id: id.to_owned(),
+            owner: None,
+            number,
+            location: number.to_string(),
+            finished: false,
+        };
+        state.commit_checkpoint(attempt, checkpoint).await.unwrap()
+    };
+    assign("t-1", 1, "fresh").await;
+    assert_eq!(begin("t-1", 1).await, Some((1, None)));
+    assert!(commit("t-1", 1, 7).await && commit("t-1", 1, 7).await && !commit("t-1", 1, 6).await);
+    assign("t-1", 2, "fresh").await;
+    assert_eq!((begin("t-1", 1).await, begin("t-1", 2).await), (None, Some((2, Some("7".to_owned())))));
+    assert!(!commit("t-1", 1, 8).await);
+    assign("t-2", 1, "fresh").await;
+    assert_eq!((begin("t-1", 1).await, begin("t-2", 1).await), (None, Some((3, None))));
+    assign("t-3", 1, "resume").await;
+    assert_eq!(begin("t-3", 1).await, Some((4, Some("7".to_owned()))));
+    assert!(
+        !commit("t-2", 4, 1).await
+            && !store
+                .swap(vec![("/once".to_owned(), None)], Entry { key: "/once".to_owned(), value: vec![] })
+                .await
+                .unwrap()
     );
 }
 

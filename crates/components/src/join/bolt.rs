@@ -5,7 +5,7 @@ use crate::keyed::{Clock, emit_or_report, key_of};
 use crate::times::Span;
 use crate::window::{BOUNDS, bounds};
 use anyhow::bail;
-use pampero_runtime::{BasicBolt, BasicOutput, Context, Declarer, KeyedState, Result, States, Timer, Tuple};
+use pampero_runtime::{BasicBolt, BasicOutput, Declarer, KeyedState, Result, States, Timer, Tuple};
 use pampero_topology::{InvalidInput, Value, ValueRef};
 use std::time::Duration;
 
@@ -69,6 +69,9 @@ impl From<JoinSettings> for Join {
 impl BasicBolt for Join {
     fn declare(&self, declarer: &mut Declarer) {
         let selected = self.left.fields.iter().chain(&self.right.fields).map(|it| it.name.as_str());
+        if let Err(why) = &self.reach {
+            declarer.refuse(why);
+        }
         let windowed = matches!(self.reach, Ok(Reach::Tumbling { .. }));
         declarer.fields(selected.chain(BOUNDS.into_iter().filter(|_| windowed))).never_blocks();
         for (name, side) in [("left side", &self.left), ("right side", &self.right)] {
@@ -89,11 +92,6 @@ impl BasicBolt for Join {
 
     fn state(&mut self, states: &mut States) {
         states.keyed("tuples", &mut self.buffers);
-    }
-
-    fn open(&mut self, _: &Context) -> Result<()> {
-        self.reach.clone()?;
-        Ok(())
     }
 
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {

@@ -4,8 +4,7 @@ use super::settings::{WindowSettings, check_aggregates};
 use super::windowed::Windowed;
 use crate::aggregate::{Aggregate, Aggregates};
 use crate::times::{Moment, Span};
-use pampero_runtime::{BasicBolt, BasicOutput, Context, Declarer, Result, States, Timer, Tuple};
-use pampero_topology::InvalidInput;
+use pampero_runtime::{BasicBolt, BasicOutput, Declarer, Result, States, Timer, Tuple};
 use std::time::Duration;
 
 /// The `window` bolt. For each key and each window that has tuples, it emits the key,
@@ -101,6 +100,9 @@ impl From<WindowSettings> for Window {
 impl BasicBolt for Window {
     fn declare(&self, declarer: &mut Declarer) {
         self.windows.declare(declarer);
+        if let Err(why) = check_aggregates(&self.aggregates) {
+            declarer.refuse(why);
+        }
         let names = self.aggregates.iter().map(|(name, _)| name.as_str());
         declarer.fields(self.windows.by.iter().map(String::as_str).chain(BOUNDS).chain(names));
         for (name, aggregate) in &self.aggregates {
@@ -112,11 +114,6 @@ impl BasicBolt for Window {
 
     fn state(&mut self, states: &mut States) {
         self.windows.state(states);
-    }
-
-    fn open(&mut self, context: &Context) -> Result<()> {
-        self.windows.open(context)?;
-        Ok(check_aggregates(&self.aggregates).map_err(InvalidInput::new)?)
     }
 
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {

@@ -4,7 +4,7 @@ use super::kind::Kind;
 use super::open::Open;
 use super::{Closed, Fold, bounds};
 use crate::keyed::{Clock, emit_or_report, key_of};
-use pampero_runtime::{BasicBolt, BasicOutput, Context, Declarer, KeyedState, Result, States, Timer, Tuple};
+use pampero_runtime::{BasicBolt, BasicOutput, Declarer, KeyedState, Result, States, Timer, Tuple};
 use pampero_topology::{InvalidInput, Value, ValueRef};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -41,9 +41,10 @@ where
     fn declare(&self, declarer: &mut Declarer) {
         declarer.reads(&self.by).keeps_state_by(&self.by).never_blocks();
         declarer.state_setting("time", Clock::describe(self.time.as_deref()));
-        if let Ok(kind) = self.kind {
-            declarer.state_setting("window", kind.describe());
-        }
+        match &self.kind {
+            Ok(kind) => declarer.state_setting("window", kind.describe()),
+            Err(why) => declarer.refuse(why),
+        };
         if let Some(field) = &self.time {
             declarer.event_time(field);
             if let Ok(Kind::Count { .. }) = self.kind {
@@ -54,11 +55,6 @@ where
 
     fn state(&mut self, states: &mut States) {
         states.keyed("windows", &mut self.open);
-    }
-
-    fn open(&mut self, _: &Context) -> Result<()> {
-        self.kind.clone()?;
-        Ok(())
     }
 
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {

@@ -3,6 +3,7 @@
 
 mod acking;
 mod building;
+mod checkpoints;
 mod dead_letters;
 mod errors;
 mod flow;
@@ -10,3 +11,5 @@ mod groupings;
 mod lifecycle;
 mod outages;
 mod parts;
+mod state;
+mod time;

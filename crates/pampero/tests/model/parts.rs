@@ -140,3 +140,10 @@ pub fn wait_until(condition: impl Fn() -> bool) {
         std::thread::sleep(Duration::from_millis(2));
     }
 }
+
+impl Notes<(u64, Option<FailCause>)> {
+    /// The ids that were acked.
+    pub fn acked(&self) -> Vec<u64> {
+        self.all().into_iter().filter(|(_, outcome)| outcome.is_none()).map(|(id, _)| id).collect()
+    }
+}

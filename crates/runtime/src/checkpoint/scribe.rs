@@ -142,3 +142,108 @@ impl Scribe {
         Ok(TaskReport { task, stage, positions: snapshot.positions.0, saved })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::KeyedState;
+    use crate::checkpoint::chain::read_blocks;
+    use crate::checkpoint::{Folders, OwnRegistry};
+    use crate::state::table::Table;
+    use pampero_topology::{Checkpointing, Start};
+    use std::sync::Arc;
+
+    struct Bench {
+        scribe: Scribe,
+        state: KeyedState<u64>,
+        number: u64,
+        committed: u64,
+        folder: tempfile::TempDir,
+    }
+
+    impl Bench {
+        fn with_keys(keys: u64) -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            let plan = Checkpointing {
+                folder: folder.path().to_str().unwrap().to_owned(),
+                ..Checkpointing::default()
+            };
+            let registry = Arc::new(OwnRegistry::new(Start::Fresh));
+            let scribe = Scribe::new(Keeping {
+                plan,
+                wishes: Default::default(),
+                storage: Arc::new(Folders),
+                registry,
+            });
+            let mut state = KeyedState::new();
+            (0..keys).for_each(|key| *state.entry([key]) = key);
+            Self { scribe, state, number: 0, committed: 0, folder }
+        }
+
+        /// Takes a checkpoint, changes the state while that is in flight, and checks what the files hold.
+        fn checkpoint(&mut self, commits: bool, meanwhile: impl FnOnce(&mut KeyedState<u64>)) -> Vec<File> {
+            let contents = |state: &KeyedState<u64>| {
+                BTreeMap::from_iter(state.iter().map(|(key, &it)| (key.read::<u64>(0), it)))
+            };
+            let (expected, tables) = (contents(&self.state), vec![("it".to_owned(), self.state.freeze())]);
+            meanwhile(&mut self.state);
+            self.number += 1;
+            let (barrier, snapshot) = (
+                Barrier { checkpoint: self.number, full: false },
+                Snapshot { tables, ..Snapshot::default() },
+            );
+            let job = Job {
+                task: 1,
+                attempt: 1,
+                barrier,
+                committed: self.committed,
+                stage: Stage::Running,
+                snapshot,
+            };
+            let files = Vec::from_iter(self.scribe.write(job).unwrap().saved.files().cloned());
+            self.committed = if commits { self.number } else { self.committed };
+
+            let (mut restored, mut seen) = (KeyedState::new(), std::collections::HashSet::new());
+            for file in files.iter().rev() {
+                let load = |group, entries, block: &[u8]| {
+                    if seen.insert(group) { restored.load(entries, block) } else { Ok(()) }
+                };
+                read_blocks(&file.read(&Folders, self.folder.path().to_str().unwrap()).unwrap(), load)
+                    .unwrap();
+            }
+            assert!(contents(&restored) == expected, "checkpoint {}", self.number);
+            files
+        }
+    }
+
+    #[test]
+    fn only_the_groups_that_changed_since_the_last_commit_are_written() {
+        let mut bench = Bench::with_keys(5000);
+        let first = bench.checkpoint(true, |_| ());
+        assert_eq!(bench.checkpoint(true, |state| *state.entry([1]) += 1), first);
+        let uncommitted = bench.checkpoint(false, |state| *state.entry([2]) += 1);
+        let last = bench.checkpoint(true, |_| ());
+        assert!(last.len() == 2 && last[0] == first[0] && !last.contains(&uncommitted[1]));
+        assert!(uncommitted[1].bytes < last[1].bytes && last[1].bytes < 200);
+    }
+
+    #[test]
+    fn files_stay_few_and_dense_whatever_changes_and_whichever_checkpoints_fail() {
+        let (mut rng, mut bench) = (fastrand::Rng::with_seed(5), Bench::with_keys(1000));
+        let whole = bench.checkpoint(true, |_| ())[0].bytes;
+        for _ in 0..150 {
+            let files = bench.checkpoint(rng.u8(..4) > 0, |state| match rng.u8(..100) {
+                0 => state.clear(),
+                1 => *state = KeyedState::new(),
+                size => (0..u32::from(size).pow(3) / 5000).for_each(|_| {
+                    let _ = if rng.bool() {
+                        state.insert([rng.u64(..1000)], 7)
+                    } else {
+                        state.remove([rng.u64(..1000)])
+                    };
+                }),
+            });
+            assert!(files.len() <= 13 && files.iter().map(|file| file.bytes).sum::<u64>() <= 2 * whole);
+        }
+    }
+}

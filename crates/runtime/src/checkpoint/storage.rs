@@ -17,7 +17,7 @@ pub trait Storage: Send + Sync {
     fn delete(&self, location: &str) -> Result<()>;
 }
 
-/// The file system. `object_store`'s own does not sync what it writes.
+/// The file system.
 pub struct Folders;
 
 fn sync_folder(folder: impl AsRef<Path>) -> io::Result<()> {
