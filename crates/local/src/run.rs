@@ -51,7 +51,7 @@ pub async fn run(topology: Topology, program: Program, params: Params, args: &Ru
             Submission { start, discard, ..Submission::new(Definition { graph, program, params }) };
         with_workers(submission, args.duration, &mut interrupts).await
     };
-    if let Some(shelf) = shelf.filter(|_| outcome.is_ok())
+    if let Some(shelf) = shelf
         && let Err(why) = spawn_blocking(move || shelf.tidy()).await?
     {
         tracing::warn!("old checkpoints are not removed: {why:#}");

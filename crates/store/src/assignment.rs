@@ -12,6 +12,9 @@ pub struct Assignment {
     pub owner: Option<String>,
     pub definition: UploadId,
     pub binary: Option<UploadId>,
+    /// The uploads of a version that is about to come, or may come back. Every nimbus keeps them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reserve: Vec<UploadId>,
     pub mode: Mode,
     /// For each component.
     pub executors: Vec<u32>,
@@ -90,7 +93,7 @@ impl Assignment {
     }
 
     pub fn uploads(&self) -> impl Iterator<Item = &UploadId> {
-        std::iter::once(&self.definition).chain(&self.binary)
+        std::iter::once(&self.definition).chain(&self.binary).chain(&self.reserve)
     }
 
     /// Each worker's index, own share and slot.

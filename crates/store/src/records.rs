@@ -73,6 +73,21 @@ pub struct TopologyRecord {
 }
 
 impl TopologyRecord {
+    /// See [`Assignment::reserve`].
+    pub fn reserve(&self) -> Vec<UploadId> {
+        let other = match (&self.phase, self.replacement.as_ref().map(|it| &it.step)) {
+            (Phase::Rebalancing { resize: Some(resize), .. }, _) | (_, Some(Replacing::Trial(resize))) => {
+                resize.edition.as_ref()
+            }
+            _ => None,
+        };
+        other
+            .into_iter()
+            .flat_map(|edition| edition.binary.iter().chain([&edition.definition]))
+            .cloned()
+            .collect()
+    }
+
     pub fn mode(&self) -> Mode {
         match self.phase {
             Phase::Live if self.active => Mode::Active,
@@ -160,20 +175,6 @@ pub struct Stored {
     pub record: TopologyRecord,
     pub assignment: Option<Assignment>,
     pub positions: SavedPositions,
-}
-
-impl Stored {
-    /// Those of its assignment, and of a version that is about to come or may come back.
-    pub fn uploads(&self) -> impl Iterator<Item = &UploadId> {
-        let other = match (&self.record.phase, self.record.replacement.as_ref().map(|it| &it.step)) {
-            (Phase::Rebalancing { resize: Some(resize), .. }, _) | (_, Some(Replacing::Trial(resize))) => {
-                resize.edition.as_ref()
-            }
-            _ => None,
-        };
-        let other = other.into_iter().flat_map(|edition| edition.binary.iter().chain([&edition.definition]));
-        self.assignment.iter().flat_map(Assignment::uploads).chain(other)
-    }
 }
 
 /// One transaction of the leader's.

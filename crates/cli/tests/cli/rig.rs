@@ -94,7 +94,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if std::thread::panicking() {
+        if std::thread::panicking() && self.err.exists() {
             eprintln!("--- {}\n{}", self.err.display(), self.err());
         }
         // A supervisor that is asked to stop takes its workers with it.

@@ -125,15 +125,15 @@ fn a_left_tuple_is_emitted_alone_as_soon_as_nothing_can_match_it() {
 }
 
 #[test]
-fn senseless_settings_keep_the_bolt_from_starting() {
+fn senseless_settings_are_refused() {
     let (left, right) = (JoinSide::new("left").fields(["key"]), JoinSide::new("right"));
     let error = |join| open(join).err().unwrap().to_string();
     assert_eq!(
         error(Join::tumbling(left.clone(), right.clone(), millis(0))),
-        "a window's size must be at least 1 ms"
+        "`bolt`: a window's size must be at least 1 ms"
     );
     assert_eq!(
         error(Join::tumbling(left.by(["key", "id"]), right.by(["owner"]), millis(1))),
-        "the join's keys [key, id] and [owner] must have the same number of fields"
+        "`bolt`: the join's keys [key, id] and [owner] must have the same number of fields"
     );
 }

@@ -136,6 +136,7 @@ impl Cluster {
                     owner: owner.clone(),
                     definition: definition.clone(),
                     binary: binary.clone(),
+                    reserve: Vec::new(),
                     mode: record.mode(),
                     executors: graph.components.iter().map(|component| component.executors).collect(),
                     shares: scheduler::partition(graph, &[]),

@@ -168,7 +168,7 @@ impl Cluster {
     /// without them.
     fn change(&self, name: &str, mut stored: Stored) -> Change {
         if let Some(assignment) = &mut stored.assignment {
-            assignment.mode = stored.record.mode();
+            (assignment.mode, assignment.reserve) = (stored.record.mode(), stored.record.reserve());
         }
         stored.positions = match stored.assignment {
             Some(_) => self.newest_positions(&stored),
@@ -178,7 +178,7 @@ impl Cluster {
     }
 
     pub fn uploads_in_use(&self) -> HashSet<UploadId> {
-        self.topologies.values().flat_map(Stored::uploads).cloned().collect()
+        self.assignments().flat_map(Assignment::uploads).cloned().collect()
     }
 
     fn assignments(&self) -> impl Iterator<Item = &Assignment> {

@@ -121,7 +121,7 @@ impl Coordinator {
     }
 
     pub fn directive(&self, worker: usize) -> Option<Directive> {
-        Some(Directive { token: self.tokens[worker], ..self.attempt.as_ref()?.directive.clone() })
+        Some(Directive { token: *self.tokens.get(worker)?, ..self.attempt.as_ref()?.directive.clone() })
     }
 
     /// When to ask for a chore again, if nothing is heard first.

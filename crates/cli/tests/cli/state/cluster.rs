@@ -124,3 +124,23 @@ fn a_folder_that_the_workers_do_not_share_is_refused_with_the_remedy() {
         .refused(2, &["do not share the store", "s3://"]);
     assert_eq!(cluster.json(&["list"]), Value::Array(Vec::new()));
 }
+
+#[test]
+fn the_spouts_pause_once_too_much_output_waits_for_a_commit() {
+    let cluster = Cluster::start();
+    cluster.write("README.md", format!("{}\n", "x".repeat(1 << 20)).repeat(120));
+    let flags = ["--guarantee=exactly-once", "--checkpoints=store", "--set=output=out", "--inactive"];
+    cluster.run(&[&["submit", RELAY][..], &flags].concat()).ok();
+    std::fs::rename(cluster.path("store"), cluster.path("unmounted")).unwrap();
+    cluster.run(&["activate", "relay"]).ok();
+    let full = cluster.until("relay", |it| it["components"][3]["executed"].as_u64() >= Some(64));
+    let failures = |it: &Value| it["checkpoints"]["failures"].as_u64().unwrap();
+    let later = cluster.until("relay", |it| failures(it) > failures(&full) + 2);
+    assert!(
+        later["components"][0]["emitted"].as_u64() < Some(100) && cluster.read("out").is_empty(),
+        "{later}"
+    );
+    std::fs::rename(cluster.path("unmounted"), cluster.path("store")).unwrap();
+    cluster.until("relay", |it| it["status"] == "finished");
+    assert!(cluster.read("out") == cluster.read("README.md"));
+}
