@@ -121,7 +121,8 @@ impl Coordinator {
     }
 
     pub fn directive(&self, worker: usize) -> Option<Directive> {
-        Some(Directive { token: *self.tokens.get(worker)?, ..self.attempt.as_ref()?.directive.clone() })
+        let attempt = self.attempt.as_ref()?;
+        Some(Directive { token: self.tokens[worker], ..attempt.directive.clone() })
     }
 
     /// When to ask for a chore again, if nothing is heard first.
