@@ -32,6 +32,8 @@ struct Closing {
     count: u32,
     /// The number of the one that made it enough.
     number: u64,
+    /// The last barrier before the mode changed. The spouts may have run since it found them drained.
+    outdated: u64,
 }
 
 pub struct Member {
@@ -121,6 +123,9 @@ impl Member {
             return;
         }
         let reports = std::mem::take(&mut self.gathering).reports;
+        if number <= self.closing.outdated {
+            return;
+        }
         let stage = reports.iter().map(|report| report.stage).min().unwrap_or_default();
         if stage != self.closing.stage {
             self.closing = Closing { stage, ..Closing::default() };
@@ -133,7 +138,8 @@ impl Member {
     /// The spouts may run again, so a drain that has been seen no longer holds.
     pub fn reopen(&mut self) {
         if self.closing.stage != Stage::Finished {
-            self.closing = Closing::default();
+            let outdated = self.following.as_ref().map_or(0, |directive| directive.barrier.checkpoint);
+            self.closing = Closing { outdated, ..Closing::default() };
         }
     }
 
