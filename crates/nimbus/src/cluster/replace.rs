@@ -104,6 +104,9 @@ impl Cluster {
         let (before, assignment) = self.find_unchanging(name)?;
         if assignment.definition != request.running.0 {
             return Err(Refusal::Invalid(format!("`{name}` has been replaced meanwhile")));
+        } else if matches!(before.record.phase, Phase::Rebalancing { resize: Some(_), .. }) {
+            // The way back would have the old shape and the rebalance's number of workers.
+            return Err(Refusal::Invalid(format!("`{name}` is being rebalanced; wait until that has ended")));
         }
         request.notes()?;
         check_name("savepoint", &request.savepoint_label).map_err(Refusal::Invalid)?;
