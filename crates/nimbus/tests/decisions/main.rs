@@ -4,4 +4,7 @@
 mod lifecycle;
 mod placement;
 mod rebalance;
+mod replace;
+mod resume;
+mod savepoint;
 mod stage;

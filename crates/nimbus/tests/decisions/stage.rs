@@ -1,6 +1,8 @@
-use pampero_nimbus::cluster::{Cluster, Command, Event, Rebalance, Refusal, Report};
-use pampero_store::{Assignment, Change, Home, Stored, SupervisorRecord, topology_id};
-use pampero_topology::status::{Figures, Progress, Stage, Status, TopologyStatus, WorkerState};
+use pampero_nimbus::cluster::{Cluster, Command, Event, Rebalance, Refusal, Report, Starting};
+use pampero_store::{Assignment, Change, CheckpointOrders, Home, Stored, SupervisorRecord, topology_id};
+use pampero_topology::status::{
+    CheckpointStatus, Figures, Progress, Stage, Status, TopologyStatus, WorkerState,
+};
 use pampero_topology::{Component, Graph, Grouping, Input, Kind, Mode, Resources, Stream};
 use std::collections::BTreeMap;
 
@@ -16,6 +18,25 @@ pub fn graph(name: &str, workers: u32) -> Graph {
         workers,
         components: vec![spout, Component { inputs, ..Component::new("b", Kind::Bolt) }],
         ..Graph::new(name)
+    }
+}
+
+/// The same with checkpoints, and with state in `b`.
+pub fn checkpointed(name: &str, workers: u32) -> Graph {
+    let mut graph = Graph { checkpoints: Some("/store".into()), ..graph(name, workers) };
+    graph.components[1].ordered = true;
+    graph
+}
+
+pub fn submission(graph: Graph, owner: Option<&str>, starting: Starting) -> Command {
+    Command::Submit {
+        id: topology_id(&graph.name, starting.request_id),
+        owner: owner.map(str::to_owned),
+        graph,
+        definition: [0; 32].into(),
+        binary: None,
+        active: true,
+        starting: Box::new(starting),
     }
 }
 
@@ -40,8 +61,12 @@ impl Play {
 
     /// `a` and `b` with two slots each, and `t` running on two workers.
     pub fn running() -> Self {
+        Self::running_as(graph("t", 2))
+    }
+
+    pub fn running_as(graph: Graph) -> Self {
         let mut play = Self::new(&[("a", 2), ("b", 2)]);
-        play.submit(graph("t", 2)).unwrap();
+        play.submit(graph).unwrap();
         assert_eq!(play.converge(), ["started"]);
         play
     }
@@ -95,6 +120,12 @@ impl Play {
                 {
                     let stage =
                         if assignment.mode == Mode::Draining { Stage::Drained } else { Stage::Running };
+                    let orders = assignment.checkpoints.as_ref().filter(|_| index == 0);
+                    let checkpoints = orders.map(|orders| CheckpointStatus {
+                        number: 7,
+                        savepoint: orders.wishes.savepoint.clone().unwrap_or_default(),
+                        ..CheckpointStatus::default()
+                    });
                     workers.push(Report {
                         topology_id: assignment.topology_id.clone(),
                         index,
@@ -105,6 +136,7 @@ impl Play {
                         failures: 0,
                         progress: Progress {
                             stage,
+                            checkpoints,
                             figures: vec![Figures { acked: 5, ..Figures::default() }],
                             ..Progress::default()
                         },
@@ -131,16 +163,12 @@ impl Play {
     }
 
     pub fn submit_as(&mut self, graph: Graph, request: u64) -> Result<(), Refusal> {
-        let id = topology_id(&graph.name, request);
-        self.run(Command::Submit {
-            id,
-            owner: None,
-            graph,
-            definition: [0; 32].into(),
-            binary: None,
-            active: true,
-            starting: Box::default(),
-        })
+        self.run(submission(graph, None, Starting { request_id: request, ..Starting::default() }))
+    }
+
+    /// Why a command is refused.
+    pub fn refusal(&self, command: &Command) -> String {
+        self.cluster.decide(self.now, command).unwrap_err().to_string()
     }
 
     pub fn rebalance(&mut self, workers: Option<u32>, executors: &[(&str, u32)]) -> Command {
@@ -190,6 +218,10 @@ impl Play {
         self.store[name].assignment.as_ref().unwrap()
     }
 
+    pub fn orders(&self) -> &CheckpointOrders {
+        self.assignment("t").checkpoints.as_ref().unwrap()
+    }
+
     pub fn homes(&self, name: &str) -> Vec<String> {
         let home = |home: &Home| match home {
             Home::Own(slot) => format!("{}:{}", slot.supervisor, slot.port),
@@ -202,4 +234,9 @@ impl Play {
     pub fn epochs(&self) -> Vec<u64> {
         self.assignment("t").shares.iter().map(|share| share.epoch).collect()
     }
+}
+
+/// An edit of the coordinator's report.
+pub fn coordinator_says(edit: impl Fn(&mut CheckpointStatus)) -> impl Fn(&mut Report) {
+    move |report| report.progress.checkpoints.iter_mut().for_each(&edit)
 }
