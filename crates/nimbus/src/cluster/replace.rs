@@ -155,7 +155,10 @@ impl Cluster {
             }
             _ => {}
         }
-        if let Some(fault) = fault {
+        // Waiting for a slot could last for ever, and the old version may need less or rank higher.
+        let is_homeless = assignment.shares.iter().any(|share| share.home == Home::Nowhere);
+        let homeless = || Fault::new("the new version has nowhere to run; see `pampero cluster`");
+        if let Some(fault) = fault.or_else(|| is_homeless.then(homeless)) {
             replacement.step = Replacing::Undone(fault);
             next.record.phase = Phase::Rebalancing { wait_ms: 0, asked: false, resize: Some(way_back) };
             return Some((next, "the new version does not start, so the old one comes back"));

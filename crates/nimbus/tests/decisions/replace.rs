@@ -211,14 +211,12 @@ fn a_lost_host_does_not_end_a_replacement() {
 }
 
 #[test]
-fn a_trial_waits_for_hosts_and_keeps_its_way_back() {
+fn a_version_with_nowhere_to_run_gives_way() {
     let mut play = begin_trial(draining());
     ["a", "b"].into_iter().for_each(|host| play.lose(host));
-    assert_eq!((play.converge(), play.homes("t")), (vec!["moving executors"], vec!["nowhere".to_owned(); 3]));
+    assert_eq!(play.converge(), ["moving executors", GIVES_WAY, "moving executors", "resuming"]);
+    assert!(format!("{:?}", step(&play)).contains("nowhere to run"));
     play.join("c", 4);
-    assert_eq!(play.settle(), ["moving executors"]);
-    play.report(new_version_fails(&play));
-    play.settle();
     play.converge();
     assert_runs(&play, OLD);
 }
