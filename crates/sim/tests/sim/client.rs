@@ -1,10 +1,11 @@
 //! A user who gives random commands, one at a time, and remembers what was accepted.
 
+use crate::etcd::Etcd;
 use crate::host::HOSTS;
 use crate::post::Env;
-use pampero_nimbus::cluster::{Command, Rebalance};
-use pampero_store::topology_id;
-use pampero_topology::{Component, Graph, Grouping, Input, Kind, Resources, Stream};
+use pampero_nimbus::cluster::{Command, Rebalance, Replace};
+use pampero_store::{Replacing, topology_id};
+use pampero_topology::{Component, Graph, Grouping, Input, Kind, Resources, Stream, UploadId};
 use std::collections::BTreeMap;
 
 pub const SPOUT_TASKS: u32 = 3;
@@ -16,6 +17,9 @@ pub struct Expected {
     pub active: bool,
     pub workers: u32,
     pub bolt_executors: u32,
+    pub definition: UploadId,
+    /// One that was accepted, until it has succeeded or been undone.
+    pub replace: Option<Box<Replace>>,
 }
 
 #[derive(Default)]
@@ -42,13 +46,28 @@ impl Client {
         self.pending.clone()
     }
 
-    pub fn step(&mut self, env: &mut Env) {
+    fn learn_how_replacements_ended(&mut self, etcd: &Etcd) {
+        for (name, expected) in &mut self.expected {
+            let Some(stored) = etcd.topologies.get(name).and_then(|it| it.record.replacement.as_ref()) else {
+                continue;
+            };
+            let has_ended = matches!(stored.step, Replacing::Done | Replacing::Undone(_));
+            let ended = expected.replace.take_if(|it| has_ended && it.request_id == stored.request_id);
+            if let Some(replace) = ended.filter(|_| stored.step == Replacing::Done) {
+                (expected.workers, expected.bolt_executors) = (replace.graph.workers, 2);
+                (expected.graph, expected.definition) = (replace.graph, replace.definition);
+            }
+        }
+    }
+
+    pub fn step(&mut self, env: &mut Env, etcd: &Etcd) {
+        self.learn_how_replacements_ended(etcd);
         if self.pending.is_some() || !env.fault(3) {
             return;
         }
         self.requests += 1;
         let name = format!("t{}", env.rng.u8(..3));
-        self.pending = Some(match (self.expected.get(&name), env.rng.u8(..10)) {
+        self.pending = Some(match (self.expected.get(&name), env.rng.u8(..12)) {
             (_, 0) => {
                 Command::Drain { supervisor: env.rng.usize(..HOSTS).to_string(), drained: env.rng.bool() }
             }
@@ -67,7 +86,7 @@ impl Client {
             (_, 2) => Command::Kill { name, wait_ms: None },
             (Some(known), 3..=5) => Command::Rebalance(Rebalance {
                 request_id: self.requests,
-                definition: [0; 32].into(),
+                definition: known.definition.clone(),
                 topology_id: known.id.clone(),
                 graph: known.graph.clone(),
                 workers: env.rng.bool().then(|| env.rng.u32(1..5)),
@@ -79,6 +98,15 @@ impl Client {
                     .collect(),
                 wait_ms: None,
             }),
+            (Some(known), 6..=7) => Command::Replace(Box::new(Replace {
+                request_id: self.requests,
+                running: (known.definition.clone(), known.graph.clone()),
+                graph: graph(env, name),
+                definition: [self.requests as u8; 32].into(),
+                binary: None,
+                discard: Vec::new(),
+                savepoint_label: "before".to_owned(),
+            })),
             _ => Command::SetActive { name, active: !env.one_in(4) },
         });
     }
@@ -88,9 +116,21 @@ impl Client {
             // A repeated kill finds nothing if the first was carried out.
             Command::Kill { name, .. } => drop(self.expected.remove(&name)),
             _ if !accepted => {}
-            Command::Drain { .. } | Command::Replace(_) | Command::Savepoint { .. } => {}
-            Command::Submit { id, graph, active, .. } => {
-                let expected = Expected { id, active, workers: graph.workers, bolt_executors: 2, graph };
+            Command::Drain { .. } | Command::Savepoint { .. } => {}
+            Command::Replace(replace) => {
+                let expected = self.expected.get_mut(&replace.graph.name).unwrap();
+                expected.replace = Some(replace);
+            }
+            Command::Submit { id, graph, active, definition, .. } => {
+                let expected = Expected {
+                    id,
+                    active,
+                    workers: graph.workers,
+                    bolt_executors: 2,
+                    graph,
+                    definition,
+                    replace: None,
+                };
                 self.expected.insert(expected.graph.name.clone(), expected);
             }
             Command::SetActive { name, active } => self.expected.get_mut(&name).unwrap().active = active,

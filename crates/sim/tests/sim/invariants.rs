@@ -136,6 +136,9 @@ pub fn converged(world: &World) -> Result<(), String> {
             assignment.mode == if expected.active { Mode::Active } else { Mode::Inactive },
             "wrong mode",
         )?;
+        require(expected.replace.is_none(), "a replacement has not ended")?;
+        let version = (&expected.definition, expected.graph.priority);
+        require((&assignment.definition, stored.record.priority) == version, "the wrong version runs")?;
         let sizes = (expected.bolt_executors, expected.workers.min(expected.bolt_executors + 2) as usize);
         require((assignment.executors[0], assignment.shares.len()) == sizes, "a rebalance was lost")?;
         let status = term.cluster.describe(now, name).unwrap().status;

@@ -30,7 +30,7 @@ impl World {
         env.now += STEP;
         env.faulty = env.now < FAULTS_END;
         etcd.step(env);
-        client.step(env);
+        client.step(env, etcd);
         for host in hosts {
             if let Some(workers) = host.step(env, etcd, acked) {
                 reports.send(env, (etcd.terms, host.id.clone(), workers));
