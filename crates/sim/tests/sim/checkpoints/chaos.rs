@@ -20,7 +20,7 @@ macro_rules! listed {
 
 listed! {
     Fault: LinkBreaks, MemberRestarts, CoordinatorRestarts, ZombieMember, ZombieCoordinator, ZombieSet,
-    TaskPanics, StoreDown, SnapshotFails, SnapshotVanishes, RegistryDown,
+    TaskPanics, StoreDown, SnapshotFails, SnapshotStalls, SnapshotVanishes, RegistryDown,
     CallLost, AnswerLost, CallLate,
     CrashAfterSnapshots, CrashAfterManifest, CrashAfterRegistry, CrashAfterMarker, CrashAfterAnnouncement,
     CrashInSweep, DrainAbandoned,

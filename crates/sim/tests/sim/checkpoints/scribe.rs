@@ -34,10 +34,17 @@ pub struct Scribe {
     /// Each with the last checkpoint that was known to be committed when it was handed in.
     pub jobs: VecDeque<(Job, u64)>,
     histories: BTreeMap<TaskId, History>,
+    stalled_until: u64,
 }
 
 impl Scribe {
     pub fn step(&mut self, outside: &mut Outside) -> Option<Note> {
+        if outside.chaos.env.now < self.stalled_until {
+            return None;
+        } else if outside.chaos.strikes(Fault::SnapshotStalls, 30) {
+            self.stalled_until = outside.chaos.a_while();
+            return None;
+        }
         let (job, committed) = self.jobs.pop_front()?;
         let (attempt, number) = (job.attempt, job.barrier.checkpoint);
         Some(Note::Saved { attempt, number, report: self.write(job, committed, outside) })
