@@ -13,7 +13,10 @@ use std::time::Duration;
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 pub async fn savepoint(mut client: Client, name: &str, format: Format) -> Result<()> {
-    let why = format!("waiting for `{name}` to write the savepoint; that goes on if this is interrupted");
+    let why = format!(
+        "waiting for `{name}` to write the savepoint; that goes on if this is interrupted. If `pampero describe {name}` \
+         shows it failing, it has to recover first"
+    );
     let location = explaining(why, client.savepoint(name)).await?;
     format.show(&json!({"location": location}), |_| location.clone())
 }

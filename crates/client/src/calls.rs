@@ -33,6 +33,8 @@ pub struct Submission {
     pub definition: Definition,
     pub binary: Option<PathBuf>,
     pub inactive: bool,
+    /// Part of its id, and the name of its folder for checkpoints. It is random unless set.
+    pub request_id: u64,
     /// `None` is refused if the name has a last checkpoint.
     pub start: Option<Start>,
     /// The components that start without their saved state.
@@ -41,7 +43,14 @@ pub struct Submission {
 
 impl Submission {
     pub fn new(definition: Definition) -> Self {
-        Self { definition, binary: None, inactive: false, start: None, discard: Vec::new() }
+        Self {
+            definition,
+            binary: None,
+            inactive: false,
+            request_id: fastrand::u64(..),
+            start: None,
+            discard: Vec::new(),
+        }
     }
 
     /// Returns the definition's id.
@@ -132,7 +141,7 @@ impl Client {
 
     /// Uploads and submits, and returns when the assignment is stored.
     pub async fn submit(&mut self, submission: &Submission) -> Result<TopologyStatus> {
-        let request_id = fastrand::u64(..);
+        let request_id = submission.request_id;
         let submit = async |nimbus: &mut Nimbus| {
             let (definition, discard) = (submission.upload(nimbus).await?, submission.discard.clone());
             let start = submission.start.clone().map(|start| match start {
@@ -155,7 +164,7 @@ impl Client {
 
     /// Returns when the new version is running, or the old one is back.
     pub async fn replace(&mut self, submission: &Submission, dry_run: bool) -> Result<Replaced> {
-        let (request_id, label) = (fastrand::u64(..), savepoint_label());
+        let (request_id, label) = (submission.request_id, savepoint_label());
         let replace = async |nimbus: &mut Nimbus| {
             let (definition, discard) = (submission.upload(nimbus).await?, submission.discard.clone());
             nimbus

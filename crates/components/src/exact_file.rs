@@ -12,11 +12,16 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use xxhash_rust::xxh3::xxh3_64;
+
+const TAIL_BYTES: usize = 4096;
 
 /// How far a file has been staged.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Extent {
     end: u64,
+    /// The size and XXH3 of the last bytes before that, which tell whether the file is still the same.
+    tail: (usize, u64),
     /// What is before this was written after the savepoint that the task started from, and is written anew.
     rewrite_until: u64,
 }
@@ -27,9 +32,21 @@ impl Extent {
         let Some(mut extent) = context.position::<Self>(&path.to_string_lossy())? else { return Ok(None) };
         let len = len_of(path)?;
         if context.starts_from_savepoint() && len > extent.end {
+            let mut tail = vec![0; extent.tail.0.min(TAIL_BYTES).min(extent.end as usize)];
+            let before = extent.end - tail.len() as u64;
+            File::open(path)?.read_exact_at(&mut tail, before)?;
             let (path, bytes) = (path.display(), len - extent.end);
-            tracing::warn!("the last {bytes} bytes of {path} came after the savepoint, and are written anew");
-            extent.rewrite_until = len;
+            if tail.is_empty() || xxh3_64(&tail) == extent.tail.1 {
+                tracing::warn!(
+                    "the last {bytes} bytes of {path} came after the savepoint, and are written anew"
+                );
+                extent.rewrite_until = len;
+            } else {
+                tracing::warn!(
+                    "{path} is not as it was at the savepoint, so output goes to its end, and may be repeated"
+                );
+                extent.rewrite_until = 0;
+            }
         }
         Ok(Some(extent))
     }
@@ -38,11 +55,13 @@ impl Extent {
         let (partition, rewrites) = (path.to_string_lossy(), self.end < self.rewrite_until);
         if !transaction.has_unpublished() && !rewrites {
             // Others may have added to the file or rotated it. If it cannot be seen, publishing will say so.
-            *self = Self { end: len_of(path).unwrap_or(self.end), rewrite_until: 0 };
+            let end = len_of(path).unwrap_or(self.end);
+            *self = Self { end, tail: if end == self.end { self.tail } else { (0, 0) }, rewrite_until: 0 };
         }
         if !lines.is_empty() {
             let offset = self.end;
-            self.end += lines.len() as u64;
+            let tail = &lines[lines.len().saturating_sub(TAIL_BYTES)..];
+            (self.end, self.tail) = (offset + lines.len() as u64, (tail.len(), xxh3_64(tail)));
             lines.extend(offset.to_le_bytes().into_iter().chain([u8::from(rewrites)]));
             transaction.stage(&*partition, lines);
         }

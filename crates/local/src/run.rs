@@ -34,10 +34,7 @@ pub async fn run(topology: Topology, program: Program, params: Params, args: &Ru
     let shelf = spawn_blocking(move || Shelf::open(&opening.0, asked, &opening.1)).await??;
     let outcome = if args.topology.workers.is_none() {
         let keeping = shelf.as_ref().map(|shelf| Keeping {
-            plan: Checkpointing {
-                discard,
-                ..Checkpointing::new(&shelf.store, &graph.name, fastrand::u64(..))
-            },
+            plan: Checkpointing { discard, ..Checkpointing::new(&shelf.store, &graph.name, shelf.run) },
             wishes: Wishes::default(),
             storage: Arc::new(AnyStorage::default()),
             registry: Arc::new(OwnRegistry::new(shelf.start.clone())),
@@ -47,8 +44,9 @@ pub async fn run(topology: Topology, program: Program, params: Params, args: &Ru
         graph.checkpoints = shelf.as_ref().map(|shelf| shelf.store.clone());
         let start = shelf.as_ref().map(|shelf| shelf.start.clone());
         let discard = if start == Some(Start::Fresh) { Vec::new() } else { discard };
-        let submission =
+        let mut submission =
             Submission { start, discard, ..Submission::new(Definition { graph, program, params }) };
+        submission.request_id = shelf.as_ref().map_or(submission.request_id, |shelf| shelf.run);
         with_workers(submission, args.duration, &mut interrupts).await
     };
     if let Some(shelf) = shelf

@@ -1,12 +1,12 @@
 //! The checkpoints of `run`, which has no etcd to remember the last one. Each run has a folder under
-//! `STORE/__run/NAME`, and the highest committed number among them counts.
+//! `STORE/__run/NAME`, and they are numbered in order. The last that has committed counts.
 
 use anyhow::{Context, Result, ensure};
 use pampero_client::terminal::note;
 use pampero_runtime::checkpoint::Storage;
 use pampero_runtime::checkpoint::manifest::{self, Manifest};
 use pampero_storage::AnyStorage;
-use pampero_topology::{Graph, InvalidInput, S3, Start, check_location, folder_of};
+use pampero_topology::{Graph, InvalidInput, S3, Start, check_location};
 use std::fs::{File, TryLockError};
 
 pub struct Shelf {
@@ -14,6 +14,8 @@ pub struct Shelf {
     pub store: String,
     /// Either fresh or from a location.
     pub start: Start,
+    /// The number of this run.
+    pub run: u64,
     folder: String,
     storage: AnyStorage,
     _lock: Option<File>,
@@ -56,7 +58,7 @@ impl Shelf {
             .map_err(|why| InvalidInput::new(format!("{why:#}; check --checkpoints")))?;
         let lock = (!folder.starts_with(S3)).then(|| lock(&folder)).transpose()?;
         let mut shelf =
-            Self { store, start: Start::Fresh, folder, storage, _lock: lock, _temporary: temporary };
+            Self { store, start: Start::Fresh, run: 0, folder, storage, _lock: lock, _temporary: temporary };
         let origin = match &asked {
             Some(Start::Fresh) => None,
             Some(Start::From(location)) => {
@@ -75,35 +77,44 @@ impl Shelf {
                 ));
             }
         }
-        shelf.remove_all_but(origin.as_deref().map(folder_of))?;
+        shelf.run = shelf.runs()?.last().map_or(1, |(number, _)| number.saturating_add(1));
+        match asked {
+            Some(Start::Fresh) => shelf.remove_all_but(None)?,
+            // What it starts from may yet turn out to be damaged.
+            Some(Start::From(_)) => {}
+            Some(Start::Resume) | None => shelf.tidy()?,
+        }
         shelf.start = origin.map_or(Start::Fresh, Start::From);
         Ok(Some(shelf))
     }
 
-    fn runs(&self) -> Result<impl Iterator<Item = String>> {
-        let is_run = |name: &String| name.len() == 16 && name.bytes().all(|digit| digit.is_ascii_hexdigit());
-        Ok(self
-            .storage
-            .list(&self.folder)?
-            .into_iter()
-            .filter(is_run)
-            .map(|run| format!("{}/{run}", self.folder)))
+    /// Their numbers and folders, in order.
+    fn runs(&self) -> Result<Vec<(u64, String)>> {
+        let run = |name: String| {
+            Some((
+                u64::from_str_radix(&name, 16).ok().filter(|_| name.len() == 16)?,
+                format!("{}/{name}", self.folder),
+            ))
+        };
+        let mut runs = Vec::from_iter(self.storage.list(&self.folder)?.into_iter().filter_map(run));
+        runs.sort();
+        Ok(runs)
     }
 
     /// The folder with the last committed checkpoint.
     fn last(&self) -> Result<Option<String>> {
-        let mut last = None;
-        for run in self.runs()? {
-            last = last
-                .max(manifest::last_committed(&self.storage.list(&run)?).map(|(_, number)| (number, run)));
+        for (_, run) in self.runs()?.into_iter().rev() {
+            let names = self.storage.list(&run)?;
+            if manifest::last_committed(&names).is_some() || manifest::has_lost_its_marker(&names) {
+                return Ok(Some(run));
+            }
         }
-        Ok(last.map(|(_, run)| run))
+        Ok(None)
     }
 
     fn remove_all_but(&self, kept: Option<&str>) -> Result<()> {
-        self.runs()?
-            .filter(|run| Some(run.as_str()) != kept)
-            .try_for_each(|run| manifest::remove_all(&self.storage, &run))
+        let mut others = self.runs()?.into_iter().filter(|(_, run)| Some(run.as_str()) != kept);
+        others.try_for_each(|(_, run)| manifest::remove_all(&self.storage, &run))
     }
 
     /// Removes what this run's checkpoints have made needless.

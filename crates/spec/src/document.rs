@@ -125,7 +125,7 @@ impl<'a> Reader<'a> {
         if let Some(priority) = self.value(root, "priority") {
             builder.priority(priority);
         }
-        if let Some(location) = self.value::<String>(root, "checkpoints") {
+        if let Some(location) = self.value::<String>(root, "checkpoints").filter(|it| it != "off") {
             builder.checkpoints(self.builtins.params.location(&location));
         }
         if let Some(Period(interval)) = self.value(root, "checkpoint_interval") {

@@ -5,6 +5,11 @@ use serde::{Deserialize, Serialize};
 /// The scheme of a location that is not a path.
 pub const S3: &str = "s3://";
 
+/// Whether it is a word that users mean as yes or no, and not as a folder.
+pub(crate) fn is_a_switch(word: &str) -> bool {
+    ["on", "off", "true", "false", "yes", "no", "none"].contains(&word.to_ascii_lowercase().as_str())
+}
+
 /// A store's location is an absolute path or `s3://BUCKET/PREFIX`.
 pub fn check_location(location: &str) -> Result<(), String> {
     let is_plain = |part: &str| {
@@ -16,7 +21,11 @@ pub fn check_location(location: &str) -> Result<(), String> {
         Some(_) => {
             Err(format!("`{location}` is not s3://BUCKET/PREFIX in letters, digits, `-`, `_` and `.`"))
         }
-        None if location.contains("://") || location.is_empty() || location.contains('\0') => {
+        None if is_a_switch(location)
+            || location.contains("://")
+            || location.is_empty()
+            || location.contains('\0') =>
+        {
             Err(format!("`{location}` cannot hold checkpoints; give a folder or s3://BUCKET/PREFIX"))
         }
         None if location.starts_with('/') => Ok(()),
@@ -49,7 +58,8 @@ pub struct Checkpointing {
 impl Checkpointing {
     pub fn new(store: &str, name: &str, submission: u64) -> Self {
         let folder = format!("{}/{name}/{submission:016x}", store.trim_end_matches('/'));
-        Self { folder, version: submission, discard: Vec::new() }
+        // The numbers of `run` repeat from one store to the next.
+        Self { version: xxhash_rust::xxh3::xxh3_64(folder.as_bytes()), folder, discard: Vec::new() }
     }
 
     /// Where the savepoint with that label goes.

@@ -78,7 +78,7 @@ impl Params {
 
     /// Like [`absolute`](Self::absolute), for a folder or URL that holds checkpoints.
     pub fn location(&self, typed: &str) -> String {
-        match typed.is_empty() || typed.contains("://") {
+        match typed.is_empty() || typed.contains("://") || crate::checkpoints::is_a_switch(typed) {
             true => typed.to_owned(),
             false => PathBuf::from_iter(self.folder.join(typed).components()).to_string_lossy().into_owned(),
         }

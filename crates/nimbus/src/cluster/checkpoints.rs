@@ -132,7 +132,7 @@ impl Cluster {
         let wanted =
             self.find_running(name)?.1.checkpoints.as_ref().and_then(|it| it.wishes.savepoint.as_deref());
         Ok((wanted != Some(location))
-            .then(|| Err("another savepoint has been asked for meanwhile".to_owned())))
+            .then(|| Err("another savepoint or a replacement has been asked for meanwhile".to_owned())))
     }
 
     /// What the coordinator says now.

@@ -109,11 +109,16 @@ impl Cluster {
             }
             _ => (None, None),
         };
-        let owner = self.topologies.get(name).map(|stored| &stored.record.owner);
-        let owner = owner.or(kept.map(|kept| &kept.owner)).map(Option::as_deref);
+        let owners = self
+            .topologies
+            .get(name)
+            .map(|stored| &stored.record.owner)
+            .into_iter()
+            .chain(kept.map(|kept| &kept.owner));
+        let owner = owners.map(Option::as_deref).find(|owner| *owner != Some(user));
         Err(Refusal::Forbidden(match (owner, graph) {
             (Some(None), _) => format!("`{name}` was submitted without TLS, so only an admin can change it"),
-            (Some(Some(owner)), _) if owner != user => format!("`{name}` belongs to {owner}, not to {user}"),
+            (Some(Some(owner)), _) => format!("`{name}` belongs to {owner}, not to {user}"),
             (_, Some(graph)) if graph.priority > 0 => {
                 "a priority above 0 takes slots from others, so only an admin can give it".to_owned()
             }

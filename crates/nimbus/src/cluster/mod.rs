@@ -23,6 +23,7 @@ use pampero_topology::UploadId;
 use pampero_topology::status::{Fault, Progress, Stage, WorkerState};
 use positions::Heard;
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::time::Duration;
 use strikes::Strikes;
 
 /// A new leader has heard from nobody yet, and after an outage of etcd the supervisors have to
@@ -261,6 +262,12 @@ impl Cluster {
     /// Whether the wait of a topology that is draining is over.
     fn has_waited(&self, now_ms: u64, name: &str, phase: &Phase) -> bool {
         let (Phase::Killed { wait_ms } | Phase::Rebalancing { wait_ms, .. }) = phase else { return false };
-        now_ms >= self.phase_since_ms.get(name).unwrap_or(&self.leading_since_ms).saturating_add(*wait_ms)
+        self.time_in_phase(now_ms, name) >= Duration::from_millis(*wait_ms)
+    }
+
+    fn time_in_phase(&self, now_ms: u64, name: &str) -> Duration {
+        Duration::from_millis(
+            now_ms.saturating_sub(*self.phase_since_ms.get(name).unwrap_or(&self.leading_since_ms)),
+        )
     }
 }

@@ -30,7 +30,7 @@ impl Cluster {
                 _ if health.stage == Stage::Finished => {
                     Some((self.finished(now_ms, name, stored), "finished"))
                 }
-                Phase::Rebalancing { .. } => self.judge_trial(stored, health).or_else(|| {
+                Phase::Rebalancing { .. } => self.judge_trial(now_ms, name, stored, health).or_else(|| {
                     self.move_if_drained(now_ms, name, stored, health, plans.as_ref()?.get(name.as_str()))
                 }),
                 _ => started(stored, health)

@@ -8,6 +8,10 @@ use crate::scheduler::partition;
 use pampero_store::{Assignment, Edition, Home, Phase, Replacement, Replacing, Resize, Share, Stored};
 use pampero_topology::status::{ComponentStatus, Fault, Stage};
 use pampero_topology::{Checkpointing, Component, Graph, Kind, UploadId, Wishes, check_name};
+use std::time::Duration;
+
+/// A version has twice its timeout to start, and at least this.
+const LEAST_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone)]
 pub struct Replace {
@@ -140,7 +144,13 @@ impl Cluster {
     }
 
     /// The end of a trial, if it has come.
-    pub(super) fn judge_trial(&self, stored: &Stored, health: Health) -> Option<(Stored, &'static str)> {
+    pub(super) fn judge_trial(
+        &self,
+        now_ms: u64,
+        name: &str,
+        stored: &Stored,
+        health: Health,
+    ) -> Option<(Stored, &'static str)> {
         let (assignment, mut next) = (stored.assignment.as_ref()?, stored.clone());
         let replacement = next.record.replacement.as_mut()?;
         let Replacing::Trial(way_back) = replacement.step.clone() else { return None };
@@ -158,7 +168,15 @@ impl Cluster {
         // Waiting for a slot could last for ever, and the old version may need less or rank higher.
         let is_homeless = assignment.shares.iter().any(|share| share.home == Home::Nowhere);
         let homeless = || Fault::new("the new version has nowhere to run; see `pampero cluster`");
-        if let Some(fault) = fault.or_else(|| is_homeless.then(homeless)) {
+        let patience = Duration::from_millis(stored.record.drain_ms.saturating_mul(2)).max(LEAST_PATIENCE);
+        let is_overdue = health.stage < Stage::Running && self.time_in_phase(now_ms, name) >= patience;
+        let overdue = || {
+            Fault::new(format!(
+                "its tasks did not open within {patience:?}; if they need longer, raise `timeout`"
+            ))
+        };
+        if let Some(fault) = fault.or_else(|| is_homeless.then(homeless)).or_else(|| is_overdue.then(overdue))
+        {
             replacement.step = Replacing::Undone(fault);
             next.record.phase = Phase::Rebalancing { wait_ms: 0, asked: false, resize: Some(way_back) };
             return Some((next, "the new version does not start, so the old one comes back"));

@@ -222,6 +222,18 @@ fn a_version_with_nowhere_to_run_gives_way() {
 }
 
 #[test]
+fn a_version_that_never_opens_gives_way_after_a_minute() {
+    let mut play = begin_trial(draining());
+    play.report(|it| it.progress.stage = Stage::Opening);
+    play.now += 59_000;
+    assert_eq!(play.settle(), NOTHING);
+    play.now += 1_000;
+    assert_eq!(play.settle(), [GIVES_WAY, "moving executors", "resuming"]);
+    play.converge();
+    assert_runs(&play, OLD);
+}
+
+#[test]
 fn a_kill_does_not_wait_for_a_version_on_trial() {
     let mut play = begin_trial(draining());
     play.report(|it| it.progress.stage = Stage::Opening);

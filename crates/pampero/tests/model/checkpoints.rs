@@ -56,15 +56,21 @@ fn a_failed_handle_is_retried_in_place_too() {
         }
         Ok(())
     });
-    let run =
-        exact(1, |it| drop(it.bolt("fickle", fickle).shuffle("numbers"))).capture("fickle").run().unwrap();
+    let run = exact(1, |it| {
+        it.bolt("fickle", fickle).shuffle("numbers");
+    })
+    .capture("fickle")
+    .run()
+    .unwrap();
     assert_eq!((run.tuples("fickle"), tries.all()), (&numbers(0..1)[..], vec![0, 0]));
 }
 
 #[test]
 fn with_no_reader_of_dead_letters_a_poison_tuple_stops_its_task_visibly() {
     let poisoned = step(|_, _, _| bail!("poison"));
-    let test = exact(1, |topology| drop(topology.bolt("bolt", poisoned).shuffle("numbers")));
+    let test = exact(1, |topology| {
+        topology.bolt("bolt", poisoned).shuffle("numbers");
+    });
     let error = test.deadline(Duration::from_secs(1)).run().unwrap_err().to_string();
     assert!(error.contains("retried for ever (poison)") && error.contains(DEAD_LETTERS), "{error}");
 }

@@ -117,6 +117,14 @@ fn the_slowest_partition_sets_the_watermark() {
 }
 
 #[test]
+fn a_partition_that_is_behind_the_watermark_does_not_hold_it() {
+    let bolt = echo(false);
+    let left = [("a", 5000), ("a", 4000), ("reset", 3), ("a", 6000)];
+    let spout = Readings { until: Some(bolt.fired.clone()), ..readings(&left) };
+    assert_eq!(run(topology(spout, by_time().partition_by("device"), &bolt)).figures("echo").late, 2);
+}
+
+#[test]
 fn an_idle_source_or_partition_holds_nothing_back() {
     let bolt = echo(false);
     let quiet = Readings { until: Some(bolt.fired.clone()), ..readings(&[]) };

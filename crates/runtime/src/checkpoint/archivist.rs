@@ -78,13 +78,13 @@ impl Archivist {
             }
             if let Some(stem) = location.strip_suffix(MANIFEST).filter(|_| Some(&location) == latest.as_ref())
             {
-                storage.put(&format!("{stem}{COMMITTED}"), Vec::new())?;
+                storage.put(&format!("{stem}{COMMITTED}"), manifest::marker())?;
             }
             Ok((manifest, location))
         };
         (self.last, self.is_current) = (restore.map(read).transpose()?, false);
         self.superseded = latest.map(|it| folder_of(&it).to_owned()).filter(|folder| *folder != plan.folder);
-        storage.put(&format!("{}/{}{ATTEMPT}", plan.folder, stem(attempt, 0)), Vec::new())?;
+        storage.put(&format!("{}/{}{ATTEMPT}", plan.folder, stem(attempt, 0)), manifest::marker())?;
         Ok(Outcome::Begun {
             attempt,
             restore: self.last.as_ref().map(|(manifest, location)| stored(manifest, location)),
@@ -152,7 +152,7 @@ impl Archivist {
             }
         }
         let commit = || match registry.commit(attempt, number, &location, manifest.finished)? {
-            true => storage.put(&format!("{stem}{COMMITTED}"), Vec::new()).map(|()| true),
+            true => storage.put(&format!("{stem}{COMMITTED}"), manifest::marker()).map(|()| true),
             false => Ok(false),
         };
         match commit() {

@@ -8,8 +8,8 @@
 //! |---|---|
 //! | `aA-nN-tT-K.state` | The Kth file that task T wrote for checkpoint N in attempt A |
 //! | `aA-nN.manifest` | That checkpoint's manifest |
-//! | `aA-nN.committed` | Empty. It is written after the commit and before anything is published. |
-//! | `aA-n0.attempt` | Empty. Every worker has to see it, which shows that they share the store. |
+//! | `aA-nN.committed` | A marker, written after the commit and before anything is published. |
+//! | `aA-n0.attempt` | A marker, until the first commit. Every worker has to see it, so they share the store. |
 //! | `savepoint.manifest` | The manifest in a savepoint's folder |
 
 use super::Storage;
@@ -112,6 +112,17 @@ pub fn last_committed(names: &[String]) -> Option<(u64, u64)> {
     names.iter().filter(|name| name.ends_with(COMMITTED)).filter_map(|name| age_of(name)).max()
 }
 
+/// Whether a folder has had a commit, and has lost the marker that says which.
+pub fn has_lost_its_marker(names: &[String]) -> bool {
+    let has = |ending| names.iter().any(|name| name.ends_with(ending) && age_of(name).is_some());
+    has(MANIFEST) && !has(COMMITTED) && !has(ATTEMPT)
+}
+
+/// Some ways of copying leave empty files out.
+pub(super) fn marker() -> Vec<u8> {
+    format!("{MAGIC} {FORMAT}\n").into_bytes()
+}
+
 /// The location of the manifest that a user means: its own, a savepoint's, or a submission's folder.
 pub fn find(storage: &dyn Storage, location: &str) -> Result<String> {
     let location = location.trim_end_matches('/');
@@ -123,6 +134,9 @@ pub fn find(storage: &dyn Storage, location: &str) -> Result<String> {
     match last_committed(&names) {
         _ if names.iter().any(|name| name == SAVEPOINT) => Ok(format!("{location}/{SAVEPOINT}")),
         Some((attempt, number)) => Ok(format!("{location}/{}{MANIFEST}", stem(attempt, number))),
+        None if has_lost_its_marker(&names) => {
+            Err(damaged(location, format_args!("has lost its file *{COMMITTED}")))
+        }
         None => {
             let inside = pampero_topology::choices(&Vec::from_iter(names.iter().map(String::as_str)));
             let inside = if names.is_empty() { "nothing".to_owned() } else { format!("only {inside}") };
@@ -182,8 +196,7 @@ impl SavedTask {
 impl Manifest {
     pub fn read(storage: &dyn Storage, location: &str) -> Result<Self> {
         let Some(content) = storage.get(location)? else {
-            let how =
-                format!("is missing; every host has to see the same {}. If it is lost", folder_of(location));
+            let how = format!("is missing, or this host does not see the same {}", folder_of(location));
             return Err(damaged(location, how));
         };
         let (header, json) =
@@ -209,7 +222,12 @@ impl Manifest {
     }
 
     pub fn outlines(&self) -> Vec<Outline> {
-        self.components.iter().map(|component| component.outline.clone()).collect()
+        let outline = |SavedComponent { outline, tasks, .. }: &SavedComponent| Outline {
+            // Output that may not be published yet would be lost with its sink.
+            keeps: outline.keeps || tasks.iter().any(|task| !task.staged.is_empty()),
+            ..outline.clone()
+        };
+        self.components.iter().map(outline).collect()
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = &File> {
@@ -223,8 +241,8 @@ pub fn remove_all(storage: &dyn Storage, folder: &str) -> Result<()> {
     if names.iter().any(|name| name == SAVEPOINT) {
         return Ok(());
     }
-    // If this is cut short, no checkpoint is left that looks whole.
-    names.sort_by_key(|name| !name.ends_with(COMMITTED));
+    // If this is cut short, what is left does not look like a checkpoint that has lost its marker.
+    names.sort_by_key(|name| !name.ends_with(MANIFEST));
     let (own, others): (Vec<_>, Vec<_>) = names.iter().partition(|name| age_of(name).is_some());
     own.iter().try_for_each(|name| storage.delete(&format!("{folder}/{name}")))?;
     if others.is_empty() { storage.delete(folder) } else { Ok(()) }

@@ -8,6 +8,7 @@ use crate::flow::router::Router;
 use crate::state::key::Spread;
 use crate::state::pieces::Piece;
 use crate::state::{decode, defer};
+use crate::time::clock::Clock;
 use crate::time::timing::Timing;
 use crate::{Barrier, BoltOutput, Context, Result, Staged, States};
 use anyhow::Context as _;
@@ -133,8 +134,12 @@ impl Saver {
     }
 }
 
-fn task_counts(context: &Context) -> Vec<u32> {
-    context.shared.graph().components[..].iter().map(|component| component.tasks).collect()
+/// What decides which partitions a task's clock follows: its component's size, and perhaps its senders.
+fn layout_of(clock: &Clock, context: &Context) -> Vec<u32> {
+    let (graph, layout) = (context.shared.graph(), &context.shared.layout);
+    let inputs = context.declared().inputs.iter().filter(|_| clock.goes_by_sender());
+    let senders = inputs.filter_map(|input| graph.position(&input.component)).map(|at| layout.tasks_of(at));
+    senders.flat_map(|tasks| [tasks.first, tasks.last]).chain([context.declared().tasks]).collect()
 }
 
 fn restore_watermarks(context: &Context, router: &mut Router) -> Result<()> {
@@ -142,7 +147,7 @@ fn restore_watermarks(context: &Context, router: &mut Router) -> Result<()> {
     let parts = |name| saved.tasks.iter().filter_map(move |task| task.parts.get(name));
     if let Some(clock) = &mut router.clock {
         let clocks = parts(CLOCK).map(|part| decode(&restored.read(part)?)).collect::<Result<_>>()?;
-        clock.restore(clocks, context.task_index(), &task_counts(context));
+        clock.restore(clocks, context.task_index(), &layout_of(clock, context));
     }
     let own = parts(OWN_WATERMARK).map(|part| decode(&restored.read(part)?)).collect::<Result<Vec<i64>>>()?;
     own.into_iter().min().into_iter().for_each(|time| router.advance_watermark(time));
@@ -160,7 +165,7 @@ pub fn hand_in(router: &mut Router, barrier: Barrier, stage: Stage, mut snapshot
     let context = &router.wires.context;
     snapshot
         .parts
-        .extend(router.clock.as_ref().map(|it| (CLOCK.to_owned(), defer(it.save(task_counts(context))))));
+        .extend(router.clock.as_ref().map(|it| (CLOCK.to_owned(), defer(it.save(layout_of(it, context))))));
     snapshot.parts.extend(router.own_watermark.map(|time| (OWN_WATERMARK.to_owned(), defer(time))));
     if let Some(desk) = context.shared.desk.get() {
         desk.write(context, barrier, stage, snapshot);

@@ -36,8 +36,8 @@ pub struct Clock {
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedClock {
-    /// The task counts that the partitions depend on.
-    tasks: Vec<u32>,
+    /// What the partitions depend on.
+    layout: Vec<u32>,
     partitions: Vec<(ByteBuf, i64)>,
     newest: i64,
     watermark: i64,
@@ -106,6 +106,8 @@ impl Clock {
         let lateness = millis(self.settings.lateness);
         let may_be_late = time < self.newest.saturating_sub(lateness);
         let newest = match (partition.and_then(|at| tuple.get(at)), self.sender) {
+            // A device that has fallen back to 1970 must not hold every window open.
+            (Some(_), _) if time < self.watermark => return false,
             (Some(value), _) => self.hear(&[value], time),
             (None, Some(sender)) => self.hear(&[sender], time),
             (None, None) => return false,
@@ -148,18 +150,18 @@ impl Clock {
         Watermark { time: self.watermark, idle: self.is_idle() && !is_following }
     }
 
-    pub fn save(&self, tasks: Vec<u32>) -> SavedClock {
+    pub fn save(&self, layout: Vec<u32>) -> SavedClock {
         let mut partitions =
             Vec::from_iter(self.partitions.iter().map(|(key, it)| (key.to_vec().into(), it.newest)));
         partitions.sort();
-        SavedClock { tasks, partitions, newest: self.newest, watermark: self.watermark }
+        SavedClock { layout, partitions, newest: self.newest, watermark: self.watermark }
     }
 
-    /// With other task counts the partitions have moved, and only the least watermark still holds.
-    pub fn restore(&mut self, mut saved: Vec<SavedClock>, index: usize, tasks: &[u32]) {
+    /// In another layout the partitions have moved, and only the least watermark still holds.
+    pub fn restore(&mut self, mut saved: Vec<SavedClock>, index: usize, layout: &[u32]) {
         self.watermark = saved.iter().map(|it| it.watermark).min().unwrap_or(i64::MIN);
         self.newest = saved.iter().map(|it| it.newest).min().unwrap_or(i64::MIN);
-        if saved.get(index).is_some_and(|own| own.tasks == tasks) {
+        if saved.get(index).is_some_and(|own| own.layout == layout) {
             let own = saved.swap_remove(index);
             let partition = |(key, newest): (ByteBuf, _)| {
                 (key.into_vec().into(), Partition { newest, heard: Duration::ZERO })

@@ -5,13 +5,15 @@ use crate::flow::grouping::key_hash;
 use crate::state::key::Key;
 use crate::state::{Deferred, decode};
 use crate::{Context, Result};
-use anyhow::{Context as _, ensure};
-use pampero_topology::{Grouping, key_owner};
+use anyhow::Context as _;
+use pampero_topology::{Grouping, InvalidInput, key_owner};
 use serde_bytes::{ByteBuf, Bytes};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// About what a tuple takes here beyond its values.
 const OVERHEAD: usize = 128;
+
+type StoredStream = (String, String, Vec<String>);
 
 #[derive(Default)]
 pub struct Ordered {
@@ -44,41 +46,51 @@ impl Ordered {
             .inspect(|it| self.bytes -= it.values.bytes().len() + OVERHEAD)
     }
 
-    /// Each tuple is stored as its source's name, its stream's name, its time and its values.
+    /// The streams are stored with the names of their source, themselves and their fields. Each tuple
+    /// is its stream's place among them, its time and its values.
     pub fn save(&self, context: &Context) -> Deferred {
         let (tuples, shared) = (Vec::from_iter(self.waiting.values().cloned()), context.shared.clone());
         Box::new(move || {
-            let stored = tuples.iter().map(|tuple| {
-                let source = &shared.graph().components[tuple.source];
-                (
-                    &source.name,
-                    &source.streams[tuple.stream].name,
-                    tuple.time,
-                    Bytes::new(tuple.values.bytes()),
-                )
+            let places = Vec::from_iter(BTreeSet::from_iter(tuples.iter().map(|it| (it.source, it.stream))));
+            let streams = places.iter().map(|&(source, stream)| {
+                let source = &shared.graph().components[source];
+                (&source.name, &source.streams[stream].name, &source.streams[stream].fields)
             });
-            Ok(rmp_serde::to_vec(&Vec::from_iter(stored))?)
+            let stored = tuples.iter().map(|tuple| {
+                let place = places.partition_point(|&it| it < (tuple.source, tuple.stream));
+                (place, tuple.time, Bytes::new(tuple.values.bytes()))
+            });
+            Ok(rmp_serde::to_vec(&(Vec::from_iter(streams), Vec::from_iter(stored)))?)
         })
     }
 
-    /// Takes those of an earlier task's tuples that its grouping now sends to this one.
+    /// Takes those of an earlier task's tuples that its grouping now sends to this one. Fields are
+    /// matched by name, and a new one is null.
     pub fn restore(&mut self, bytes: &[u8], earlier: usize, context: &Context) -> Result<()> {
         let (graph, index, tasks) = (context.shared.graph(), context.task_index(), context.task_count());
-        for (source, stream, time, values) in decode::<Vec<(String, String, i64, ByteBuf)>>(bytes)? {
+        let (streams, tuples): (Vec<StoredStream>, Vec<(usize, i64, ByteBuf)>) = decode(bytes)?;
+        for (place, time, values) in tuples {
+            let (source, stream, old_fields) = streams.get(place).context("a tuple has no stream")?;
             let found = || {
                 let inputs = &context.declared().inputs;
-                let input = inputs.iter().find(|it| it.component == source && it.stream == stream)?;
-                let source = graph.position(&source)?;
+                let input = inputs.iter().find(|it| it.component == *source && it.stream == *stream)?;
+                let source = graph.position(source)?;
                 Some((
                     input,
                     source,
-                    graph.components[source].streams.iter().position(|it| it.name == stream)?,
+                    graph.components[source].streams.iter().position(|it| it.name == *stream)?,
                 ))
             };
-            let (input, source, stream) =
-                found().with_context(|| format!("it no longer reads `{source}`"))?;
-            let (values, fields) = (Key::stored(&values)?, &graph.components[source].streams[stream].fields);
-            ensure!(values.row().count() == fields.len(), "the fields of `{}` have changed", input.component);
+            let gone = || {
+                InvalidInput::new(format!(
+                    "it no longer reads `{source}`; add --discard-state {}",
+                    context.component()
+                ))
+            };
+            let (input, source, stream) = found().ok_or_else(gone)?;
+            let (old, fields) = (Key::stored(&values)?, &graph.components[source].streams[stream].fields);
+            let value = |name| old.row().get(old_fields.iter().position(|field| field == name)?);
+            let values = Key::of_row(&Vec::from_iter(fields.iter().map(value)));
             let is_ours = match &input.grouping {
                 Grouping::Fields(key) => {
                     let key = key.iter().filter_map(|name| fields.iter().position(|field| field == name));

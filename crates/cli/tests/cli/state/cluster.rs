@@ -110,7 +110,11 @@ fn a_savepoint_restores_on_a_new_cluster_after_all_else_is_lost() {
     assert_eq!(new.json(&["list"]), Value::Array(Vec::new()));
     submit(&["--from=saved", "--wait", "--set=rate=0", "--workers=3"]).ok();
     assert_exact(&old.read("out"), &counts);
-    assert!(new.path("saved/savepoint.manifest").exists());
+
+    let other = old.read("out").replace("word", "WORD");
+    old.write("out", &other);
+    submit(&["--from=saved", "--wait", "--set=rate=0"]).ok();
+    assert!(old.read("out").strip_prefix(&other).is_some_and(|added| added.starts_with("{\"word\"")));
 }
 
 #[test]

@@ -62,6 +62,18 @@ fn a_damaged_checkpoint_is_an_error_and_never_empty_state() {
         bench.run(&RUN).refused(2, &[name, "is missing"]);
         std::fs::write(file, whole).unwrap();
     }
+    let marker = std::fs::read(find("committed")).unwrap();
+    std::fs::remove_file(find("committed")).unwrap();
+    bench.run(&RUN).refused(2, &["has lost its file *.committed"]);
+    std::fs::write(find("committed"), marker).unwrap();
+
+    let copy = |file: &PathBuf| {
+        std::fs::copy(file, bench.path("copy").join(file.file_name().unwrap())).map(drop).unwrap()
+    };
+    std::fs::create_dir(bench.path("copy")).unwrap();
+    files.iter().filter(|file| *file != find("state")).for_each(copy);
+    bench.run(&[&RUN[..], &["--from=copy"]].concat()).refused(2, &["is missing"]);
+
     let newer = std::fs::read_to_string(find("manifest")).unwrap().replacen(
         "pampero-checkpoint 1",
         "pampero-checkpoint 2",
@@ -82,7 +94,11 @@ fn check_refuses_what_cannot_be_exact() {
     bench
         .run(&["check", "wc.yaml", "--set=input=pipe", "--guarantee=at-least-once", "--checkpoints=store"])
         .ok();
-    bench.run(&["check", "wc.yaml", "--checkpoints=ftp://host/x"]).refused(2, &["give a folder or s3://"]);
+    for store in ["--checkpoints=ftp://host/x", "--checkpoints=true"] {
+        bench.run(&["check", "wc.yaml", store]).refused(2, &["give a folder or s3://"]);
+    }
+    bench.write("off.yaml", bench.read("wc.yaml") + "checkpoints: off\n");
+    bench.run(&["check", "off.yaml", "--guarantee=at-most-once"]).ok();
     bench
         .run(&["check", "wc.yaml", "--guarantee=at-most-once", "--checkpoints=x"])
         .refused(2, &["takes no checkpoints"]);
@@ -91,4 +107,46 @@ fn check_refuses_what_cannot_be_exact() {
         bench.read("wc.yaml").replace("  out:\n", "  too: {from: words, write: {path: out}}\n  out:\n"),
     );
     bench.run(&["check", "two.yaml"]).refused(2, &["two bolts cannot both write"]);
+}
+
+const SLOW_AND_FAST: &str = r#"
+name: meters
+guarantee: exactly-once
+checkpoint_interval: 20ms
+params: {rate: 200, tasks: 1}
+spouts:
+  lines: {file: {path: readings.jsonl, rate: "${rate}"}}
+bolts:
+  readings:
+    from: lines
+    parse: {field: line, format: json, into: [meter, time, watts, volts]}
+    watermarks: {field: time, partition: meter}
+  windows:
+    parallelism: "${tasks}"
+    from: {readings: {fields: [meter]}}
+    window: {by: [meter], time: time, tumbling: 5 tuples, aggregates: {watts: {sum: watts}}}
+  out: {from: {windows: global}, write: {path: out, format: jsonl}}
+  seen: {from: readings, write: {path: seen}}
+"#;
+
+#[test]
+fn waiting_tuples_and_a_slow_partition_survive_other_fields_and_another_parallelism() {
+    let bench = Bench::new();
+    let line = |meter, time| format!("{{\"meter\":{meter},\"time\":{time},\"watts\":2,\"volts\":230}}\n");
+    let slow = |n| if n % 1000 == 0 { line(0, n / 1000) } else { String::new() };
+    bench.write("readings.jsonl", String::from_iter((0..10_000).map(|n| slow(n) + &line(1, 100 + n))));
+    bench.write("wc.yaml", SLOW_AND_FAST);
+    let running = bench.start(&RUN);
+    wait_for("some readings", || (bench.read("seen").lines().count() > 20).then_some(()));
+    running.stop(Signal::INT).ok();
+    bench.write(
+        "wc.yaml",
+        SLOW_AND_FAST.replace("[meter, time, watts, volts]", "[volts, amps, watts, time, meter]"),
+    );
+    let ended = bench.run(&[&RUN[..], &["--set=rate=0", "--set=tasks=3"]].concat()).ok();
+    assert!(!ended.err.contains("Late tuples"), "{}", ended.err);
+    assert_eq!(
+        (bench.read("out").matches("\"watts\":10}").count(), bench.read("out").lines().count()),
+        (2002, 2002)
+    );
 }

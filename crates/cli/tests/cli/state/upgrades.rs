@@ -154,3 +154,21 @@ fn without_checkpoints_replace_keeps_the_positions_and_late_tuples_are_acked_onc
     );
     assert!(sorted_lines(&cluster.read("out")) == sorted_lines(&cluster.read("readings.jsonl")));
 }
+
+#[test]
+fn a_sink_cannot_be_dropped_with_output_that_it_has_not_published() {
+    let cluster = Cluster::start();
+    let counts = word_count(&cluster);
+    std::fs::create_dir(cluster.path("disk")).unwrap();
+    cluster.run(&["submit", "wc.yaml", "--set=output=disk/out"]).ok();
+    std::fs::rename(cluster.path("disk"), cluster.path("unmounted")).unwrap();
+    cluster.until("word-count", |it| it["status"] == "failing");
+    cluster.write("renamed.yaml", cluster.read("wc.yaml").replace("  out:\n", "  sink:\n"));
+    cluster
+        .run(&["submit", "renamed.yaml", "--replace"])
+        .refused(2, &["the old one is back", "`out`: it is gone"]);
+    std::fs::rename(cluster.path("unmounted"), cluster.path("disk")).unwrap();
+    cluster.until("word-count", |it| it["status"] == "active");
+    cluster.run(&["submit", "renamed.yaml", "--replace", "--wait", "--set=rate=0"]).ok();
+    assert_exact(&(cluster.read("disk/out") + &cluster.read("out")), &counts);
+}

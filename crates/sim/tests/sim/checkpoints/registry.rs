@@ -36,6 +36,7 @@ impl Registry {
             owner: None,
             definition: [0; 32].into(),
             binary: None,
+            reserve: Vec::new(),
             mode: Mode::Active,
             executors: Vec::new(),
             shares: vec![share; workers],
