@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from .network import Host, make_bridge, sh
-from .records import Records
 
 PATIENCE_SECONDS = 60
 WORKERS = 3
@@ -87,11 +88,12 @@ class Worker:
     supervisor: Daemon
 
 
-class Cluster:
-    def __init__(self, built: Path, folder: Path, records: Records, rate: int) -> None:
-        self.folder, self.records, self.rate = folder, records, rate
-        self.pampero, self.topology = str(built / "pampero"), built / "examples/chaos"
-        (folder / "faults").mkdir()
+class Cluster(ABC):
+    """A subclass has a topology to run on it, and knows whether that is getting anywhere."""
+
+    def __init__(self, built: Path, folder: Path, name: str) -> None:
+        self.folder, self.name, self.wanted_workers = folder, name, WORKERS
+        self.pampero = str(built / "pampero")
         make_bridge()
         sh(self.pampero, "certs", "init", f"--ca={folder}/ca")
         self.as_admin = self.certify("admin", "admin")
@@ -141,9 +143,14 @@ class Cluster:
             for n in range(3)
         ]
         wait_for("the daemons", self.is_whole)
-        settings = [f"--workers={WORKERS}", f"--set=rate={rate}", f"--set=timeout={TIMEOUT_SECONDS}"]
-        self.run("submit", str(self.topology), *settings)
-        self.wait_until_recovered()
+
+    @abstractmethod
+    def wait_for_flow(self) -> None:
+        """Until input from after this moment has come out."""
+
+    @abstractmethod
+    def wait_to_catch_up(self) -> None:
+        """Until what was held up has come out."""
 
     def certify(self, name: str, role: str) -> str:
         """Returns the flag that uses the certificate."""
@@ -177,9 +184,12 @@ class Cluster:
         address = self.read("cluster")["leader"]
         return next(daemon for daemon in self.nimbuses if address == f"{daemon.host.address}:6627")
 
+    def describe(self) -> Any:
+        return self.read("describe", self.name)
+
     def workers(self) -> list[Worker]:
         """Empty unless the topology is active."""
-        topology = self.read("describe", "chaos")
+        topology = self.describe()
         on = {daemon.host.address: daemon for daemon in self.supervisors}
         workers = topology["workers"] if topology["status"] == "active" else []
         return [Worker(worker["index"], worker["pid"], on[worker["host"]]) for worker in workers]
@@ -187,27 +197,38 @@ class Cluster:
     def worker_processes(self) -> set[int]:
         return {pid for daemon in self.supervisors for pid in daemon.workers()}
 
-    def wait_for_flow(self) -> None:
-        """Until every record so far has arrived, and half a second's more."""
-        marks = [highest + self.rate // 2 for highest in self.records.highest]
-        wait_for("every record to arrive", lambda: self.records.has_passed(marks))
-
     def wait_until_recovered(self) -> None:
         def runs_as_described() -> bool:
             pids = {worker.pid for worker in self.workers()}
-            return len(pids) == WORKERS and pids == self.worker_processes()
+            return len(pids) == self.wanted_workers and pids == self.worker_processes()
 
         wait_for("the daemons", self.is_whole)
-        wait_for("three workers and no orphans", runs_as_described)
+        wait_for("the workers, and no orphans", runs_as_described)
         self.wait_for_flow()
 
     def tidy(self) -> None:
-        """Readies the cluster for the next fault: no host avoided, and a worker on each."""
+        """Readies the cluster for the next fault: no host avoided, and the workers spread out."""
         if any(supervisor["avoided"] for supervisor in self.read("cluster")["supervisors"]):
             leader = self.leader()
             leader.stop(signal.SIGTERM)
             leader.start()
             self.wait_until_recovered()
-        if len({worker.supervisor for worker in self.workers()}) < len(self.supervisors):
-            self.run("rebalance", "chaos")
+        if len({worker.supervisor for worker in self.workers()}) < min(
+            self.wanted_workers, len(self.supervisors)
+        ):
+            self.run("rebalance", self.name)
             self.wait_until_recovered()
+
+    def largest_worker_mib(self) -> float:
+        """The peak of any that is running."""
+        statuses = (Path(f"/proc/{pid}/status").read_text() for pid in self.worker_processes())
+        return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
+
+    def require_no_stray_process(self) -> None:
+        require(all(len(it.host.pids()) == 1 for it in self.supervisors), "a process outlived the topology")
+
+    def keep_worker_logs(self) -> None:
+        """The hosts' disks end with this process."""
+        for daemon in self.supervisors:
+            if (daemon.disk / "workers").exists():
+                shutil.copytree(daemon.disk / "workers", self.folder / f"{daemon.host.name}-workers")
