@@ -1,13 +1,19 @@
-//! Benchmarks, written on Pampero's public API alone. `scripts/bench` runs them beside their peers.
+//! Benchmarks, written on Pampero's public API alone. `scripts/bench` and `scripts/bench-state` run them.
 
+mod counts;
+mod instructions;
+mod keys;
+mod log;
 mod measure;
 mod probe;
+mod snapshots;
+mod totals;
 mod word_count;
 
 use clap::Parser;
 use std::process::ExitCode;
 
-/// Set for the child that runs the topology, and so for its workers, which are this executable too.
+/// Names a topology for the child that runs it, and so for its workers, which are this executable too.
 const AS_TOPOLOGY: &str = "PAMPERO_BENCH_TOPOLOGY";
 
 #[derive(Parser)]
@@ -15,14 +21,22 @@ const AS_TOPOLOGY: &str = "PAMPERO_BENCH_TOPOLOGY";
 enum Benchmark {
     /// Count the words of a corpus many times over, check the counts, and print one line of JSON
     WordCount(measure::WordCountArgs),
+    /// Count word count's instructions under valgrind, with each kind of map and with checkpoints
+    Instructions(instructions::InstructionsArgs),
+    /// Time the snapshots, pauses and restore of a large keyed state, and check what is restored
+    State(snapshots::StateArgs),
 }
 
 fn main() -> ExitCode {
-    if std::env::var_os(AS_TOPOLOGY).is_some() {
-        return pampero::main(word_count::topology);
+    if let Some(name) = std::env::var_os(AS_TOPOLOGY) {
+        return pampero::main(if name == "keys" { keys::topology } else { word_count::topology });
     }
-    let Benchmark::WordCount(args) = Benchmark::parse();
-    match measure::word_count(&args) {
+    let outcome = match Benchmark::parse() {
+        Benchmark::WordCount(args) => measure::word_count(&args),
+        Benchmark::Instructions(args) => instructions::report(&args),
+        Benchmark::State(args) => snapshots::report(&args),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

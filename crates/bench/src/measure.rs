@@ -1,10 +1,10 @@
 //! Runs the topology in worker processes, and turns its sinks' probes into the peers' JSON line.
 
 use crate::probe::{Probe, seconds};
-use crate::word_count::{read_corpus, weight};
-use pampero::{Guarantee, InvalidInput, Result, ensure};
+use crate::totals::Totals;
+use pampero::{Guarantee, Result, ensure};
 use rustix::time::ClockId;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -30,22 +30,11 @@ pub struct WordCountArgs {
     sink_rate: Option<u64>,
 }
 
-/// The number of words, and the sum of all the sinks' checksums.
-fn expected(corpus: &[String], passes: u64) -> (u64, u64) {
-    let mut counts = HashMap::<&str, u128>::new();
-    for word in corpus.iter().flat_map(|sentence| sentence.split_ascii_whitespace()) {
-        *counts.entry(word).or_default() += u128::from(passes);
-    }
-    let checksum: u128 =
-        counts.iter().map(|(word, count)| count * (count + 1) / 2 * u128::from(weight(word))).sum();
-    (counts.values().sum::<u128>() as u64, checksum as u64)
-}
-
 fn run(args: &WordCountArgs, words: u64) -> Result<Vec<Probe>> {
     // A slow sink naps at each sample, so it takes them every few milliseconds.
     let sample_every = args.sink_rate.map_or(words / SAMPLES, |rate| rate / 200).max(1);
     let mut command = Command::new(std::env::current_exe()?);
-    command.env(crate::AS_TOPOLOGY, "1").stdin(Stdio::null());
+    command.env(crate::AS_TOPOLOGY, "word-count").stdin(Stdio::null());
     command.args([format!("--workers={}", args.workers), format!("--guarantee={}", args.guarantee)]);
     command
         .args([format!("--set=corpus={}", args.corpus.display()), format!("--set=passes={}", args.passes)]);
@@ -54,7 +43,7 @@ fn run(args: &WordCountArgs, words: u64) -> Result<Vec<Probe>> {
         .args(args.sink_rate.map(|rate| format!("--set=sink_rate={rate}")));
     let output = command.output()?;
     ensure!(output.status.success(), "the topology failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
+    Probe::read_all(&output.stdout)
 }
 
 /// When the sinks together had seen that many words.
@@ -70,15 +59,13 @@ fn time_of(probes: &[Probe], words: f64) -> f64 {
 }
 
 pub fn word_count(args: &WordCountArgs) -> Result<()> {
-    let (words, checksum) = expected(&read_corpus(&args.corpus)?, args.passes);
-    ensure!(words > 0, InvalidInput::new(format!("{} has no words", args.corpus.display())));
+    let expected = Totals::expected(&args.corpus, args.passes)?;
+    let words = expected.words;
     let launched = seconds(ClockId::Realtime);
     let probes = run(args, words)?;
 
     let processes: BTreeMap<u32, &Probe> = probes.iter().map(|probe| (probe.pid, probe)).collect();
-    let correct = processes.len() == args.workers as usize
-        && probes.iter().map(|probe| probe.words).sum::<u64>() == words
-        && probes.iter().fold(0u64, |sum, probe| sum.wrapping_add(probe.checksum)) == checksum;
+    let correct = processes.len() == args.workers as usize && Totals::of(&probes) == expected;
     let [from, to] = WINDOW.map(|part| time_of(&probes, part * words as f64));
     let (wall, timed) = ((to - from).max(1e-6), (WINDOW[1] - WINDOW[0]) * words as f64);
     let cpu: f64 = processes

@@ -66,6 +66,10 @@ impl Probe {
         Ok(())
     }
 
+    pub fn read_all(printed: &[u8]) -> Result<Vec<Self>> {
+        Ok(serde_json::Deserializer::from_slice(printed).into_iter().collect::<Result<_, _>>()?)
+    }
+
     /// A reading at any time, on the line between the samples on either side.
     pub fn at(&self, time: f64, reading: impl Fn(&Sample) -> f64) -> f64 {
         let after = self.samples.partition_point(|sample| sample.at <= time);

@@ -1,11 +1,13 @@
 //! The peers' workload: cycle through a corpus, split, partition by word, keep a running count, and
 //! send every update to a sink. Each step has parallelism 2.
 
+use crate::counts::{Counts, Map};
 use crate::probe::Probe;
 use pampero::{
-    BasicBolt, BasicOutput, Context, Declarer, InvalidInput, Next, Params, Result, Spout, SpoutOutput,
-    TopologyBuilder, Tuple,
+    BasicBolt, BasicOutput, Context, Declarer, InvalidInput, KeyedState, Next, Params, Positions, Result,
+    Spout, SpoutOutput, States, TopologyBuilder, Tuple, ensure,
 };
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,11 +31,24 @@ pub fn topology(params: &Params) -> Result<TopologyBuilder> {
     let (passes, sample_every) = (params.require("passes")?, params.require("sample_every")?);
     let sink_rate: Option<u64> = params.get("sink_rate")?;
     let mut topology = TopologyBuilder::new("word-count");
+    if let Some(millis) = params.get("interval_ms")? {
+        topology.checkpoint_interval(Duration::from_millis(millis));
+    }
     topology
-        .spout("sentences", move || Sentences { corpus: corpus.clone(), passes, next: 0, first: 0, step: 1 })
+        .spout("sentences", move || Sentences {
+            corpus: corpus.clone(),
+            passes,
+            next: 0,
+            first: 0,
+            partition: None,
+        })
         .parallelism(PARALLELISM);
     topology.bolt("split", || Split).parallelism(PARALLELISM).local_or_shuffle("sentences");
-    topology.bolt("count", Count::default).parallelism(PARALLELISM).fields("split", ["word"]);
+    match params.get("map")?.unwrap_or(Map::Foldhash) {
+        Map::Std => add_count::<HashMap<String, u64>>(&mut topology),
+        Map::Foldhash => add_count::<foldhash::HashMap<String, u64>>(&mut topology),
+        Map::Keyed => add_count::<KeyedState<u64>>(&mut topology),
+    }
     topology
         .bolt("sink", move || Sink::new(sample_every, sink_rate))
         .parallelism(PARALLELISM)
@@ -41,23 +56,36 @@ pub fn topology(params: &Params) -> Result<TopologyBuilder> {
     Ok(topology)
 }
 
+fn add_count<C: Counts>(topology: &mut TopologyBuilder) {
+    topology.bolt("count", Count::<C>::default).parallelism(PARALLELISM).fields("split", ["word"]);
+}
+
 struct Sentences {
     corpus: Arc<[String]>,
     passes: u64,
     next: usize,
     first: usize,
-    step: usize,
+    /// Without checkpoints the spout saves no position, as the peers save none.
+    partition: Option<String>,
 }
 
 impl Spout for Sentences {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.fields(["sentence"]).never_blocks();
+        declarer.fields(["sentence"]).rewinds().never_blocks();
     }
 
     fn open(&mut self, context: &Context) -> Result<()> {
-        (self.next, self.first, self.step) =
-            (context.task_index(), context.task_index(), context.task_count());
+        ensure!(context.task_count() == PARALLELISM as usize, "the corpus is split {PARALLELISM} ways");
+        (self.next, self.first) = (context.task_index(), context.task_index());
+        if context.has_checkpoints() {
+            let partition = self.partition.insert(self.first.to_string());
+            (self.passes, self.next) = context.position(partition)?.unwrap_or((self.passes, self.next));
+        }
         Ok(())
+    }
+
+    fn positions(&mut self, positions: &mut Positions) -> Result<()> {
+        self.partition.iter().try_for_each(|partition| positions.set(partition, (self.passes, self.next)))
     }
 
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next> {
@@ -65,7 +93,7 @@ impl Spout for Sentences {
             _ if self.passes == 0 => return Ok(Next::Done),
             Some(sentence) => {
                 out.emit([sentence])?;
-                self.next += self.step;
+                self.next += PARALLELISM as usize;
             }
             None => (self.passes, self.next) = (self.passes - 1, self.first),
         }
@@ -90,24 +118,23 @@ impl BasicBolt for Split {
 }
 
 #[derive(Default)]
-struct Count {
-    counts: foldhash::HashMap<String, u64>,
+struct Count<C> {
+    counts: C,
 }
 
-impl BasicBolt for Count {
+impl<C: Counts> BasicBolt for Count<C> {
     fn declare(&self, declarer: &mut Declarer) {
         declarer.fields(["word", "count"]).keeps_state_by(["word"]).never_blocks();
+    }
+
+    fn state(&mut self, states: &mut States<'_>) {
+        self.counts.list_in(states);
     }
 
     #[inline(always)]
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
         let word: &str = input.get(0)?;
-        let count = match self.counts.get_mut(word) {
-            Some(count) => count,
-            None => self.counts.entry(word.to_owned()).or_default(),
-        };
-        *count += 1;
-        out.emit((word, *count))
+        out.emit((word, self.counts.add(word)))
     }
 }
 
