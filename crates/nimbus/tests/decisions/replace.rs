@@ -68,10 +68,14 @@ fn new_version_fails(play: &Play) -> impl Fn(&mut Report) + use<> {
     }
 }
 
+fn first_version() -> u64 {
+    draining().orders().plan.version
+}
+
 #[track_caller]
 fn assert_runs(play: &Play, version: u8) {
     let (assignment, record, is_new) = (play.assignment("t"), &play.store["t"].record, version == NEW);
-    let (workers, priority, plan_version) = if is_new { (3, -1, REQUEST) } else { (2, 0, 1) };
+    let (workers, priority, plan_version) = if is_new { (3, -1, REQUEST) } else { (2, 0, first_version()) };
     assert_eq!((play.status(), assignment.mode), (Status::Active, Mode::Active));
     assert_eq!((&assignment.definition, assignment.shares.len()), (&upload(version), workers));
     assert_eq!((record.workers as usize, record.priority), (workers, priority));
@@ -93,7 +97,7 @@ fn the_new_version_runs_after_a_drain_a_trial_and_a_savepoint() {
     assert_eq!(play.orders().wishes, Wishes { savepoint: Some(SAVEPOINT.into()), on_trial: true });
     assert_eq!((play.assignment("t").mode, play.cluster.uploads_in_use()), (Mode::Draining, both_versions));
     assert!(play.epochs().iter().all(|epoch| Some(epoch) > epochs.iter().max()));
-    play.now += 3_600_000;
+    play.now += 50_000;
     play.report(coordinator_says(|it| it.savepoint.clear()));
     assert_eq!(play.settle(), NOTHING);
     play.report(|it| it.progress.stage = [Stage::Running, Stage::Running, Stage::Opening][it.index]);

@@ -70,6 +70,15 @@ fn only_its_owner_resumes_a_kept_checkpoint_or_discards_an_unfinished_one() {
 }
 
 #[test]
+fn owning_the_name_does_not_give_another_owners_checkpoint() {
+    let mut play = Play::new(&[("a", 2)]);
+    let by_bob = |start| submission(checkpointed("t", 1), Some("bob"), starting(Some(start), true));
+    play.run(by_bob(Start::Fresh)).unwrap();
+    let refusal = play.cluster.authorize("bob", &by_bob(Start::Resume)).unwrap_err();
+    assert!(refusal.to_string().contains("belongs to alice"));
+}
+
+#[test]
 fn a_folder_of_nimbus_serves_only_its_own_host() {
     let submit = |store: Option<&str>, only_on: Option<&str>| {
         let default_store = DefaultStore { location: "/default".into(), only_on: only_on.map(Into::into) };
