@@ -246,12 +246,12 @@ impl Bolt for Dawdler {
 }
 
 #[test]
-fn watermarks_and_barriers_wait_for_a_bolts_handles() {
-    for seed in [None, Some(1), Some(2)] {
+fn watermarks_barriers_and_the_end_wait_for_a_bolts_handles() {
+    // With many pending, the spout ends while its tuples are held.
+    for (seed, pending) in [(None, 50), (None, 1000), (Some(1), 50), (Some(2), 1000)] {
         let (mut topology, bolt) = (TopologyBuilder::new("test"), echo(false));
-        // With few pending, an era's handles are settled before the spout has ended.
         topology
-            .max_pending(50)
+            .max_pending(pending)
             .spout("readings", || readings(&[]))
             .watermarks(Watermarks::from_field("time"));
         topology.bolt("dawdler", Dawdler::default).tick(Duration::from_millis(5)).shuffle("readings");
@@ -260,7 +260,7 @@ fn watermarks_and_barriers_wait_for_a_bolts_handles() {
             .feed("readings", (1..=500).map(|time| values!["a", time]))
             .capture("echo");
         let run = seed.into_iter().fold(test, TopologyTest::crashes).run().unwrap();
-        assert_eq!(run.tuples("echo").len(), 1000, "{seed:?}");
+        assert_eq!(run.tuples("echo").len(), 1000, "{seed:?}, {pending}");
     }
 }
 

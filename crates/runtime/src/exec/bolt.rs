@@ -251,9 +251,10 @@ impl BoltTask {
     /// Sends what is waiting, and what can be said of it all.
     fn send_all(&mut self) -> Mark {
         let is_settled = self.retry.due().is_none() || self.is_prepared;
-        let is_settled = is_settled
-            && self.is_caught_up()
-            && (self.out.timing.holds.is_empty() || !self.context.has_checkpoints());
+        // The end of the input fires every timer downstream, so it waits for handles as a watermark does.
+        let waits_for_handles = self.context.has_checkpoints() || self.inbox.mark().ended;
+        let is_settled =
+            is_settled && self.is_caught_up() && (self.out.timing.holds.is_empty() || !waits_for_handles);
         let mark = Some(self.inbox.mark()).filter(|mark| is_settled && !(mark.ended && self.owes_finish));
         if self.retry_due().is_none() {
             self.pass_watermark();
