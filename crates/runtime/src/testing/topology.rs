@@ -162,8 +162,12 @@ impl Running {
     fn until(&mut self, is_reached: impl Fn(&Progress) -> bool) -> Result<Progress> {
         loop {
             let progress = self.engine.progress();
+            // The store is in memory, so a checkpoint that has failed will fail again.
+            let cannot_save = progress.checkpoints.as_ref().is_some_and(|it| it.failures > 0);
             match &progress.fault {
-                Some(fault) if fault.invalid_input || !self.has_started => bail!(fault.message.clone()),
+                Some(fault) if fault.invalid_input || cannot_save || !self.has_started => {
+                    bail!(fault.message.clone())
+                }
                 _ if is_reached(&progress) => return Ok(progress),
                 // Until the spouts are active, a fault can only be a failure to start.
                 _ if !self.has_started && progress.stage >= Stage::Running => {
