@@ -24,7 +24,7 @@ pub use api::secret::{Secret, mask_secrets};
 pub use api::setup::{BoltSetup, SpoutSetup, StreamRef};
 pub use api::spout::{FailCause, Next, OnFail, Spout, SpoutOutput, Tracking};
 pub use api::transaction::{Staged, Transaction};
-pub use api::tuple::{Anchors, Field, Handle, Received, Tuple, Unanchored};
+pub use api::tuple::{Anchors, Field, FromValues, Handle, Received, Tuple, Unanchored};
 pub use exec::engine::{Engine, Placement};
 pub use exec::ledger::Ledger;
 #[cfg(fuzzing)]

@@ -113,6 +113,17 @@ impl<'a> Row<'a> {
         self.read(index)
     }
 
+    /// Takes the first value off, if it is a `T`.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn read_next<T: FromValue<'a>>(&mut self) -> Option<T> {
+        if let Some(([tag::INT, number @ ..], rest)) = self.0.split_first_chunk::<9>() {
+            self.0 = rest;
+            return T::from_value(ValueRef::Int(i64::from_le_bytes(*number)));
+        }
+        T::from_value(self.next()?)
+    }
+
     /// The value at `index`, if it is a `T`.
     #[inline(always)]
     pub fn read<T: FromValue<'a>>(&self, index: usize) -> Option<T> {

@@ -121,6 +121,29 @@ fn a_wrong_emit_or_read_says_what_is_wrong() {
 }
 
 #[test]
+fn unpack_reads_the_first_fields_and_names_one_that_does_not_fit() {
+    let reorder = step(|input, out, _| {
+        let (small, word, large, missing): (u8, &str, u64, Option<i64>) = input.unpack()?;
+        out.ack(input);
+        ensure!((small, word, large, missing) == (7, "wind", u64::MAX, None), "other values");
+        Ok(())
+    });
+    let mut bolt = BoltTest::open(reorder(), ["small", "word", "large", "missing", "spare"]).unwrap();
+    let right = bolt.send((7, "wind", u64::MAX, None::<i64>, 0.5));
+    bolt.send((256, "wind", 0, 0, 0));
+    bolt.send((7, "wind", -1, 0, 0));
+    assert_eq!(bolt.outcome(right), Outcome::Acked);
+    let errors = bolt.errors();
+    assert_eq!(errors.len(), 2, "{errors:?}");
+    assert!(errors[0].starts_with("the field `small` is 256, not"), "{errors:?}");
+    assert!(errors[1].starts_with("the field `large` is -1, not"), "{errors:?}");
+
+    let mut short = BoltTest::open(reorder(), ["small"]).unwrap();
+    let input = short.send([7]);
+    assert_eq!(short.outcome(input), Outcome::Failed);
+}
+
+#[test]
 fn an_error_after_the_ack_leaves_the_tuple_acked() {
     let late = step(|input, out, _| {
         out.ack(input);

@@ -39,6 +39,14 @@ impl<'a> Tuple<'a> {
         Err(unreadable(self.origin.stream, self.values.clone(), field, T::EXPECTED))
     }
 
+    /// The first fields in order, in one pass: `let (word, count): (&str, i64) = input.unpack()?`.
+    #[inline(always)]
+    pub fn unpack<T: FromValues<'a>>(&self) -> Result<T> {
+        T::read(self.values.clone()).map_err(|(position, expected)| {
+            unreadable(self.origin.stream, self.values.clone(), position, expected)
+        })
+    }
+
     /// Every value in order. Emit this to pass the tuple on unchanged.
     #[inline]
     pub fn values(&self) -> Row<'a> {
@@ -116,6 +124,10 @@ pub struct Unanchored;
 pub trait Field: sealed::Position + fmt::Display {}
 impl<T: sealed::Position + fmt::Display> Field for T {}
 
+/// A Rust tuple of up to 12 types that fields can be [read](Tuple::unpack) as.
+pub trait FromValues<'a>: sealed::Unpack<'a> {}
+impl<'a, T: sealed::Unpack<'a>> FromValues<'a> for T {}
+
 /// An input that can be acked or failed: a [`Tuple`] or a [`Handle`].
 pub trait Received: sealed::Parent {}
 impl<T: sealed::Parent> Received for T {}
@@ -126,7 +138,7 @@ pub trait Anchors: sealed::Parents {}
 impl<T: sealed::Parents> Anchors for T {}
 
 pub(crate) mod sealed {
-    use super::{Anchor, Cell, Kept};
+    use super::{Anchor, Cell, Kept, Row};
 
     /// One parent's trees, and where the edges of its children are summed.
     #[derive(Clone, Copy)]
@@ -137,6 +149,11 @@ pub(crate) mod sealed {
 
     pub trait Position {
         fn position(&self, fields: &[String]) -> Option<usize>;
+    }
+
+    pub trait Unpack<'a>: Sized {
+        /// The error is a field's position, and what it had to be.
+        fn read(values: Row<'a>) -> Result<Self, (usize, &'static str)>;
     }
 
     pub trait Parent: Sized {
@@ -163,7 +180,25 @@ pub(crate) mod sealed {
     }
 }
 
-use sealed::{Parent, Parents, Position};
+use sealed::{Parent, Parents, Position, Unpack};
+
+macro_rules! unpack_tuples {
+    ([$($done:tt)*]) => {};
+    ([$($type:ident $index:tt)*] $next:ident $next_index:tt $($rest:tt)*) => {
+        impl<'a, $($type: FromValue<'a>,)* $next: FromValue<'a>> Unpack<'a> for ($($type,)* $next,) {
+            #[inline(always)]
+            fn read(mut values: Row<'a>) -> Result<Self, (usize, &'static str)> {
+                Ok((
+                    $(values.read_next().ok_or(($index, $type::EXPECTED))?,)*
+                    values.read_next().ok_or(($next_index, $next::EXPECTED))?,
+                ))
+            }
+        }
+        unpack_tuples!([$($type $index)* $next $next_index] $($rest)*);
+    };
+}
+
+unpack_tuples!([] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11);
 
 impl Position for usize {
     #[inline(always)]
