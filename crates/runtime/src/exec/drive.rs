@@ -232,8 +232,13 @@ impl Gate {
         gates.collect()
     }
 
-    #[inline]
+    #[inline(always)]
     fn time_of(&self, input: &Tuple<'_>) -> Result<i64> {
+        input.values.read(self.field).map_or_else(|| self.written_time_of(input), Ok)
+    }
+
+    #[inline(never)]
+    fn written_time_of(&self, input: &Tuple<'_>) -> Result<i64> {
         let value = input.values.get(self.field);
         value.as_ref().and_then(read_time).with_context(|| {
             let (field, value) =
@@ -244,7 +249,7 @@ impl Gate {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(
         &self,
         bolt: &mut dyn DriveBolt,

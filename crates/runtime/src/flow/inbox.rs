@@ -5,6 +5,7 @@ use super::budget::{
     BATCH_OVERHEAD, FIRST_ALLOWANCE, MOST_ALLOWANCE, MOST_ALLOWANCE_IN_ONE_WORKER,
     MOST_ALLOWANCE_ON_ONE_THREAD,
 };
+use super::feeds::{Feeds, InputTime};
 use super::message::{Barrier, Mark, Message};
 use crate::{Context, Watermark};
 use pampero_topology::{DEAD_LETTERS, TaskId, TaskRange};
@@ -32,20 +33,11 @@ pub enum Arrival<'a> {
     },
 }
 
-/// How far the inputs that have watermarks have come.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct InputTime {
-    pub watermark: Watermark,
-    pub ended: bool,
-}
-
 /// One source component's channels.
 struct Source {
     tasks: TaskRange,
     /// Where its inputs begin.
     start: usize,
-    is_timed: bool,
-    has_clock: bool,
 }
 
 /// The receiving end of one channel.
@@ -74,6 +66,7 @@ pub struct Reading {
 pub struct Inbox {
     context: Context,
     sources: Vec<Source>,
+    feeds: Feeds,
     inputs: Vec<Input>,
     /// The inputs that have something queued and are not paused.
     ready: VecDeque<usize>,
@@ -108,7 +101,7 @@ impl Inbox {
             context.declared().inputs.iter().filter_map(|input| graph.position(&input.component)).collect();
         components.sort_unstable();
         components.dedup();
-        let (mut sources, mut inputs) = (Vec::new(), Vec::new());
+        let (mut sources, mut timed, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
         for component in components {
             let source = &graph.components[component];
             let is_timed = context.shared.timed[component]
@@ -117,9 +110,10 @@ impl Inbox {
                     .inputs
                     .iter()
                     .any(|it| it.component == source.name && it.stream != DEAD_LETTERS);
-            let (tasks, has_clock) = (layout.tasks_of(component), source.clock.is_some());
-            sources.push(Source { tasks, start: inputs.len(), is_timed, has_clock });
-            inputs.extend(layout.tasks_of(component).ids().map(|from| Input {
+            let (tasks, start) = (layout.tasks_of(component), inputs.len());
+            sources.push(Source { tasks, start });
+            timed.extend(is_timed.then(|| (component, start..start + tasks.count())));
+            inputs.extend(tasks.ids().map(|from| Input {
                 from,
                 component,
                 queue: VecDeque::new(),
@@ -133,6 +127,7 @@ impl Inbox {
         Self {
             context: context.clone(),
             sources,
+            feeds: Feeds::new(graph, timed),
             inputs,
             ready: VecDeque::new(),
             reading: None,
@@ -144,7 +139,7 @@ impl Inbox {
     }
 
     fn input_of(&self, from: TaskId) -> Option<usize> {
-        let Source { tasks, start, .. } =
+        let Source { tasks, start } =
             self.sources.iter().find(|source| source.tasks.ids().contains(&from))?;
         Some(start + (from - tasks.first) as usize)
     }
@@ -200,23 +195,9 @@ impl Inbox {
         }
     }
 
-    /// The least watermark of the inputs that are neither idle nor ended; with none, the greatest.
-    ///
-    /// The tasks of a component that only passes watermarks on are idle only together. One that hears
-    /// first of a source waking up would otherwise make the others' tuples late.
     pub fn time(&self) -> InputTime {
-        let (mut least, mut greatest, mut ended) = (None::<i64>, None, true);
-        for source in self.sources.iter().filter(|source| source.is_timed) {
-            let inputs = &self.inputs[source.start..][..source.tasks.count()];
-            let open = || inputs.iter().filter(|input| !input.mark.ended);
-            let is_awake = !source.has_clock && open().any(|input| !input.watermark.idle);
-            let awaited = open().filter(|input| is_awake || !input.watermark.idle);
-            least = awaited.map(|input| input.watermark.time).chain(least).min();
-            greatest = inputs.iter().map(|input| input.watermark.time).chain(greatest).max();
-            ended &= open().next().is_none();
-        }
-        let watermark = |time| Watermark { time: least.unwrap_or(time), idle: least.is_none() };
-        greatest.map(|time| InputTime { watermark: watermark(time), ended }).unwrap_or_default()
+        self.feeds
+            .time(|at| InputTime { watermark: self.inputs[at].watermark, ended: self.inputs[at].mark.ended })
     }
 
     pub fn is_empty(&self) -> bool {

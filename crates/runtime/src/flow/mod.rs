@@ -2,6 +2,7 @@ pub mod acker;
 pub mod batch;
 pub mod budget;
 pub mod channel;
+pub mod feeds;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 pub mod grouping;

@@ -8,7 +8,7 @@ use crate::{Context, Result};
 use anyhow::Context as _;
 use pampero_topology::{Grouping, InvalidInput, key_owner};
 use serde_bytes::{ByteBuf, Bytes};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// About what a tuple takes here beyond its values.
 const OVERHEAD: usize = 128;
@@ -17,17 +17,16 @@ type StoredStream = (String, String, Vec<String>);
 
 #[derive(Default)]
 pub struct Ordered {
-    /// By time, source component, and arrival.
-    waiting: BTreeMap<(i64, usize, u64), Kept>,
-    arrivals: u64,
+    /// By time and source component, in the order of arrival. None is empty.
+    waiting: BTreeMap<(i64, usize), VecDeque<Kept>>,
     bytes: usize,
 }
 
 impl Ordered {
     pub fn push(&mut self, tuple: Kept) {
         self.bytes += tuple.values.bytes().len() + OVERHEAD;
-        self.arrivals += 1;
-        self.waiting.insert((tuple.time, tuple.source, self.arrivals), tuple);
+        let queue = self.waiting.entry((tuple.time, tuple.source));
+        queue.or_insert_with(|| VecDeque::with_capacity(1)).push_back(tuple);
     }
 
     pub fn bytes(&self) -> usize {
@@ -40,16 +39,19 @@ impl Ordered {
     }
 
     pub fn pop(&mut self) -> Option<Kept> {
-        self.waiting
-            .pop_first()
-            .map(|(_, tuple)| tuple)
-            .inspect(|it| self.bytes -= it.values.bytes().len() + OVERHEAD)
+        let mut first = self.waiting.first_entry()?;
+        let tuple = first.get_mut().pop_front();
+        if first.get().is_empty() {
+            first.remove();
+        }
+        tuple.inspect(|it| self.bytes -= it.values.bytes().len() + OVERHEAD)
     }
 
     /// The streams are stored with the names of their source, themselves and their fields. Each tuple
     /// is its stream's place among them, its time and its values.
     pub fn save(&self, context: &Context) -> Deferred {
-        let (tuples, shared) = (Vec::from_iter(self.waiting.values().cloned()), context.shared.clone());
+        let (tuples, shared) =
+            (Vec::from_iter(self.waiting.values().flatten().cloned()), context.shared.clone());
         Box::new(move || {
             let places = Vec::from_iter(BTreeSet::from_iter(tuples.iter().map(|it| (it.source, it.stream))));
             let streams = places.iter().map(|&(source, stream)| {

@@ -6,7 +6,7 @@ use super::timers::{Time, Timers};
 use super::{Watermark, millis};
 use crate::Context;
 use crate::exec::in_place::Kept;
-use crate::flow::inbox::InputTime;
+use crate::flow::feeds::InputTime;
 use crate::state::key::Key;
 use pampero_topology::limits;
 use std::time::Instant;
