@@ -94,6 +94,14 @@ fn fixed(tag: u8, payload: [u8; 8]) -> [u8; 9] {
     encoded
 }
 
+/// The hash reads overlapping words. From one integer it can take them in registers; from a tag and a
+/// payload they would go through memory, and stall.
+#[inline(always)]
+fn hash_fixed<const N: usize>(encoded: [u8; N], seed: u64) -> u64 {
+    let payload = encoded[1..].first_chunk().map_or(0, |payload| u64::from_le_bytes(*payload));
+    hash_encoded(&(u128::from(payload) << 8 | u128::from(encoded[0])).to_le_bytes()[..N], seed)
+}
+
 #[inline(always)]
 fn unsigned(number: u64) -> [u8; 9] {
     fixed(if i64::try_from(number).is_ok() { tag::INT } else { tag::UINT }, number.to_le_bytes())
@@ -145,7 +153,7 @@ macro_rules! encode_fixed {
             #[inline(always)]
             fn key_hash(&self, seed: u64) -> u64 {
                 let $value = *self;
-                hash_encoded(&$key, seed)
+                hash_fixed($key, seed)
             }
         }
     )*};
