@@ -10,7 +10,6 @@ mod health;
 mod inspect;
 mod operate;
 mod topologies;
-mod upgrade;
 mod workers;
 
 use anyhow::Result;
@@ -20,16 +19,15 @@ use inspect::{Format, LogsArgs};
 use operate::{DrainArgs, RebalanceArgs};
 use pampero_client::Client;
 use pampero_client::terminal::say;
-use pampero_local::{Logging, RunArgs, TopologyArgs, parse_duration, process};
+use pampero_local::{
+    DEFAULT_NIMBUS, Logging, RunArgs, SubmitArgs, TopologyArgs, parse_duration, parse_nimbus, process,
+};
 use pampero_supervisor::LOG_WRITER_COMMAND;
 use pampero_worker::WorkerArgs;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
-use topologies::SubmitArgs;
-
-const DEFAULT_NIMBUS: &str = "127.0.0.1:6627";
 
 /// A distributed stream processor with Apache Storm's model
 #[derive(Parser)]
@@ -87,7 +85,12 @@ enum Command {
 #[derive(Subcommand)]
 enum ClientCommand {
     /// Send a topology to a cluster
-    Submit(SubmitArgs),
+    Submit {
+        /// A YAML file, or the executable of a Rust topology
+        file: PathBuf,
+        #[command(flatten)]
+        args: SubmitArgs,
+    },
     /// List a cluster's topologies
     List(Format),
     /// Show a topology's status, workers, figures and errors
@@ -176,7 +179,7 @@ async fn dispatch(Arguments { nimbus, tls, command }: Arguments) -> Result<()> {
 
 async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
     match command {
-        ClientCommand::Submit(args) => topologies::submit(client, args).await,
+        ClientCommand::Submit { file, args } => topologies::submit(client, &file, args).await,
         ClientCommand::List(format) => format.show(&client.list().await?, |list| inspect::list(list)),
         ClientCommand::Describe { name, format } => {
             format.show(&client.describe(&name).await?, inspect::describe)
@@ -190,21 +193,8 @@ async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
             Ok(say(format!("deactivated `{}`", client.set_active(&name, false).await?.name))?)
         }
         ClientCommand::Kill { name, wait } => operate::kill(client, &name, wait).await,
-        ClientCommand::Savepoint { name, format } => upgrade::savepoint(client, &name, format).await,
+        ClientCommand::Savepoint { name, format } => operate::savepoint(client, &name, format).await,
         ClientCommand::Rebalance(args) => operate::rebalance(client, args).await,
         ClientCommand::Drain(args) => operate::drain(client, args).await,
-    }
-}
-
-/// `HOST[:PORT]`, with or without `http://`.
-fn parse_nimbus(text: &str) -> Result<String, String> {
-    let address = text.trim().trim_start_matches("http://").trim_end_matches('/');
-    match address.rsplit_once(':') {
-        _ if address.is_empty() || address.contains(['/', ' ']) => {
-            Err(format!("expected HOST:PORT, such as {DEFAULT_NIMBUS}"))
-        }
-        Some((_, port)) if port.parse::<u16>().is_ok() => Ok(address.to_owned()),
-        Some((_, port)) if !port.ends_with(']') => Err(format!("`{port}` is not a port")),
-        _ => Ok(format!("{address}:6627")),
     }
 }

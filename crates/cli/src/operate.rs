@@ -1,11 +1,14 @@
 //! The commands that wait for a drain: `kill`, `rebalance` and `drain`.
 
+use crate::inspect::Format;
 use anyhow::{Result, bail};
+use pampero_client::terminal::explaining;
 use pampero_client::terminal::{self, note, plural, say};
 use pampero_client::{Client, Rebalanced};
 use pampero_local::parse_duration;
 use pampero_topology::status::{Status, TopologyStatus};
 use pampero_topology::{InvalidInput, limits};
+use serde_json::json;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -40,14 +43,13 @@ fn parse_executors(text: &str) -> Result<(String, u32), String> {
         .ok_or(format!("expected a component and from 1 to {} executors, such as counts=4", limits::TASKS))
 }
 
-/// Says why it is taking long, if it is.
-pub async fn explaining<T>(why: String, work: impl Future<Output = T>) -> T {
-    let mut work = std::pin::pin!(work);
-    if let Ok(done) = tokio::time::timeout(Duration::from_secs(3), &mut work).await {
-        return done;
-    }
-    note(why);
-    work.await
+pub async fn savepoint(mut client: Client, name: &str, format: Format) -> Result<()> {
+    let why = format!(
+        "waiting for `{name}` to write the savepoint; that goes on if this is interrupted. If `pampero describe {name}` \
+         shows it failing, it has to recover first"
+    );
+    let location = explaining(why, client.savepoint(name)).await?;
+    format.show(&json!({"location": location}), |_| location.clone())
 }
 
 pub async fn kill(mut client: Client, name: &str, wait: Option<Duration>) -> Result<()> {

@@ -2,38 +2,15 @@
 
 use crate::executable::Executable;
 use crate::inspect::Format;
-use crate::upgrade;
 use anyhow::{Result, bail};
-use pampero_client::terminal::{note, plural, say, summary};
-use pampero_client::{Client, Ending, Follower, Show, Submission};
-use pampero_local::{RunArgs, StartArgs, TopologyArgs};
+use pampero_client::terminal::{note, plural};
+use pampero_client::{Client, Submission};
+use pampero_local::{RunArgs, SubmitArgs, TopologyArgs};
 use pampero_runtime::Topology;
 use pampero_spec::Loaded;
 use pampero_topology::{Definition, InvalidInput, Overrides, Program};
 use serde_json::json;
 use std::path::{Path, PathBuf};
-
-#[derive(clap::Args)]
-pub struct SubmitArgs {
-    /// A YAML file, or the executable of a Rust topology
-    file: PathBuf,
-    #[command(flatten)]
-    topology: TopologyArgs,
-    /// Stay until the topology has finished, and show its errors and what it writes to `-`
-    #[arg(long)]
-    wait: bool,
-    /// Start the workers, but not the spouts until `pampero activate`
-    #[arg(long)]
-    inactive: bool,
-    #[command(flatten)]
-    start: StartArgs,
-    /// Take the place of the running topology of this name, with its state and positions
-    #[arg(long, conflicts_with_all = ["resume", "fresh", "from", "inactive"])]
-    replace: bool,
-    /// With --replace: say what would become of the state, and change nothing
-    #[arg(long, requires = "replace", conflicts_with = "wait")]
-    dry_run: bool,
-}
 
 fn load_yaml(file: &Path, args: &TopologyArgs) -> Result<(Loaded, Definition)> {
     if file.is_dir() || file.extension().is_some_and(|ending| ending == "rs" || ending == "toml") {
@@ -106,31 +83,8 @@ pub async fn run(file: &Path, args: &RunArgs) -> Result<()> {
     pampero_local::run(loaded.topology, definition.program, definition.params, args).await
 }
 
-pub async fn submit(mut client: Client, args: SubmitArgs) -> Result<()> {
-    let (submission, files_read) = prepare(&args.file, &args.topology).await?;
+pub async fn submit(client: Client, file: &Path, args: SubmitArgs) -> Result<()> {
+    let (submission, files_read) = prepare(file, &args.topology).await?;
     warn(&submission, &files_read);
-    let (start, discard) = (args.start.start(&submission.definition.params), args.start.discard_state);
-    let submission = Submission { inactive: args.inactive, start, discard, ..submission };
-    let name = submission.definition.graph.name.clone();
-    let (submitted, receipt) = if args.replace {
-        let Some(replaced) = upgrade::replace(&mut client, &submission, args.dry_run).await? else {
-            return Ok(());
-        };
-        replaced
-    } else {
-        let submitted = client.submit(&submission).await?;
-        upgrade::see_it_restored(&mut client, &submitted).await?;
-        let workers = plural(submitted.wanted_workers as usize, "worker");
-        (submitted, format!("submitted `{name}` to {workers}"))
-    };
-    if !args.wait {
-        return Ok(say(receipt)?);
-    }
-    note(receipt);
-    match Follower::new(client, submitted, Show::Errors).until_it_ends().await? {
-        Ending::Finished(last) => summary(&name, "finished", last.uptime_ms, &last.components),
-        Ending::Gone => bail!("`{name}` was killed or replaced before it was seen to finish"),
-        Ending::Unheard => note(format_args!("standard output has closed; `{name}` carries on")),
-    }
-    Ok(())
+    pampero_local::submit(client, submission, args).await
 }

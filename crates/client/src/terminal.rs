@@ -111,3 +111,13 @@ pub fn fault(worker: &WorkerStatus, fault: &Fault, with_log: bool) -> String {
     }
     text
 }
+
+/// Says why it is taking long, if it is.
+pub async fn explaining<T>(why: String, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(std::time::Duration::from_secs(3), &mut work).await {
+        return done;
+    }
+    note(why);
+    work.await
+}

@@ -6,12 +6,15 @@ use std::time::Duration;
 /// that does not contain this text is not a topology, and is never run.
 pub const DEFINITION_COMMAND: &str = "pampero-write-definition";
 
+pub const DEFAULT_NIMBUS: &str = "127.0.0.1:6627";
+
 /// What `check`, `run` and `submit` take.
 #[derive(Debug, Clone, clap::Args)]
+#[group(skip)]
 pub struct TopologyArgs {
     /// Give a parameter a value
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = parse_pair)]
-    set: Vec<(String, String)>,
+    pub set: Vec<(String, String)>,
     /// The number of worker processes
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::TASKS)))]
     pub workers: Option<u32>,
@@ -27,6 +30,7 @@ pub struct TopologyArgs {
 }
 
 #[derive(Debug, Clone, clap::Args)]
+#[group(skip)]
 pub struct RunArgs {
     #[command(flatten)]
     pub topology: TopologyArgs,
@@ -39,6 +43,7 @@ pub struct RunArgs {
 
 /// What a topology with checkpoints starts from.
 #[derive(Debug, Clone, clap::Args)]
+#[group(skip)]
 pub struct StartArgs {
     /// Go on from the last checkpoint under this name, as `run` does anyway
     #[arg(long, group = "start")]
@@ -84,6 +89,10 @@ impl TopologyArgs {
 }
 
 impl RunArgs {
+    pub fn may_resume(&self) -> bool {
+        self.start.from.is_some() || (self.topology.checkpoints.is_some() && !self.start.fresh)
+    }
+
     pub fn to_flags(&self) -> Vec<String> {
         let mut flags = self.topology.to_flags();
         flags.extend(self.duration.map(|duration| format!("--for={}", humantime::format_duration(duration))));
@@ -109,4 +118,17 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     duration
         .filter(|duration| *duration <= limits::DURATION)
         .ok_or("expected a time of up to a year, such as 30s or 5m".to_owned())
+}
+
+/// `HOST[:PORT]`, with or without `http://`.
+pub fn parse_nimbus(text: &str) -> Result<String, String> {
+    let address = text.trim().trim_start_matches("http://").trim_end_matches('/');
+    match address.rsplit_once(':') {
+        _ if address.is_empty() || address.contains(['/', ' ']) => {
+            Err(format!("expected HOST:PORT, such as {DEFAULT_NIMBUS}"))
+        }
+        Some((_, port)) if port.parse::<u16>().is_ok() => Ok(address.to_owned()),
+        Some((_, port)) if !port.ends_with(']') => Err(format!("`{port}` is not a port")),
+        _ => Ok(format!("{address}:6627")),
+    }
 }

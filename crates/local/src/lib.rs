@@ -7,8 +7,12 @@ mod logging;
 pub mod process;
 mod run;
 mod shelf;
+mod submit;
 
-pub use args::{DEFINITION_COMMAND, RunArgs, StartArgs, TopologyArgs, parse_duration};
+pub use args::{
+    DEFAULT_NIMBUS, DEFINITION_COMMAND, RunArgs, StartArgs, TopologyArgs, parse_duration, parse_nimbus,
+};
 pub use cluster::LocalCluster;
 pub use logging::{LOG_FORMAT_VARIABLE, LogFormat, Logging};
 pub use run::run;
+pub use submit::{SubmitArgs, submit};

@@ -36,15 +36,16 @@
 //! }
 //! ```
 
+pub mod cli;
 mod entry;
 
 pub use anyhow::{anyhow, bail, ensure};
 pub use entry::main;
 pub use pampero_runtime::{
     Anchors, BasicBolt, BasicOutput, Bolt, BoltOutput, BoltSetup, Context, Declarer, Destination, Error,
-    FailCause, Field, Handle, InputDeclarer, KeyedState, ListState, MapState, Next, OnFail, Positions,
-    Received, Result, Secret, Spout, SpoutOutput, SpoutSetup, Staged, StateValue, States, StreamRef, Time,
-    Timer, Topology, TopologyBuilder, Tracking, Transaction, Tuple, Unanchored, Waker,
+    FailCause, Field, FromValues, Handle, InputDeclarer, KeyedState, ListState, MapState, Next, OnFail,
+    Positions, Received, Result, Secret, Spout, SpoutOutput, SpoutSetup, Staged, StateValue, States,
+    StreamRef, Time, Timer, Topology, TopologyBuilder, Tracking, Transaction, Tuple, Unanchored, Waker,
 };
 pub use pampero_topology::{
     Bytes, DEAD_LETTERS, DEFAULT_STREAM, Entries, FromValue, Guarantee, InvalidInput, LATE_STREAM, Params,

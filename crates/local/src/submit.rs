@@ -1,24 +1,61 @@
-//! The commands that carry state from one version to the next: `savepoint`, and parts of `submit`.
+//! `pampero submit`, and what a Rust topology does to submit itself.
 
-use crate::inspect::Format;
-use crate::operate::explaining;
-use anyhow::{Error, Result, anyhow};
-use pampero_client::terminal::{self, note, say};
-use pampero_client::{Client, Replaced, Submission};
+use crate::{StartArgs, TopologyArgs};
+use anyhow::{Error, Result, anyhow, bail};
+use pampero_client::terminal::{self, explaining, note, plural, say, summary};
+use pampero_client::{Client, Ending, Follower, Replaced, Show, Submission};
 use pampero_topology::InvalidInput;
 use pampero_topology::status::{Fault, Status, TopologyStatus};
-use serde_json::json;
 use std::time::Duration;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
-pub async fn savepoint(mut client: Client, name: &str, format: Format) -> Result<()> {
-    let why = format!(
-        "waiting for `{name}` to write the savepoint; that goes on if this is interrupted. If `pampero describe {name}` \
-         shows it failing, it has to recover first"
-    );
-    let location = explaining(why, client.savepoint(name)).await?;
-    format.show(&json!({"location": location}), |_| location.clone())
+#[derive(Debug, Clone, clap::Args)]
+#[group(skip)]
+pub struct SubmitArgs {
+    #[command(flatten)]
+    pub topology: TopologyArgs,
+    /// Stay until the topology has finished, and show its errors and what it writes to `-`
+    #[arg(long)]
+    wait: bool,
+    /// Start the workers, but not the spouts until `pampero activate`
+    #[arg(long)]
+    inactive: bool,
+    #[command(flatten)]
+    start: StartArgs,
+    /// Take the place of the running topology of this name, with its state and positions
+    #[arg(long, conflicts_with_all = ["resume", "fresh", "from", "inactive"])]
+    replace: bool,
+    /// With --replace: say what would become of the state, and change nothing
+    #[arg(long, requires = "replace", conflicts_with = "wait")]
+    dry_run: bool,
+}
+
+pub async fn submit(mut client: Client, submission: Submission, args: SubmitArgs) -> Result<()> {
+    let (start, discard) = (args.start.start(&submission.definition.params), args.start.discard_state);
+    let submission = Submission { inactive: args.inactive, start, discard, ..submission };
+    let name = submission.definition.graph.name.clone();
+    let (submitted, receipt) = if args.replace {
+        let Some(replaced) = replace(&mut client, &submission, args.dry_run).await? else {
+            return Ok(());
+        };
+        replaced
+    } else {
+        let submitted = client.submit(&submission).await?;
+        see_it_restored(&mut client, &submitted).await?;
+        let workers = plural(submitted.wanted_workers as usize, "worker");
+        (submitted, format!("submitted `{name}` to {workers}"))
+    };
+    if !args.wait {
+        return Ok(say(receipt)?);
+    }
+    note(receipt);
+    match Follower::new(client, submitted, Show::Errors).until_it_ends().await? {
+        Ending::Finished(last) => summary(&name, "finished", last.uptime_ms, &last.components),
+        Ending::Gone => bail!("`{name}` was killed or replaced before it was seen to finish"),
+        Ending::Unheard => note(format_args!("standard output has closed; `{name}` carries on")),
+    }
+    Ok(())
 }
 
 fn as_error(fault: &Fault, message: String) -> Error {
@@ -26,7 +63,7 @@ fn as_error(fault: &Fault, message: String) -> Error {
 }
 
 /// Returns the topology and a receipt, unless it was a dry run.
-pub async fn replace(
+async fn replace(
     client: &mut Client,
     submission: &Submission,
     dry_run: bool,
@@ -56,7 +93,7 @@ pub async fn replace(
 
 /// Only a topology's workers can tell whether they share its store, and whether the saved state fits.
 /// So one with checkpoints is watched until it has started, and taken back if it never could.
-pub async fn see_it_restored(client: &mut Client, submitted: &TopologyStatus) -> Result<()> {
+async fn see_it_restored(client: &mut Client, submitted: &TopologyStatus) -> Result<()> {
     let name = &submitted.name;
     let watch = async {
         while submitted.checkpoints.is_some() {
