@@ -1,0 +1,109 @@
+//! Linear Road as a topology. Each bolt is one of the benchmark's definitions.
+//!
+//! ```text
+//!                        ┌─▶ statistics ─┐
+//!            ┌─▶ trips ──┼─▶ accidents ──┴─▶ tolls ─┐
+//!            │           └──────────────────────────┴─▶ notifications ─┐      by expressway
+//!            │                                               │ charges │
+//!  records ──┼─▶ accounts ◀──────────────────────────────────┘         │      by vehicle
+//!            │       └─────────────────────────────────────────────────┤
+//!            ├─▶ history ──────────────────────────────────────────────┴─▶ answers ─▶ out
+//!            └─▶ rejects
+//! ```
+//!
+//! Event time is the records' Time, in seconds, and the spout's watermark is the second that it has
+//! reached. Wherever streams meet, a bolt waits for the watermark before it answers. So the answers do not
+//! depend on how tasks interleave, and they leave as soon as nothing can change them.
+
+mod accidents;
+mod accounts;
+mod answers;
+mod history;
+mod notifications;
+mod reader;
+mod record;
+mod records;
+mod rejects;
+mod road;
+mod socket;
+mod statistics;
+mod tolls;
+mod trips;
+
+use crate::endpoint::Endpoint;
+use accidents::Accidents;
+use accounts::Accounts;
+use answers::Answers;
+use history::History;
+use notifications::Notifications;
+use pampero::components::{Format, WriteFile};
+use pampero::{Guarantee, Params, Result, TopologyBuilder};
+use records::Records;
+use rejects::Rejects;
+use socket::WriteSocket;
+use statistics::Statistics;
+use std::path::PathBuf;
+use tolls::Tolls;
+use trips::Trips;
+
+pub fn build(params: &Params) -> Result<TopologyBuilder> {
+    let endpoint = |key: &str| -> Result<Endpoint> {
+        Ok(match params.require(key)? {
+            Endpoint::File(path) => Endpoint::File(params.absolute(path)),
+            socket => socket,
+        })
+    };
+    let file = |key: &str| params.get::<PathBuf>(key).map(|path| path.map(|path| params.absolute(path)));
+    let (input, output) = (endpoint("input")?, endpoint("output")?);
+    let (tolls, segments) = (file("history")?, file("segments")?);
+    let tasks = params.get_or("parallelism", 2)?;
+
+    let mut topology = TopologyBuilder::new("linear-road");
+    if Records::can_rewind(&input) {
+        topology.guarantee(Guarantee::ExactlyOnce);
+    }
+    if let Some(interval) = params.get::<humantime::Duration>("checkpoint_interval")? {
+        topology.checkpoint_interval(interval.into());
+    }
+
+    topology.spout("records", move || Records::new(input.clone()));
+    topology.bolt("trips", Trips::default).parallelism(tasks).fields("records", ["xway"]);
+    topology.bolt("statistics", Statistics::default).parallelism(tasks).fields("trips", ["xway"]);
+    topology.bolt("accidents", Accidents::default).parallelism(tasks).fields(("trips", "stops"), ["xway"]);
+    topology
+        .bolt("tolls", Tolls::default)
+        .parallelism(tasks)
+        .fields("statistics", ["xway"])
+        .fields("accidents", ["xway"]);
+    topology
+        .bolt("notifications", Notifications::default)
+        .parallelism(tasks)
+        .fields("tolls", ["xway"])
+        .fields(("trips", "crossings"), ["xway"]);
+    topology
+        .bolt("accounts", Accounts::default)
+        .parallelism(tasks)
+        .fields(("notifications", "charges"), ["vid"])
+        .fields(("records", "balance-requests"), ["vid"]);
+    topology
+        .bolt("history", move || History::new(tolls.clone(), segments.clone()))
+        .parallelism(tasks)
+        .shuffle(("records", "expenditure-requests"))
+        .shuffle(("records", "travel-requests"));
+    topology
+        .bolt("answers", Answers::default)
+        .parallelism(tasks)
+        .local_or_shuffle(("notifications", "notifications"))
+        .local_or_shuffle(("notifications", "alerts"))
+        .local_or_shuffle(("accounts", "balances"))
+        .local_or_shuffle(("history", "expenditures"))
+        .local_or_shuffle(("history", "travel-times"))
+        .all(("records", "clock"));
+    match output {
+        Endpoint::File(path) => topology.bolt("out", move || WriteFile::new(&path, Format::Text)),
+        Endpoint::Socket(address) => topology.bolt("out", move || WriteSocket::new(&address)),
+    }
+    .global("answers");
+    topology.bolt("rejects", Rejects::default).global(("records", "rejected"));
+    Ok(topology)
+}

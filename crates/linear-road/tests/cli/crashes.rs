@@ -1,0 +1,52 @@
+//! Under exactly-once, a crash changes no answer.
+
+use crate::streams::{self, FILES};
+use crate::support::{Folder, children, has, until};
+use rustix::process::{Signal, kill_process};
+
+/// Returns the answers of a run without faults, and their size.
+fn undisturbed(folder: &Folder) -> (Vec<String>, u64) {
+    streams::unruly(folder, 5, 5000);
+    folder.ok(&format!("run {FILES} --output whole"));
+    (folder.answers("whole"), size(folder, "whole"))
+}
+
+fn size(folder: &Folder, name: &str) -> u64 {
+    folder.path(name).metadata().map_or(0, |it| it.len())
+}
+
+#[test]
+fn killed_workers_change_no_answer() {
+    let folder = Folder::new();
+    let (expected, whole) = undisturbed(&folder);
+    let run = folder.start(&format!("run {FILES} --output out --workers 3 --checkpoint-interval 50ms"));
+    for victim in 0..3 {
+        let before = size(&folder, "out");
+        until("more is published", || (size(&folder, "out") > before + whole / 20).then_some(()));
+        let workers =
+            until("three workers run", || Some(children(run.id(), "worker")).filter(|it| it.len() == 3));
+        kill_process(workers[victim], Signal::KILL).unwrap();
+        assert!(size(&folder, "out") < whole, "the run ended before the fault");
+    }
+    run.wait().ends_with(0);
+    assert!(folder.answers("out") == expected);
+}
+
+#[test]
+fn a_killed_run_goes_on_at_another_parallelism_but_not_with_another_input() {
+    let folder = Folder::new();
+    let (expected, whole) = undisturbed(&folder);
+    let command = format!("run {FILES} --output out --checkpoints store --checkpoint-interval 50ms");
+    let run = folder.start(&command);
+    until("some is published", || (size(&folder, "out") > whole / 5).then_some(()));
+    run.signal(Signal::KILL);
+    run.wait();
+    assert!(size(&folder, "out") < whole, "the run ended before the fault");
+
+    let input = folder.read("in");
+    folder.write("in", input.split_once('\n').unwrap().1);
+    has(&folder.refused(&command), "is not as it was at the checkpoint; add --fresh");
+    folder.write("in", input);
+    folder.ok(&format!("{command} --parallelism 3"));
+    assert!(folder.answers("out") == expected);
+}
