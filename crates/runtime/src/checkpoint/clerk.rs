@@ -306,7 +306,8 @@ impl Clerk {
             reopenings: view.reopenings - std::mem::take(&mut self.reopened),
         };
         if *view != latest {
-            latest.status.iter().for_each(|status| log_news(&view.status.take().unwrap_or_default(), status));
+            let before = view.status.take().unwrap_or_default();
+            latest.status.iter().for_each(|status| log_news(&before, status, view.stage));
             *view = latest;
             drop(view);
             (shared.changed)();
@@ -323,9 +324,10 @@ impl Clerk {
     }
 }
 
-fn log_news(before: &CheckpointStatus, now: &CheckpointStatus) {
+fn log_news(before: &CheckpointStatus, now: &CheckpointStatus, stage_before: Stage) {
     let CheckpointStatus { number, bytes, written_bytes, took_ms, restore_ms, attempt, .. } = *now;
-    if now.rollbacks != before.rollbacks {
+    // At the end the workers stop one by one, and break their links.
+    if now.rollbacks != before.rollbacks && stage_before < Stage::Drained {
         tracing::warn!("rolling back to the last checkpoint: {}", now.last_rollback);
     }
     if attempt != before.attempt && number > 0 {
