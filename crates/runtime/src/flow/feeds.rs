@@ -25,9 +25,10 @@ pub struct Feeds(Vec<Feed>);
 impl Feeds {
     /// From each timed source's position in the graph, and its inputs.
     pub fn new(graph: &Graph, sources: Vec<(usize, Range<usize>)>) -> Self {
-        let clocks = |&(source, _): &(usize, _)| match sources.len() {
-            1 => (BTreeSet::new(), graph.components[source].clock.is_none()),
-            _ => (clocks_behind(graph, source), graph.components[source].clock.is_none()),
+        // A lone feed follows only itself, which spares long chains the walk.
+        let clocks = |&(source, _): &(usize, _)| {
+            let clocks = if sources.len() > 1 { clocks_behind(graph, source) } else { BTreeSet::new() };
+            (clocks, graph.components[source].clock.is_none())
         };
         Self::related(&Vec::from_iter(sources.iter().map(clocks)), sources.iter().map(|it| it.1.clone()))
     }
@@ -75,6 +76,8 @@ fn clocks_behind(graph: &Graph, component: usize) -> BTreeSet<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::stubs::Declared;
+    use crate::{BasicBolt, BasicOutput, Declarer, Result, TopologyBuilder, Tuple};
 
     const AWAKE: (bool, bool) = (false, false);
     const IDLE: (bool, bool) = (true, false);
@@ -96,6 +99,33 @@ mod tests {
         let apart = [(&[0][..], true), (&[1][..], true)];
         assert_eq!(time(apart, [(1, IDLE), (1, IDLE), (7, AWAKE), (8, AWAKE)]), 7);
         assert_eq!(time(apart, [(1, IDLE), (1, IDLE), (7, IDLE), (7, IDLE)]), 7);
+    }
+
+    struct Relay;
+
+    impl BasicBolt for Relay {
+        fn declare(&self, declarer: &mut Declarer) {
+            declarer.fields(["n"]);
+        }
+
+        fn execute(&mut self, _: &Tuple<'_>, _: &mut BasicOutput<'_>) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_bolt_follows_the_clocks_upstream_of_it() {
+        let mut builder = TopologyBuilder::new("feeds");
+        for name in ["a", "b"] {
+            builder.spout(name, || Declared(vec![("default".into(), vec!["n".into()])]));
+        }
+        builder.bolt("after-a", || Relay).shuffle("a");
+        builder.bolt("after-both", || Relay).shuffle("after-a").shuffle("b");
+        let topology = builder.build().unwrap();
+        let at = |name| (topology.graph().position(name).unwrap(), 0..0);
+        let feeds = Feeds::new(topology.graph(), ["a", "b", "after-a", "after-both"].map(at).into());
+        let followers = Vec::from_iter(feeds.0.into_iter().map(|feed| feed.followers));
+        assert_eq!(followers, [vec![2, 3], vec![3], vec![2, 3], vec![3]]);
     }
 
     #[test]

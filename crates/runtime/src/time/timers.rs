@@ -23,6 +23,15 @@ pub struct Timer<'a> {
     pub at: i64,
 }
 
+impl<'a> Timer<'a> {
+    /// The first values of its key: `let (sensor, day): (&str, i64) = timer.unpack()?`.
+    pub fn unpack<T: crate::FromValues<'a>>(&self) -> crate::Result<T> {
+        T::read(self.key.clone()).map_err(|(position, expected)| {
+            anyhow::anyhow!("value {position} of the timer's key {:?} is not {expected}", self.key)
+        })
+    }
+}
+
 /// A task's timers of one kind.
 #[derive(Default)]
 pub struct Timers {
