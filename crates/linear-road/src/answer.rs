@@ -1,6 +1,7 @@
 //! A line of output, as the benchmark's tools read it.
 
 use crate::fields;
+use crate::terminal::count;
 use std::fmt;
 use std::time::Duration;
 
@@ -115,7 +116,14 @@ impl Tally {
         (*count, *checksum) = (*count + 1, checksum.wrapping_add(hash));
     }
 
-    pub fn of(&self, kind: Kind) -> (u64, u64) {
-        self.0[kind as usize]
+    /// Says for which of these kinds the answers that came are not exactly those that were due.
+    pub fn differences(&self, due: &Self, kinds: &[Kind]) -> Vec<String> {
+        let difference = |&kind: &Kind| {
+            let (given, due) = (self.0[kind as usize], due.0[kind as usize]);
+            let (came, were_due) = (count(given.0), count(due.0));
+            (given != due)
+                .then(|| format!("{kind}: the {came} that came are not the {were_due} that were due"))
+        };
+        kinds.iter().filter_map(difference).collect()
     }
 }

@@ -5,14 +5,13 @@ use crate::history::{self, Kind, Table};
 use crate::terminal::note;
 use crate::{text, topology};
 use pampero::{InvalidInput, Result, cli, ensure};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 #[derive(clap::Args)]
 struct Settings {
-    /// The records: a file, plain or gzipped, or tcp://HOST:PORT to connect to
+    /// The records: a file, plain or gzipped, `-`, or tcp://HOST:PORT to connect to
     #[arg(long, value_name = "FILE|URL")]
     input: Endpoint,
     /// Where the answers go: a file, `-`, or tcp://HOST:PORT
@@ -51,19 +50,19 @@ impl Settings {
         Ok(params.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
     }
 
-    /// Finds what it can before the output is emptied.
-    fn check_files(&self) -> Result<()> {
-        // Reading a pipe would take from it.
-        if let Some(input) =
-            self.input.file().filter(|path| !path.exists() || path.is_file() || path.is_dir())
-        {
-            text::open(input)?;
-        }
-        let inputs = [self.input.file(), self.history.as_deref(), self.segments.as_deref()];
-        Ok(self
-            .output
-            .file()
-            .map_or(Ok(()), |output| text::keep_apart(output, inputs.into_iter().flatten()))?)
+    fn check_output(&self) -> Result<()> {
+        let Some(output) = self.output.file() else { return Ok(()) };
+        let is_gzip = output.extension().is_some_and(|ending| ending == "gz");
+        ensure!(!is_gzip, text::cannot_write(output, "answers are plain text; pipe `--output -` to gzip"));
+        let input = if self.input.is_standard() { Some(Path::new("-")) } else { self.input.file() };
+        let inputs = [input, self.history.as_deref(), self.segments.as_deref()];
+        Ok(text::keep_apart(output, inputs.into_iter().flatten())?)
+    }
+
+    /// Before the output is emptied. A pipe is left alone, since reading would take from it.
+    fn check_input(&self) -> Result<()> {
+        let input = self.input.file().filter(|path| !path.exists() || path.is_file() || path.is_dir());
+        Ok(input.map(text::open).transpose().map(drop)?)
     }
 
     /// Once here, instead of in every task.
@@ -91,19 +90,13 @@ pub struct RunArgs {
 impl RunArgs {
     pub fn run(self) -> Result<ExitCode> {
         let Self { mut settings, run } = self;
-        settings.check_files()?;
+        settings.check_input()?;
+        settings.check_output()?;
         let imports = tempfile::Builder::new().prefix("linear-road-").tempdir()?;
         settings.import_histories(imports.path())?;
         let params = settings.params(run.workers())?;
-        let stale = settings.output.file().filter(|path| path.is_file() && !run.may_resume());
         let run = params.into_iter().fold(run, |run, (key, value)| run.set(key, value));
-        Ok(run.start(|params| {
-            let topology = topology::build(params)?;
-            if let Some(output) = stale {
-                File::create(output).map_err(|why| text::cannot_write(output, why))?;
-            }
-            Ok(topology)
-        }))
+        Ok(settings.output.file().into_iter().fold(run, cli::Run::emptying).start(topology::build))
     }
 }
 
@@ -117,6 +110,7 @@ pub struct SubmitArgs {
 
 impl SubmitArgs {
     pub fn run(self) -> Result<ExitCode> {
+        self.settings.check_output()?;
         let params = self.settings.params(self.submit.workers().or(Some(1)))?;
         let submit = params.into_iter().fold(self.submit, |submit, (key, value)| submit.set(key, value));
         Ok(submit.start(topology::build))

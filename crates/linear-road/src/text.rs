@@ -54,9 +54,12 @@ fn peek(mut source: Source) -> io::Result<(Vec<u8>, Source)> {
 
 /// Refuses to write over a file that the same command reads.
 pub fn keep_apart<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<(), InvalidInput> {
+    let named = |input: &'a Path| if input == Path::new("-") { Path::new("/dev/stdin") } else { input };
     let identity =
         |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
-    match identity(output).is_some_and(|output| inputs.into_iter().any(|it| identity(it) == Some(output))) {
+    match identity(output)
+        .is_some_and(|output| inputs.into_iter().any(|it| identity(named(it)) == Some(output)))
+    {
         true => Err(cannot_write(output, "it is also an input")),
         false => Ok(()),
     }

@@ -39,13 +39,16 @@ pub struct RunArgs {
     pub duration: Option<Duration>,
     #[command(flatten)]
     pub start: StartArgs,
+    /// Files to empty, unless it starts from a checkpoint.
+    #[arg(skip)]
+    pub emptied: Vec<std::path::PathBuf>,
 }
 
 /// What a topology with checkpoints starts from.
 #[derive(Debug, Clone, clap::Args)]
 #[group(skip)]
 pub struct StartArgs {
-    /// Go on from the last checkpoint under this name, as `run` does anyway
+    /// Go on from the last checkpoint under this name, as `run --checkpoints` does anyway
     #[arg(long, group = "start")]
     resume: bool,
     /// Discard the last checkpoint under this name, and start from nothing
@@ -89,10 +92,6 @@ impl TopologyArgs {
 }
 
 impl RunArgs {
-    pub fn may_resume(&self) -> bool {
-        self.start.from.is_some() || (self.topology.checkpoints.is_some() && !self.start.fresh)
-    }
-
     pub fn to_flags(&self) -> Vec<String> {
         let mut flags = self.topology.to_flags();
         flags.extend(self.duration.map(|duration| format!("--for={}", humantime::format_duration(duration))));

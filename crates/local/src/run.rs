@@ -32,6 +32,12 @@ pub async fn run(topology: Topology, program: Program, params: Params, args: &Ru
         (topology.graph().clone(), args.start.start(&params), args.start.discard_state.clone());
     let opening = (graph.clone(), discard.clone());
     let shelf = spawn_blocking(move || Shelf::open(&opening.0, asked, &opening.1)).await??;
+    if shelf.as_ref().is_none_or(|shelf| shelf.start == Start::Fresh) {
+        for path in args.emptied.iter().filter(|path| path.is_file()) {
+            std::fs::File::create(path)
+                .map_err(|why| InvalidInput::new(format!("cannot write {}: {why}", path.display())))?;
+        }
+    }
     let outcome = if args.topology.workers.is_none() {
         let keeping = shelf.as_ref().map(|shelf| Keeping {
             plan: Checkpointing { discard, ..Checkpointing::new(&shelf.store, &graph.name, shelf.run) },

@@ -65,10 +65,10 @@ pub struct Submit {
 macro_rules! topology_flags {
     ($($flags:ident),+) => {$(
         impl $flags {
-            /// Gives a parameter a value, unless `--set` has.
+            /// Gives a parameter a value, in the place of any from `--set`.
             #[must_use]
             pub fn set(mut self, key: &str, value: impl ToString) -> Self {
-                self.args.topology.set.insert(0, (key.to_owned(), value.to_string()));
+                self.args.topology.set.push((key.to_owned(), value.to_string()));
                 self
             }
 
@@ -83,9 +83,11 @@ macro_rules! topology_flags {
 topology_flags!(Run, Submit);
 
 impl Run {
-    /// Whether the flags let it go on from an earlier run's checkpoint or savepoint.
-    pub fn may_resume(&self) -> bool {
-        self.args.may_resume()
+    /// Has a file emptied once the topology is accepted, unless it starts from a checkpoint or savepoint.
+    #[must_use]
+    pub fn emptying(mut self, output: impl Into<PathBuf>) -> Self {
+        self.args.emptied.push(output.into());
+        self
     }
 
     /// Runs the topology on this machine, and prints any error.

@@ -7,6 +7,7 @@ use anyhow::Context as _;
 use pampero::{InvalidInput, Result, anyhow, ensure};
 use std::io::{self, ErrorKind, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::thread::sleep;
@@ -29,7 +30,7 @@ pub struct Progress {
     pub answers: AtomicU64,
     pub has_missed_a_deadline: AtomicBool,
     /// Makes the driver return what it has.
-    pub should_stop: AtomicBool,
+    pub should_stop: Arc<AtomicBool>,
     has_sent_all: AtomicBool,
 }
 
@@ -55,26 +56,27 @@ impl Driver {
     }
 
     /// Runs until `feed` has ended and the topology has hung up. `keep` gets each answer with its true Emit.
+    /// What has been measured is returned after an error too.
     pub fn drive(
         self,
         clock: &Clock,
         progress: &Progress,
         feed: impl FnOnce(Send) -> Result<()> + std::marker::Send,
         keep: impl FnMut(Answer) -> Result<()>,
-    ) -> Result<Timings> {
+    ) -> (Timings, Result<()>) {
         let stop_on_error =
             |outcome: Result<()>| outcome.inspect_err(|_| progress.should_stop.store(true, SeqCst));
         let (mut records_by_second, mut timings) = (Vec::new(), Timings::default());
-        std::thread::scope(|scope| {
+        let outcome = std::thread::scope(|scope| {
             let sender =
                 std::thread::Builder::new().name("records".to_owned()).spawn_scoped(scope, || {
                     stop_on_error(send_all(self.records, clock, progress, feed, &mut records_by_second))
                 })?;
             let received = stop_on_error(receive_all(&self.answers, clock, progress, keep, &mut timings));
             received.and(sender.join().map_err(|_| anyhow!("the sender failed"))?)
-        })?;
+        });
         timings.records_by_second = records_by_second;
-        Ok(timings)
+        (timings, outcome)
     }
 }
 

@@ -9,11 +9,16 @@ pub use clock::Clock;
 pub use link::{Driver, Progress};
 pub use timings::Timings;
 
+use crate::answer::{Answer, Kind, Tally};
 use crate::terminal::{self, note, say};
 use crate::text::{self, Sink, cannot_write};
+use indicatif::ProgressBar;
 use pampero::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::Ordering::SeqCst;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,26 +57,45 @@ impl Args {
             None => None,
         };
         note(format_args!("waiting for a topology with {}", driver.flags()?.join(" ")));
-        let feed = |send: link::Send| feed::read(source, &self.input, send);
-        let timings =
-            driver.drive(
-                &Clock::new(self.speed, 0),
-                &Progress::default(),
-                feed,
-                |answer| match &mut output {
-                    Some((path, sink)) => {
-                        Ok(sink.write_row(answer.fields()).map_err(|why| cannot_write(path, why))?)
-                    }
-                    None => Ok(()),
-                },
-            );
+        let (progress, bar) = (Progress::default(), ProgressBar::new_spinner());
+        for signal in [SIGINT, SIGTERM] {
+            // A second one ends it even while it waits for standard input.
+            flag::register_conditional_default(signal, progress.should_stop.clone())?;
+            flag::register(signal, progress.should_stop.clone())?;
+        }
+        let (mut due, mut given) = (Tally::default(), Tally::default());
+        let feed = |send: link::Send| {
+            let send: link::Send = &mut |time, lines| {
+                bar.set_message(format!("second {time}"));
+                send(time, lines)
+            };
+            feed::read(source, &self.input, send, &mut due)
+        };
+        let keep = |answer: Answer| {
+            given.add(answer.kind, answer.time(), answer.id());
+            let Some((path, sink)) = &mut output else { return Ok(()) };
+            Ok(sink.write_row(answer.fields()).map_err(|why| cannot_write(path, why))?)
+        };
+        let (timings, outcome) = driver.drive(&Clock::new(self.speed, 0), &progress, feed, keep);
+        bar.finish_and_clear();
         if let Some((path, sink)) = output {
             sink.finish().map_err(|why| cannot_write(path, why))?;
         }
-        let timings = timings?;
         say(timings.table());
-        let faults = timings.faults();
+        outcome?;
+        let mut faults = timings.faults();
+        match progress.should_stop.load(SeqCst) {
+            true => faults.push(format!("interrupted in second {}", progress.second.load(SeqCst))),
+            false => {
+                faults.extend(given.differences(&due, &[Kind::Balance, Kind::Expenditure, Kind::Travel]))
+            }
+        }
         faults.iter().for_each(say);
+        if faults.is_empty() {
+            say(
+                "Each request had one answer, and none was late. Only `validate` finds wrong values, and missing notifications or alerts.",
+            );
+        }
         Ok(terminal::verdict(faults.is_empty()))
     }
 }

@@ -87,6 +87,7 @@ pub fn import(kind: Kind, csv: &Path, compact: &Path) -> Result<Imported> {
         let csv = csv.display();
         format!("warning: {csv}: rows left out because a field is out of range: {strays}, the first on line {line}")
     });
+    let warning = warning.or_else(|| (rows == 0).then(|| format!("warning: {} has no rows", csv.display())));
     Ok(Imported { rows, warning })
 }
 

@@ -47,7 +47,7 @@ pub struct TableWriter {
 
 impl TableWriter {
     pub fn create(kind: Kind, path: &Path) -> Result<Self, InvalidInput> {
-        if path.exists() && !path.is_file() {
+        if path == Path::new("-") || (path.exists() && !path.is_file()) {
             return Err(cannot_write(path, "a compact history has to be a regular file"));
         }
         let file =

@@ -32,7 +32,7 @@ pub fn headline(args: &Args, trials: &[Trial]) -> String {
         }
         Some(best) => format!("L = {}", best.expressways),
     };
-    format!("{name}: {figure} ({}, Pampero's generator)", args.guarantee)
+    format!("{name}: {figure} ({} without checkpoints, Pampero's generator)", args.guarantee)
 }
 
 pub fn write(args: &Args, trials: &[Trial]) -> Result<()> {
@@ -41,7 +41,8 @@ pub fn write(args: &Args, trials: &[Trial]) -> Result<()> {
     let method = format!(
         "On {}, shared by the generator, the driver and the topology. Workers: {}. Seed: {}. \
          Of {} seconds of traffic, the last {} were fed in real time, and only their answers are timed: from when \
-         the record was due until the answer arrived.",
+         the record was due until the answer arrived. Any backlog was left to clear before them. Each expressway's \
+         records of a second were sent together.",
         usage::machine(),
         args.workers,
         args.scenario.seed,
@@ -64,7 +65,8 @@ pub fn write(args: &Args, trials: &[Trial]) -> Result<()> {
         format!("**{}**", headline(args, trials)),
         method,
         table(columns, trials.iter().map(row)),
-        "Cores are the mean number busy in real time. Memory is the peak of all the processes together."
+        "Cores are the mean number busy in real time. Memory is the peak of all the processes together. \
+         It leaves out the page cache, which holds as much of the histories as it has room for."
             .to_owned(),
     ];
     parts.extend(trials.iter().map(|trial| format!("- L = {} {}.", trial.expressways, trial.verdict())));
@@ -76,8 +78,8 @@ pub fn write(args: &Args, trials: &[Trial]) -> Result<()> {
     if let Some(findings) = &shown.findings {
         let sample = shown.sample.iter().flat_map(|Neighbourhood(xways)| xways.clone()).sorted().join(", ");
         parts.push(format!(
-            "A count and a checksum show whether each crossing and request had one answer. The values were \
-             validated for a random sample, expressways {sample} and the accounts of all their vehicles:"
+            "A count and a checksum show whether each crossing and request had one answer. Values and alerts \
+             were validated only for a random sample, expressways {sample} and the accounts of all their vehicles:"
         ));
         parts.push(findings.to_string());
     }

@@ -11,7 +11,7 @@ use crate::text::{self, Sink, cannot_write};
 use crate::validate::{self, Findings};
 use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use pampero::{Result, anyhow, ensure};
+use pampero::{InvalidInput, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
@@ -19,6 +19,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 const SAMPLED_NEIGHBOURHOODS: usize = 2;
+/// The answers that the generator knows to be due.
+const COUNTED: [Kind; 4] = [Kind::Notification, Kind::Balance, Kind::Expenditure, Kind::Travel];
 const WATCH_EVERY: Duration = Duration::from_millis(100);
 const STALLED_AFTER: Duration = Duration::from_secs(120);
 const LEAST_FREE_MEMORY: ByteSize = ByteSize::mib(256);
@@ -84,14 +86,18 @@ pub fn run(args: &Args, expressways: i64, is_interrupted: &AtomicBool) -> Result
         progress.should_stop.store(true, SeqCst);
         (given_up, driving.join())
     });
-    let (timings, elapsed) = (timings.map_err(|_| anyhow!("the driver failed"))?, began.elapsed());
-    let timings = timings.map_err(|why| anyhow!("{why:#}. The topology said:\n{}", topology.last_words()))?;
+    let ((timings, outcome), elapsed) = (timings.map_err(|_| anyhow!("the driver failed"))?, began.elapsed());
+    let given_up = match outcome {
+        Err(why) if why.is::<InvalidInput>() => return Err(why),
+        Err(why) => Some(format!("{why:#}; it said: {}", topology.last_words())),
+        Ok(()) => given_up,
+    };
     drop(topology);
     ensure!(!is_interrupted.load(SeqCst), "interrupted");
 
     let (mut faults, mut findings) = (Vec::from_iter(given_up.iter().cloned().chain(timings.faults())), None);
     if given_up.is_none() {
-        faults.extend(unmatched(&traffic.ledger.due, &keeper.tally));
+        faults.extend(keeper.tally.differences(&traffic.ledger.due, &COUNTED));
         keeper.sink.finish().map_err(|why| cannot_write(&sampled, why))?;
         note(format_args!("L = {expressways}: validating the sample"));
         let records = Traffic::new(sample.clone(), args.scenario).into_reader(is_interrupted);
@@ -111,17 +117,6 @@ fn stage(expressways: i64, name: &str, steps: i64) -> Result<ProgressBar> {
         note(bar.prefix());
     }
     Ok(bar)
-}
-
-/// Outside the sample, this shows that each record that calls for an answer has had exactly one.
-fn unmatched(due: &Tally, given: &Tally) -> impl Iterator<Item = String> {
-    Kind::ALL.into_iter().filter(|&kind| kind != Kind::Alert && due.of(kind) != given.of(kind)).map(|kind| {
-        format!(
-            "{kind}: the {} that came are not the {} that were due",
-            count(given.of(kind).0),
-            count(due.of(kind).0)
-        )
-    })
 }
 
 /// Tallies every answer, and stores those of the sample.

@@ -1,6 +1,5 @@
 //! Keeps each vehicle's balance, whichever expressways it has used, and answers requests for it.
 
-use anyhow::Context as _;
 use pampero::{BasicBolt, BasicOutput, Declarer, KeyedState, Result, States, Time, Timer, Tuple};
 
 #[derive(Default)]
@@ -35,8 +34,7 @@ impl BasicBolt for Accounts {
     }
 
     fn timer(&mut self, timer: Timer, out: &mut BasicOutput) -> Result<()> {
-        let (vid, qid): (u32, i64) =
-            timer.key.read(0).zip(timer.key.read(1)).context("a timer has no request")?;
+        let (vid, qid): (u32, i64) = timer.unpack()?;
         let time = timer.at - 1;
         out.emit_to("balances", (time, time, qid, self.balances.get([vid]).unwrap_or(&0)))
     }

@@ -12,20 +12,20 @@
 //! ```
 //!
 //! Event time is the records' Time, in seconds, and the spout's watermark is the second that it has
-//! reached. Wherever streams meet, a bolt waits for the watermark before it answers. So the answers do not
+//! reached. A bolt that combines streams waits for the watermark before it answers. So the answers do not
 //! depend on how tasks interleave, and they leave as soon as nothing can change them.
+//!
+//! Read [`accounts`] first, which has state and timers in forty lines. Then follow a report: [`trips`],
+//! [`statistics`], [`accidents`], [`tolls`] and [`notifications`].
 
 mod accidents;
 mod accounts;
 mod answers;
+mod cohort;
 mod history;
+mod io;
 mod notifications;
-mod reader;
-mod record;
-mod records;
-mod rejects;
 mod road;
-mod socket;
 mod statistics;
 mod tolls;
 mod trips;
@@ -35,12 +35,10 @@ use accidents::Accidents;
 use accounts::Accounts;
 use answers::Answers;
 use history::History;
+use io::{Records, Rejects, WriteSocket};
 use notifications::Notifications;
 use pampero::components::{Format, WriteFile};
 use pampero::{Guarantee, Params, Result, TopologyBuilder};
-use records::Records;
-use rejects::Rejects;
-use socket::WriteSocket;
 use statistics::Statistics;
 use std::path::PathBuf;
 use tolls::Tolls;

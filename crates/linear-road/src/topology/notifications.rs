@@ -2,7 +2,6 @@
 //! it what it was quoted for the segment that it has left.
 
 use super::road::{Cell, minute_of};
-use anyhow::Context as _;
 use pampero::{BasicBolt, BasicOutput, Declarer, KeyedState, ListState, Result, States, Time, Timer, Tuple};
 use serde::{Deserialize, Serialize};
 
@@ -94,7 +93,7 @@ impl BasicBolt for Notifications {
     }
 
     fn timer(&mut self, timer: Timer, out: &mut BasicOutput) -> Result<()> {
-        let xway: u16 = timer.key.read(0).context("a timer has no expressway")?;
+        let (xway,): (u16,) = timer.unpack()?;
         let waiting = self.waiting.remove((xway, timer.at)).unwrap_or_default();
         waiting.iter().try_for_each(|crossing| self.answer(xway, crossing, out))
     }

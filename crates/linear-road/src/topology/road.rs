@@ -1,4 +1,4 @@
-//! The road's geometry and clock, and the price of a segment.
+//! The road's geometry and clock, a report from it, and the price of a segment.
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
@@ -51,6 +51,17 @@ impl Cell {
             (_, seg) => seg.checked_sub(1).map(|seg| Self::new(1, seg)),
         })
     }
+}
+
+/// Where a vehicle is. A tuple carries many of these, as bytes.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub struct Report {
+    pub vid: u32,
+    pub pos: u32,
+    pub speed: u16,
+    pub lane: u8,
+    pub cell: Cell,
 }
 
 /// What a segment costs at this average speed and number of cars.

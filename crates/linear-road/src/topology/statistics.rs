@@ -2,7 +2,6 @@
 //! the mean of the last five minutes' average speeds.
 
 use super::road::{Cell, MINUTE, minute_of};
-use anyhow::Context as _;
 use bytemuck::{Pod, Zeroable};
 use pampero::{BasicBolt, BasicOutput, Bytes, Declarer, KeyedState, Result, States, Time, Timer, Tuple};
 use serde::{Deserialize, Serialize};
@@ -68,7 +67,7 @@ impl BasicBolt for Statistics {
     }
 
     fn timer(&mut self, timer: Timer, out: &mut BasicOutput) -> Result<()> {
-        let xway: u16 = timer.key.read(0).context("a timer has no expressway")?;
+        let (xway,): (u16,) = timer.unpack()?;
         let minutes =
             Vec::from_iter((1..=LAV_MINUTES).map(|ago| self.traffic.get((xway, timer.at - ago * MINUTE))));
         for cell in Cell::all() {

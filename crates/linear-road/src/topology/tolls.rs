@@ -1,7 +1,6 @@
 //! Joins statistics and accidents into each cell's price for a minute, as that minute begins.
 
 use super::road::{Cell, MINUTE, congestion_toll};
-use anyhow::Context as _;
 use pampero::{BasicBolt, BasicOutput, Declarer, KeyedState, Result, States, Time, Timer, Tuple};
 use serde::{Deserialize, Serialize};
 
@@ -56,7 +55,7 @@ impl BasicBolt for Tolls {
 
     /// The watermark has reached the minute, so both inputs have said all that they will of it.
     fn timer(&mut self, timer: Timer, out: &mut BasicOutput) -> Result<()> {
-        let xway: u16 = timer.key.read(0).context("a timer has no expressway")?;
+        let (xway,): (u16,) = timer.unpack()?;
         let Some(cells) = self.conditions.remove((xway, timer.at)) else { return Ok(()) };
         for cell in Cell::all() {
             let Conditions { lav, cars, .. } = cells[cell.index()];

@@ -109,6 +109,8 @@ pub fn compare(input: (Source, &Path), (output, path): (Source, &Path), past: Pa
         it.complete(it.model.now)?;
         it.note_the_missing();
     }
+    let why = "no line of it is a record of 15 comma-separated integers";
+    ensure!(it.input.used > 0, cannot_read(&it.input.path, why));
     Ok(Findings { skipped: it.input.skipped, ..it.findings })
 }
 

@@ -24,9 +24,9 @@ pub struct Record {
 }
 
 impl Record {
-    fn parse(line: &[u8]) -> Option<Self> {
-        let [kind, time, vid, spd, xway, lane, dir, seg, pos, qid, sinit, send, dow, tod, day] =
-            integers(line)?;
+    /// `None` if it is to be skipped.
+    pub fn of(fields: [i64; 15]) -> Option<Self> {
+        let [kind, time, vid, spd, xway, lane, dir, seg, pos, qid, sinit, send, dow, tod, day] = fields;
         let (narrow, wide) = (i64::from(u16::MAX), i64::from(u32::MAX));
         let limits: &[(i64, i64)] = match kind {
             0 => {
@@ -70,12 +70,13 @@ pub struct Input<'a> {
     lines: Lines<'a>,
     pub path: PathBuf,
     time: i64,
+    pub used: u64,
     pub skipped: u64,
 }
 
 impl<'a> Input<'a> {
     pub fn new(source: Source<'a>, path: &Path) -> Self {
-        Self { lines: Lines::new(source), path: path.to_owned(), time: 0, skipped: 0 }
+        Self { lines: Lines::new(source), path: path.to_owned(), time: 0, used: 0, skipped: 0 }
     }
 
     pub fn line_number(&self) -> u64 {
@@ -85,9 +86,9 @@ impl<'a> Input<'a> {
     pub fn next(&mut self) -> Result<Option<Record>> {
         loop {
             while let Some((_, line)) = self.lines.buffered() {
-                match Record::parse(line).filter(|record| record.time >= self.time) {
+                match integers(line).and_then(Record::of).filter(|record| record.time >= self.time) {
                     Some(record) => {
-                        self.time = record.time;
+                        (self.time, self.used) = (record.time, self.used + 1);
                         return Ok(Some(record));
                     }
                     None => self.skipped += 1,

@@ -6,6 +6,7 @@ mod model;
 mod past;
 
 pub use compare::{Findings, compare};
+pub use input::Record;
 pub use past::Past;
 
 use crate::terminal::{self, say};

@@ -50,3 +50,20 @@ fn a_killed_run_goes_on_at_another_parallelism_but_not_with_another_input() {
     folder.ok(&format!("{command} --parallelism 3"));
     assert!(folder.answers("out") == expected);
 }
+
+#[test]
+fn only_a_resumed_run_keeps_its_output_and_an_input_that_has_ended_cannot_grow() {
+    let folder = Folder::new();
+    folder.write("in", streams::one_toll());
+    folder.write("out", "stale\n");
+    let command = "run --input in --output out --checkpoints store --workers 2";
+    for _ in 0..2 {
+        let said = folder.ok(command).err;
+        assert!(!said.contains("WARN"), "{said}");
+        folder.ok("validate --input in --output out");
+    }
+    folder.write("in", streams::one_toll() + &streams::balance(141, 7, 4));
+    has(&folder.refused(command), "has grown since it was read to its end; add --fresh");
+    folder.ok(&format!("{command} --fresh"));
+    assert_eq!(folder.answers("out").len(), 6);
+}

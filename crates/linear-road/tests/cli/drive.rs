@@ -2,6 +2,7 @@
 
 use crate::streams::{self, balance, report};
 use crate::support::{Folder, Running, has, row, until};
+use rustix::process::Signal;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
@@ -85,4 +86,29 @@ fn a_topology_that_hangs_up_early_is_an_error() {
     let (driver, flags) = drive(&folder, "--speed 20");
     drop(connect(&flags));
     has(&driver.wait().ends_with(1).err, "the topology stopped reading in second");
+}
+
+#[test]
+fn only_records_move_the_clock_and_a_request_has_to_be_answered() {
+    let folder = Folder::new();
+    folder.write("in", [balance(5000, 1, 1), "0,9000,garbage\n".to_owned(), balance(5000, 1, 2)].concat());
+    let (driver, flags) = drive(&folder, "");
+    let [records, mut answers] = connect(&flags);
+    assert_eq!(BufReader::new(records).lines().map(Result::unwrap).count(), 3);
+    answers.write_all(b"2,5000,5000,5000,1,0\n").unwrap();
+    drop(answers);
+    has(&driver.wait().ends_with(1).out, "balance: the 1 that came are not the 2 that were due");
+}
+
+#[test]
+fn an_interrupt_reports_what_has_been_measured() {
+    let folder = Folder::new();
+    folder.write("in", balance(0, 1, 1) + &balance(9000, 1, 2));
+    let (driver, flags) = drive(&folder, "");
+    let [records, _answers] = connect(&flags);
+    BufReader::new(&records).lines().next().unwrap().unwrap();
+    driver.signal(Signal::INT);
+    let said = driver.wait().ends_with(1).out;
+    has(&said, "interrupted in second 0");
+    assert_eq!(row(&said, "balance")[0], "0");
 }

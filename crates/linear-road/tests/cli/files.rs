@@ -65,7 +65,12 @@ fn a_file_that_cannot_be_used_is_named_and_nothing_is_overwritten() {
     has(&folder.refused("run --input in --output out --history bad"), "line 2: field 3 is \"x\"");
     has(&folder.refused("run --input in --output out --segments bad"), "A segment history has Day,Min");
     has(&folder.refused("run --input udp://here:1 --output out"), "tcp://HOST:PORT");
-    has(&folder.refused("run --input in --output other --set typo=1"), "typo");
+    has(&folder.refused("run --input in --output out --set typo=1"), "typo");
+    has(&folder.refused("run --input - --output out --guarantee exactly-once"), "rewind");
+    has(&folder.refused("submit --input in --output in --nimbus 127.0.0.1:1"), "it is also an input");
+    has(&folder.refused("run --input in --output out.gz"), "answers are plain text");
+    has(&folder.refused("generate --history - --compact"), "has to be a regular file");
+    has(&folder.refused("validate --input bad --output out"), "no line of it is a record");
     has(&folder.refused("import --history bad --output out"), "line 2");
     folder.ok("generate --seconds 1 --history compact --compact");
     has(&folder.refused("run --input in --output out --segments compact"), "it is not a segment history");
@@ -81,6 +86,8 @@ fn an_import_says_what_it_leaves_out() {
     let folder = Folder::new();
     folder.write("csv", "9,3,0,25\n9,70,0,1\n9,0,0,1\n");
     folder.write("in", expenditure(0, 9, 0, 1, 3));
+    folder.write("empty", "");
+    has(&folder.ok("import --segments empty --output compact").err, "empty has no rows");
     has(&folder.ok("import --history csv --output compact").err, "out of range: 2, the first on line 2");
     assert_eq!(folder.ok("run --input in --history compact --output -").out, "3,0,0,1,25\n");
 }

@@ -11,7 +11,7 @@ fn a_trial_is_reported_and_not_called_a_rating() {
     let folder = Folder::new();
     let outcome = folder.run("rate -L 2 --seconds 200 --window 3 --days 1");
     has(&outcome.out, "Shortened trial, not a rating");
-    has(&outcome.out, "(at-least-once, Pampero's generator)");
+    has(&outcome.out, "(at-least-once without checkpoints, Pampero's generator)");
     let report = folder.read("linear-road-report/report.md");
     if !report.contains("missed a deadline") {
         has(&report, "L = 2 passed");

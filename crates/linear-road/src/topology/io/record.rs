@@ -1,24 +1,12 @@
 //! One line of input.
 
-use super::road::{Cell, EXIT_LANE, SEGMENT_FEET, SEGMENTS};
 use crate::fields;
-use bytemuck::{Pod, Zeroable};
+use crate::topology::road::{Cell, EXIT_LANE, Report, SEGMENT_FEET, SEGMENTS};
 
 const FIELDS: usize = 15;
 /// How nearly every line ends, and how many fields come before that.
 const UNUSED_TAIL: (&[u8], usize) = (b",-1,-1,-1,-1,-1,-1", 9);
 const LAST_SECOND: u16 = 10_799;
-
-/// Where a vehicle is. A tuple carries many of these, as bytes.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, packed)]
-pub struct Report {
-    pub vid: u32,
-    pub pos: u32,
-    pub speed: u16,
-    pub lane: u8,
-    pub cell: Cell,
-}
 
 pub enum Record {
     Report { xway: u16, report: Report },

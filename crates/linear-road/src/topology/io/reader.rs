@@ -1,19 +1,22 @@
 //! The spout's thread, which waits for input and parses it, so that the spout never blocks.
 
-use super::record::{Record, Report, Request};
+use super::record::{Record, Request};
 use crate::endpoint::{self, Endpoint};
 use crate::text::{self, Lines};
+use crate::topology::road::Report;
 use anyhow::Context as _;
 use foldhash::HashMap;
 use pampero::{InvalidInput, Result, Waker, ensure};
 use serde::{Deserialize, Serialize};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::Duration;
 use xxhash_rust::xxh3::xxh3_64;
 
 const CHUNK_LINES: usize = 4096;
 /// For one expressway's reports.
 const FIRST_ROOM: usize = 64;
 const CHUNKS_AHEAD: usize = 8;
+const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
 /// A place in the input, between two lines.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -23,6 +26,7 @@ pub struct Place {
     hash: u64,
     /// The latest Time so far.
     pub time: i64,
+    pub is_the_end: bool,
 }
 
 /// Reports from one expressway in one second.
@@ -91,6 +95,9 @@ pub fn start(input: Endpoint, place: Place, rewinds: bool, waker: Waker) -> Resu
     std::thread::Builder::new().name("reader".to_owned()).spawn(move || {
         let reader = Reader { input, chunks, waker };
         if let Err(error) = reader.read(place, rewinds) {
+            if let Endpoint::Socket(_) = reader.input {
+                std::thread::sleep(RECONNECT_AFTER);
+            }
             reader.send(Err(error));
         }
     })?;

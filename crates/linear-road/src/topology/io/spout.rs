@@ -7,7 +7,10 @@ use super::reader::{self, Chunk, Place, Reports};
 use super::record::Request;
 use crate::endpoint::Endpoint;
 use anyhow::Context as _;
-use pampero::{Bytes, Context, Declarer, Next, Positions, Result, Spout, SpoutOutput, Tracking, Waker, bail};
+use pampero::{
+    Bytes, Context, Declarer, InvalidInput, Next, Positions, Result, Spout, SpoutOutput, Tracking, Waker,
+    bail, ensure,
+};
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -75,7 +78,7 @@ impl Spout for Records {
 
     fn open(&mut self, context: &Context) -> Result<()> {
         let why = "`records` reads one stream in order, so it has to have one task";
-        pampero::ensure!(context.task_count() == 1, pampero::InvalidInput::new(why));
+        ensure!(context.task_count() == 1, InvalidInput::new(why));
         self.place = context.position("input")?.unwrap_or_default();
         self.waker = Some(context.waker());
         Ok(())
@@ -102,8 +105,13 @@ impl Spout for Records {
         self.chunks = Some(chunks);
         let Some(chunk) = chunk else { return Ok(UNTIL_WOKEN) };
         if chunk.is_last() {
+            self.place.is_the_end = true;
             return Ok(Next::Done);
         }
+        // The end has fired every timer, and so closed minutes that more records would belong to.
+        let why =
+            || format!("{} has grown since it was read to its end; add --fresh to start again", self.input);
+        ensure!(!self.place.is_the_end, InvalidInput::new(why()));
         if let Some(time) = chunk.first_time().filter(|_| !self.has_started_the_clock) {
             out.emit_to("clock", Tracking::Replay, (time, UNIX_EPOCH.elapsed()?.as_millis() as i64))?;
             self.has_started_the_clock = true;

@@ -1,0 +1,11 @@
+//! How records come in and lines go out. None of the benchmark's definitions is here.
+
+mod reader;
+mod record;
+mod rejects;
+mod socket;
+mod spout;
+
+pub use rejects::Rejects;
+pub use socket::WriteSocket;
+pub use spout::Records;
