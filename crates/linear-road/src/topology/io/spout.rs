@@ -102,16 +102,17 @@ impl Spout for Records {
             Err(TryRecvError::Empty) => None,
             Err(TryRecvError::Disconnected) => bail!("the reader has stopped"),
         };
+        // The end has fired every timer, and so closed minutes that more records would belong to.
+        if self.place.is_the_end && chunk.as_ref().is_some_and(|chunk| !chunk.is_last()) {
+            let why = "has grown since it was read to its end; add --fresh to start again";
+            bail!(InvalidInput::new(format!("{} {why}", self.input)));
+        }
         self.chunks = Some(chunks);
         let Some(chunk) = chunk else { return Ok(UNTIL_WOKEN) };
         if chunk.is_last() {
             self.place.is_the_end = true;
             return Ok(Next::Done);
         }
-        // The end has fired every timer, and so closed minutes that more records would belong to.
-        let why =
-            || format!("{} has grown since it was read to its end; add --fresh to start again", self.input);
-        ensure!(!self.place.is_the_end, InvalidInput::new(why()));
         if let Some(time) = chunk.first_time().filter(|_| !self.has_started_the_clock) {
             out.emit_to("clock", Tracking::Replay, (time, UNIX_EPOCH.elapsed()?.as_millis() as i64))?;
             self.has_started_the_clock = true;
