@@ -66,14 +66,23 @@ fn with_timeouts_off_a_late_ack_arrives() {
 }
 
 #[test]
-fn load_goes_round_an_overloaded_task_and_slow_tasks_cause_no_timeouts() {
+fn load_goes_round_an_overloaded_task() {
     let lab = Lab::start(1);
     lab.fault("hot", true);
     lab.submit(&["--set=rate=5000", "--set=timeout=10"]);
     // A third of these would keep the hot task busy for longer than a test waits.
     wait_for("the load to spread", || (lab.output().len() > 60_000).then_some(()));
+    lab.assert_nothing_lost_or_repeated();
+}
+
+/// They are slow from the start. A queue that filled while they were quick would hold more than 100 ms of work.
+#[test]
+fn slow_tasks_cause_no_timeouts() {
+    let lab = Lab::start(1);
     lab.fault("slow", true);
-    (0..3).for_each(|_| lab.wait_for_flow());
+    lab.submit(&["--set=rate=5000", "--set=timeout=10"]);
+    // By now a queue without a bound would hold more than the timeout's worth.
+    wait_for("a backlog to build", || (lab.output().len() > 8000).then_some(()));
     assert_eq!(lab.active(|_| true)["components"][0]["failed"], 0);
     lab.assert_nothing_lost_or_repeated();
 }
