@@ -22,11 +22,16 @@ impl Endpoint {
         matches!(self, Self::File(path) if path == Path::new("-"))
     }
 
-    pub fn file(&self) -> Option<&Path> {
+    /// With `-`.
+    pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::File(path) if !self.is_standard() => Some(path),
-            _ => None,
+            Self::File(path) => Some(path),
+            Self::Socket(_) => None,
         }
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        self.path().filter(|_| !self.is_standard())
     }
 }
 

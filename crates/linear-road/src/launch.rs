@@ -54,8 +54,7 @@ impl Settings {
         let Some(output) = self.output.file() else { return Ok(()) };
         let is_gzip = output.extension().is_some_and(|ending| ending == "gz");
         ensure!(!is_gzip, text::cannot_write(output, "answers are plain text; pipe `--output -` to gzip"));
-        let input = if self.input.is_standard() { Some(Path::new("-")) } else { self.input.file() };
-        let inputs = [input, self.history.as_deref(), self.segments.as_deref()];
+        let inputs = [self.input.path(), self.history.as_deref(), self.segments.as_deref()];
         Ok(text::keep_apart(output, inputs.into_iter().flatten())?)
     }
 

@@ -121,6 +121,7 @@ pub struct Lines<'a> {
     source: Source<'a>,
     buffer: Box<[u8]>,
     unread: std::ops::Range<usize>,
+    last: std::ops::Range<usize>,
     follows_cr: bool,
     has_ended: bool,
     /// That of the last line returned, from 1.
@@ -130,7 +131,7 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub fn new(source: Source<'a>) -> Self {
         let buffer = vec![0; BUFFER_BYTES].into();
-        Self { source, buffer, unread: 0..0, follows_cr: false, has_ended: false, number: 0 }
+        Self { source, buffer, unread: 0..0, last: 0..0, follows_cr: false, has_ended: false, number: 0 }
     }
 
     /// The next line that has been read in and is not blank, with its number. After `None`, [`fill`](Self::fill).
@@ -146,9 +147,16 @@ impl<'a> Lines<'a> {
             self.unread.start += unread.len().min(length + 1);
             self.number += u64::from(!completes_crlf);
             if !unread[..length].trim_ascii_start().is_empty() {
-                return Some((self.number, &self.buffer[start..start + length]));
+                self.last = start..start + length;
+                return Some((self.number, self.last()));
             }
         }
+    }
+
+    /// The line that was returned last, until the next [`fill`](Self::fill).
+    #[inline]
+    pub fn last(&self) -> &[u8] {
+        &self.buffer[self.last.clone()]
     }
 
     /// Waits for more. False at the end.

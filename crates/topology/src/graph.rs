@@ -1,6 +1,6 @@
 use crate::{Clock, DeclaredState, LATE_STREAM, Resources};
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::{fmt, str::FromStr, time::Duration};
 
 /// The stream that a component emits on unless it names another.
@@ -234,6 +234,20 @@ impl Graph {
                 .extend(readers.into_iter().filter(|&reader| !std::mem::replace(&mut marked[reader], true)));
         }
         marked
+    }
+
+    /// Where the times that leave a component come from: the nearest ones upstream, perhaps itself, that are
+    /// `origins`. Dead letters carry no time.
+    pub fn time_origins(&self, component: usize, origins: impl Fn(&Component) -> bool) -> BTreeSet<usize> {
+        let (mut unvisited, mut visited) = (vec![component], BTreeSet::new());
+        while let Some(at) = unvisited.pop() {
+            if visited.insert(at) && !origins(&self.components[at]) {
+                let inputs = self.components[at].inputs.iter().filter(|input| input.stream != DEAD_LETTERS);
+                unvisited.extend(inputs.filter_map(|input| self.position(&input.component)));
+            }
+        }
+        visited.retain(|&at| origins(&self.components[at]));
+        visited
     }
 
     pub fn hang_timeout_of(&self, component: &Component) -> Option<Duration> {

@@ -57,7 +57,7 @@ pub fn build(params: &Params) -> Result<TopologyBuilder> {
     let tasks = params.get_or("parallelism", 2)?;
 
     let mut topology = TopologyBuilder::new("linear-road");
-    if Records::can_rewind(&input) {
+    if io::can_rewind(&input) {
         topology.guarantee(Guarantee::ExactlyOnce);
     }
     if let Some(interval) = params.get::<humantime::Duration>("checkpoint_interval")? {

@@ -2,6 +2,7 @@ use crate::parts::*;
 use pampero::testing::{BoltTest, Outcome, TopologyTest};
 use pampero::*;
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 /// Panics on 1 and errs on 2, the first time only. It shares its thread with other tasks.
 #[derive(Default)]
@@ -70,6 +71,30 @@ fn a_spout_is_called_again_after_an_error_or_panic() {
     topology.spout("spout", || Stumbles(0));
     let run = TopologyTest::new(topology).capture("spout").run().unwrap();
     assert_eq!((run.tuples("spout"), run.figures("spout").errors), (&[values![3]][..], 4));
+}
+
+/// Waits and fails by turns, as one does that connects in the background.
+struct Reconnects(u32);
+
+impl Spout for Reconnects {
+    fn declare(&self, _: &mut Declarer) {}
+
+    fn next(&mut self, _: &mut SpoutOutput) -> Result<Next> {
+        self.0 += 1;
+        match self.0 {
+            11.. => Ok(Next::Done),
+            call if call % 2 == 0 => bail!("refused"),
+            _ => Ok(Next::After(Duration::ZERO)),
+        }
+    }
+}
+
+#[test]
+fn a_spouts_back_off_grows_until_it_emits() {
+    let (mut topology, began) = (TopologyBuilder::new("test"), Instant::now());
+    topology.spout("spout", || Reconnects(0));
+    assert_eq!(run(topology).figures("spout").errors, 5);
+    assert!(began.elapsed() >= Duration::from_millis(10 + 20 + 40 + 80 + 160));
 }
 
 #[test]

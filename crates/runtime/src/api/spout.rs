@@ -24,7 +24,7 @@ pub trait Spout: 'static {
     ///
     /// Return instead of waiting for input: tuples leave and acks arrive between calls. It is not
     /// called while the topology is inactive, too many trees are pending, or a bolt is behind.
-    /// After an error it is called again with back-off.
+    /// After an error it is called again with back-off, which grows until it emits.
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next>;
 
     /// The tree of the tuple emitted with `id` is complete, or that of its dead letter is. With

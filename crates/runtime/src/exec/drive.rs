@@ -12,7 +12,7 @@ use crate::flow::inbox::Reading;
 use crate::time::{millis, read_time};
 use crate::{Bolt, BoltOutput, Context, Error, Result, Tuple};
 use anyhow::{Context as _, anyhow};
-use pampero_topology::{Clock, DEAD_LETTERS, Graph, LATE_STREAM, Row, TaskId};
+use pampero_topology::{Clock, Graph, LATE_STREAM, Row, TaskId};
 use std::cell::Cell;
 
 /// The loop over a batch, compiled for each bolt type so that `execute` is inlined into it.
@@ -298,20 +298,11 @@ fn turn_away(input: &Tuple<'_>, reason: &str, time: i64, watermark: i64, out: &m
 /// The most lenient limit of the clocks that a component's times come from. A bolt that reads event
 /// time has turned wrong times away already, and its own may rightly be ahead.
 fn max_ahead(context: &Context, component: usize) -> i64 {
-    let (graph, mut unvisited, mut most) = (context.shared.graph(), vec![component], 0);
-    let mut visited = vec![false; graph.components.len()];
-    while let Some(at) = unvisited.pop() {
-        match (&graph.components[at], &graph.components[at].clock) {
-            _ if std::mem::replace(&mut visited[at], true) => {}
-            (_, Some(Clock::Field(watermarks))) => {
-                most = most.max(watermarks.max_ahead.map_or(i64::MAX, millis))
-            }
-            (source, None) if !source.reads_event_time() => {
-                let inputs = source.inputs.iter().filter(|input| input.stream != DEAD_LETTERS);
-                unvisited.extend(inputs.filter_map(|input| graph.position(&input.component)));
-            }
-            _ => return i64::MAX,
-        }
-    }
-    most
+    let graph = context.shared.graph();
+    let origins = graph.time_origins(component, |it| it.clock.is_some() || it.reads_event_time());
+    let limits = origins.into_iter().map(|at| match &graph.components[at].clock {
+        Some(Clock::Field(watermarks)) => watermarks.max_ahead.map_or(i64::MAX, millis),
+        _ => i64::MAX,
+    });
+    limits.max().unwrap_or(0)
 }

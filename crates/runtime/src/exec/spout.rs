@@ -264,6 +264,7 @@ impl SpoutTask {
         });
         if self.out.router.emitted != emitted_before {
             self.idle_wait = IDLE_WAIT.start;
+            self.retry.succeeded();
         }
         match answer {
             Ok(next) => self.follow(next),
@@ -278,7 +279,8 @@ impl SpoutTask {
     }
 
     fn follow(&mut self, next: Next) {
-        self.retry.succeeded();
+        // A spout that only waits between its errors, say for a connection, has not recovered.
+        self.retry.lapse();
         self.out.journal.clear_fault();
         self.done = next == Next::Done;
         let rest = match next {

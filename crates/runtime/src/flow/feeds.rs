@@ -1,7 +1,7 @@
 //! How the watermarks of a task's inputs make one.
 
 use crate::Watermark;
-use pampero_topology::{DEAD_LETTERS, Graph};
+use pampero_topology::Graph;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -27,7 +27,8 @@ impl Feeds {
     pub fn new(graph: &Graph, sources: Vec<(usize, Range<usize>)>) -> Self {
         // A lone feed follows only itself, which spares long chains the walk.
         let clocks = |&(source, _): &(usize, _)| {
-            let clocks = if sources.len() > 1 { clocks_behind(graph, source) } else { BTreeSet::new() };
+            let walk = || graph.time_origins(source, |component| component.clock.is_some());
+            let clocks = if sources.len() > 1 { walk() } else { BTreeSet::new() };
             (clocks, graph.components[source].clock.is_none())
         };
         Self::related(&Vec::from_iter(sources.iter().map(clocks)), sources.iter().map(|it| it.1.clone()))
@@ -59,18 +60,6 @@ impl Feeds {
         let watermark = |time| Watermark { time: least.unwrap_or(time), idle: least.is_none() };
         greatest.map(|time| InputTime { watermark: watermark(time), ended }).unwrap_or_default()
     }
-}
-
-/// The components that make the watermarks which leave this one.
-fn clocks_behind(graph: &Graph, component: usize) -> BTreeSet<usize> {
-    let (mut unvisited, mut visited) = (vec![component], BTreeSet::new());
-    while let Some(at) = unvisited.pop() {
-        if visited.insert(at) && graph.components[at].clock.is_none() {
-            let inputs = graph.components[at].inputs.iter().filter(|input| input.stream != DEAD_LETTERS);
-            unvisited.extend(inputs.filter_map(|input| graph.position(&input.component)));
-        }
-    }
-    visited.into_iter().filter(|&at| graph.components[at].clock.is_some()).collect()
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ mod rejects;
 mod socket;
 mod spout;
 
+pub use reader::can_rewind;
 pub use rejects::Rejects;
 pub use socket::WriteSocket;
 pub use spout::Records;

@@ -9,14 +9,12 @@ use foldhash::HashMap;
 use pampero::{InvalidInput, Result, Waker, ensure};
 use serde::{Deserialize, Serialize};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::time::Duration;
 use xxhash_rust::xxh3::xxh3_64;
 
 const CHUNK_LINES: usize = 4096;
 /// For one expressway's reports.
 const FIRST_ROOM: usize = 64;
 const CHUNKS_AHEAD: usize = 8;
-const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
 /// A place in the input, between two lines.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -88,16 +86,18 @@ impl Chunk {
     }
 }
 
-/// Reads on from `place` until the input ends or fails, or the receiver is dropped. Without `rewinds`, whatever
-/// comes next is taken to follow that place.
-pub fn start(input: Endpoint, place: Place, rewinds: bool, waker: Waker) -> Result<Receiver<Result<Chunk>>> {
+/// A file that is not on this host is taken for a regular one, and not a pipe.
+pub fn can_rewind(input: &Endpoint) -> bool {
+    input.file().is_some_and(|path| path.metadata().map_or(true, |it| it.is_file()))
+}
+
+/// Reads on from `place` until the input ends or fails, or the receiver is dropped. If the input cannot rewind,
+/// whatever comes next is taken to follow that place.
+pub fn start(input: Endpoint, place: Place, waker: Waker) -> Result<Receiver<Result<Chunk>>> {
     let (chunks, receiver) = sync_channel(CHUNKS_AHEAD);
     std::thread::Builder::new().name("reader".to_owned()).spawn(move || {
         let reader = Reader { input, chunks, waker };
-        if let Err(error) = reader.read(place, rewinds) {
-            if let Endpoint::Socket(_) = reader.input {
-                std::thread::sleep(RECONNECT_AFTER);
-            }
+        if let Err(error) = reader.read(place) {
             reader.send(Err(error));
         }
     })?;
@@ -111,14 +111,14 @@ struct Reader {
 }
 
 impl Reader {
-    fn read(&self, mut place: Place, rewinds: bool) -> Result<()> {
+    fn read(&self, mut place: Place) -> Result<()> {
         let mut lines = Lines::new(match &self.input {
             Endpoint::File(path) => text::open(path)?,
             Endpoint::Socket(address) => endpoint::connect(address)
                 .and_then(|stream| text::decode(Box::new(stream)))
                 .with_context(|| format!("cannot read {}", self.input))?,
         });
-        match rewinds {
+        match can_rewind(&self.input) {
             true => self.skip_to(place, &mut lines)?,
             false => lines.number = place.line,
         }
@@ -127,7 +127,10 @@ impl Reader {
             for _ in 0..CHUNK_LINES {
                 let Some((number, line)) = lines.buffered() else { break };
                 chunk.add(number, line);
-                (chunk.end.line, chunk.end.hash) = (number, if rewinds { xxh3_64(line) } else { 0 });
+                chunk.end.line = number;
+            }
+            if !chunk.is_last() {
+                chunk.end.hash = xxh3_64(lines.last());
             }
             place = chunk.end;
             if chunk.is_last() && self.fill(&mut lines)? {

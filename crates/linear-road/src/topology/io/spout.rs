@@ -31,11 +31,6 @@ impl Records {
         Self { input, place: Place::default(), has_started_the_clock: false, waker: None, chunks: None }
     }
 
-    /// A file that is not on this host is taken for a regular one, and not a pipe.
-    pub fn can_rewind(input: &Endpoint) -> bool {
-        input.file().is_some_and(|path| path.metadata().map_or(true, |it| it.is_file()))
-    }
-
     fn emit(chunk: &Chunk, out: &mut SpoutOutput) -> Result<()> {
         for Reports { time, xway, reports } in &chunk.reports {
             out.emit((time, xway, Bytes(bytemuck::cast_slice(reports))))?;
@@ -71,7 +66,7 @@ impl Spout for Records {
             .stream("clock", ["time", "read_ms"])
             .own_watermarks()
             .never_blocks();
-        if Self::can_rewind(&self.input) {
+        if reader::can_rewind(&self.input) {
             declarer.rewinds();
         }
     }
@@ -94,7 +89,7 @@ impl Spout for Records {
             Some(chunks) => chunks,
             None => {
                 let waker = self.waker.clone().context("the spout is not open")?;
-                reader::start(self.input.clone(), self.place, Self::can_rewind(&self.input), waker)?
+                reader::start(self.input.clone(), self.place, waker)?
             }
         };
         let chunk = match chunks.try_recv() {
