@@ -14,11 +14,11 @@ spouts:
 bolts:
   orders:
     from: order-lines
-    parse: {field: line, format: json, into: [ts, id, item]}
+    parse: {field: line, format: json, fields: [ts, id, item]}
     watermarks: {field: ts, lateness: 5s}
   payments:
     from: payment-lines
-    parse: {field: line, format: json, into: [ts, order, amount]}
+    parse: {field: line, format: json, fields: [ts, order, amount]}
     watermarks: {field: ts, lateness: 5s}
   paid:
     parallelism: 2

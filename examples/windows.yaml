@@ -11,7 +11,7 @@ spouts:
 bolts:
   readings:
     from: lines
-    parse: {field: line, format: json, into: [ts, sensor, celsius]}
+    parse: {field: line, format: json, fields: [ts, sensor, celsius]}
     watermarks: {field: ts, lateness: 5s}   # readings may be this far out of order
   minutes:
     parallelism: 2

@@ -15,17 +15,21 @@ die() {
 
 debian_package() {
     case $1 in
-    cc) echo build-essential ;;
+    cc | c++ | make) echo build-essential ;;
     docker) echo docker.io ;;
     etcd) echo etcd-server ;;
     etcdctl) echo etcd-client ;;
+    initdb) echo postgresql ;;
     ip) echo iproute2 ;;
     javac) echo default-jdk-headless ;;
+    mosquitto_pub) echo mosquitto-clients ;;
     nft) echo nftables ;;
+    openssl.pc) echo libssl-dev ;;
     pip3) echo python3-pip ;;
     protoc) echo protobuf-compiler ;;
     ps) echo procps ;;
     unshare) echo util-linux ;;
+    zlib.pc) echo zlib1g-dev ;;
     *) echo "$1" ;;
     esac
 }
@@ -54,13 +58,29 @@ install_weed() {
     ln -sf seaweedfs/bin/weed "$target/tools/weed"
 }
 
-# need COMMAND...: installs those that are missing, saying so first.
+is_installed() {
+    case $1 in
+    *.pc) pkg-config --exists "${1%.pc}" 2>/dev/null ;;
+    *) command -v "$1" >/dev/null ;;
+    esac
+}
+
+# Debian keeps PostgreSQL's server off the path.
+find_programs() {
+    local folder
+    for folder in /usr/sbin "$target/tools" /usr/lib/postgresql/*/bin; do
+        [[ :$PATH: == *:$folder:* ]] || PATH=$PATH:$folder
+    done
+}
+
+# need COMMAND...: installs those that are missing, saying so first. `cc` brings what librdkafka's build needs.
 need() {
     local command missing=() packages=()
-    PATH=$PATH:/usr/sbin:$target/tools
+    find_programs
+    [[ " $* " != *" cc "* ]] || set -- "$@" c++ make pkg-config openssl.pc zlib.pc
     command -v cargo >/dev/null || die "cargo is missing; install Rust from https://rustup.rs"
     for command in "$@"; do
-        command -v "$command" >/dev/null && continue
+        is_installed "$command" && continue
         if [[ $command == weed ]]; then
             install_weed
             continue
@@ -71,7 +91,7 @@ need() {
     ((${#missing[@]})) || return 0
     command -v apt-get >/dev/null || die "missing: ${missing[*]}. Install them and try again. protoc is in the" \
         "package protobuf-compiler (Fedora) or protobuf (Homebrew, Arch), etcd in etcd, cc in gcc or Xcode's" \
-        "command line tools, and javac in a JDK 17."
+        "command line tools, initdb in postgresql, NAME.pc in NAME's development package, and javac in a JDK 17."
     ((EUID == 0)) || command -v sudo >/dev/null || die "missing: ${missing[*]}. Run this once as root to install them."
 
     ((${#packages[@]} == 0)) || say "installing with apt-get: ${packages[*]}"
@@ -80,4 +100,5 @@ need() {
     ((${#packages[@]} == 0)) ||
         as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}" >&2
     [[ " ${missing[*]} " != *" etcd "* ]] || unpack_etcd
+    find_programs
 }

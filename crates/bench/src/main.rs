@@ -1,6 +1,7 @@
 //! Benchmarks, written on Pampero's public API alone. `scripts/bench` and `scripts/bench-state` run them.
 
 mod counts;
+mod expressions;
 mod instructions;
 mod keys;
 mod log;
@@ -25,6 +26,8 @@ enum Benchmark {
     Instructions(instructions::InstructionsArgs),
     /// Time the snapshots, pauses and restore of a large keyed state, and check what is restored
     State(snapshots::StateArgs),
+    /// Time a filter and a map in CEL against the same in Rust
+    Expressions(expressions::ExpressionsArgs),
 }
 
 fn main() -> ExitCode {
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
     let outcome = match Benchmark::parse() {
         Benchmark::WordCount(args) => measure::word_count(&args),
         Benchmark::Instructions(args) => instructions::report(&args),
+        Benchmark::Expressions(args) => expressions::report(&args),
         Benchmark::State(args) => snapshots::report(&args),
     };
     match outcome {

@@ -1,5 +1,6 @@
 //! The `pampero` command: its flags, and which crate each subcommand calls.
 
+mod authoring;
 mod certs;
 mod config;
 mod connection;
@@ -62,6 +63,10 @@ enum Command {
         #[command(flatten)]
         run: RunArgs,
     },
+    /// Run a topology's test cases, with its connectors replaced and time simulated
+    Test(authoring::TestArgs),
+    /// List the built-in spouts and bolts, or show one's settings
+    Components(authoring::ComponentsArgs),
     /// Run a whole cluster on this machine
     Dev(DevArgs),
     /// Run the daemon that admits and schedules topologies
@@ -165,6 +170,8 @@ async fn dispatch(Arguments { nimbus, tls, command }: Arguments) -> Result<()> {
     match command {
         Command::Check { file, topology, format } => topologies::check(&file, &topology, format).await,
         Command::Run { file, run } => topologies::run(&file, &run).await,
+        Command::Test(args) => authoring::test(args),
+        Command::Components(args) => authoring::components(args),
         Command::Dev(args) => daemons::dev(args).await,
         Command::Nimbus(args) => daemons::nimbus(args).await,
         Command::Supervisor(args) => daemons::supervisor(args).await,

@@ -38,21 +38,24 @@ pub fn rebuild(definition: &Definition) -> Result<Topology> {
     .topology)
 }
 
-/// Also returns the files that the topology is known to read.
+/// Also returns the paths that the topology is known to read, and that have nothing on this machine.
 async fn prepare(file: &Path, args: &TopologyArgs) -> Result<(Submission, Vec<PathBuf>)> {
-    let (definition, binary, files_read) = match Executable::at(file)? {
+    let (definition, binary, missing) = match Executable::at(file)? {
         Some(executable) => (executable.definition(args).await?, Some(executable.path), Vec::new()),
-        None => load_yaml(file, args).map(|(loaded, definition)| (definition, None, loaded.files_read))?,
+        None => {
+            let (loaded, definition) = load_yaml(file, args)?;
+            let missing = loaded.files_read.iter().filter(|files| !files.finds_input());
+            (definition, None, missing.map(|files| files.path().to_owned()).collect())
+        }
     };
-    Ok((Submission { binary, ..Submission::new(definition) }, files_read))
+    Ok((Submission { binary, ..Submission::new(definition) }, missing))
 }
 
 /// The workers' hosts may have files that this machine lacks, so a missing one is no error yet.
-fn warn(submission: &Submission, files_read: &[PathBuf]) -> Vec<String> {
+fn warn(submission: &Submission, missing: &[PathBuf]) -> Vec<String> {
     let mut warnings = submission.definition.graph.warnings();
-    let missing = files_read.iter().filter(|path| !path.exists());
     warnings.extend(
-        missing.map(|path| {
+        missing.iter().map(|path| {
             format!("{} is not on this machine; it has to be on the worker's host", path.display())
         }),
     );
@@ -61,8 +64,8 @@ fn warn(submission: &Submission, files_read: &[PathBuf]) -> Vec<String> {
 }
 
 pub async fn check(file: &Path, args: &TopologyArgs, format: Format) -> Result<()> {
-    let (submission, files_read) = prepare(file, args).await?;
-    let (warnings, graph) = (warn(&submission, &files_read), &submission.definition.graph);
+    let (submission, missing) = prepare(file, args).await?;
+    let (warnings, graph) = (warn(&submission, &missing), &submission.definition.graph);
     let counts = [
         (graph.components.len(), "component"),
         (graph.executors() as usize, "executor"),
@@ -84,7 +87,7 @@ pub async fn run(file: &Path, args: &RunArgs) -> Result<()> {
 }
 
 pub async fn submit(client: Client, file: &Path, args: SubmitArgs) -> Result<()> {
-    let (submission, files_read) = prepare(file, &args.topology).await?;
-    warn(&submission, &files_read);
+    let (submission, missing) = prepare(file, &args.topology).await?;
+    warn(&submission, &missing);
     pampero_local::submit(client, submission, args).await
 }

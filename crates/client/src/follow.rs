@@ -179,7 +179,7 @@ impl Follower {
             status.workers.iter().filter_map(|worker| Some((worker, worker.fault.as_ref()?))).collect();
         faults.sort_by_key(|(_, fault)| !fault.invalid_input);
         if let Some((worker, fault)) =
-            faults.first().filter(|(_, fault)| fault.invalid_input || !status.started)
+            faults.first().filter(|(_, fault)| fault.invalid_input || !(status.started || fault.outage))
         {
             let mut message = terminal::fault(worker, fault, self.show == Show::Errors);
             if self.show == Show::Errors {

@@ -92,8 +92,10 @@ pub fn figures(components: &[ComponentStatus]) -> String {
             format!("\n{what} `{}`: {}", component.name, number(count(&component.figures)))
         })
     };
-    let asides =
-        aside("Dead letters from", |it| it.dead_lettered).chain(aside("Late tuples at", |it| it.late));
+    let asides = aside("Dead letters from", |it| it.dead_lettered)
+        .chain(aside("Records set aside by", |it| it.set_aside))
+        .chain(aside("Late tuples at", |it| it.late))
+        .chain(aside("Records not yet read by", |it| it.lag));
     table(&header, 2, components.iter().map(row)) + &asides.collect::<String>()
 }
 

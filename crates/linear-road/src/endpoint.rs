@@ -1,5 +1,6 @@
 //! Where records come from, and where answers go.
 
+use crate::topic::Topic;
 use std::fmt;
 use std::io::{self, ErrorKind};
 use std::net::{TcpStream, ToSocketAddrs};
@@ -57,6 +58,40 @@ impl fmt::Display for Endpoint {
         match self {
             Self::File(path) => path.display().fmt(f),
             Self::Socket(address) => write!(f, "tcp://{address}"),
+        }
+    }
+}
+
+/// Records can also come from Kafka.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Input {
+    Lines(Endpoint),
+    Kafka(Topic),
+}
+
+impl Input {
+    pub fn lines(&self) -> Option<&Endpoint> {
+        if let Self::Lines(endpoint) = self { Some(endpoint) } else { None }
+    }
+}
+
+impl FromStr for Input {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.starts_with("kafka://") {
+            text.parse().map(Self::Kafka)
+        } else {
+            text.parse().map(Self::Lines)
+        }
+    }
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Lines(endpoint) => endpoint.fmt(f),
+            Self::Kafka(topic) => topic.fmt(f),
         }
     }
 }

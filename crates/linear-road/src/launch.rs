@@ -1,6 +1,6 @@
 //! `run` and `submit`, which turn their flags into the topology's parameters.
 
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, Input};
 use crate::history::{self, Kind, Table};
 use crate::terminal::note;
 use crate::{text, topology};
@@ -11,9 +11,9 @@ use std::time::Duration;
 
 #[derive(clap::Args)]
 struct Settings {
-    /// The records: a file, plain or gzipped, `-`, or tcp://HOST:PORT to connect to
+    /// The records: a file, plain or gzipped, `-`, tcp://HOST:PORT to connect to, or kafka://HOST:PORT/TOPIC
     #[arg(long, value_name = "FILE|URL")]
-    input: Endpoint,
+    input: Input,
     /// Where the answers go: a file, `-`, or tcp://HOST:PORT
     #[arg(long, value_name = "FILE|URL")]
     output: Endpoint,
@@ -34,7 +34,10 @@ struct Settings {
 impl Settings {
     fn params(&self, workers: Option<u32>) -> Result<Vec<(&'static str, String)>> {
         let why = "workers have no standard input; give a file, or tcp://HOST:PORT";
-        ensure!(workers.is_none() || !self.input.is_standard(), InvalidInput::new(why));
+        ensure!(
+            workers.is_none() || !self.input.lines().is_some_and(Endpoint::is_standard),
+            InvalidInput::new(why)
+        );
         let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         let params = [
             ("input", Some(self.input.to_string())),
@@ -54,13 +57,18 @@ impl Settings {
         let Some(output) = self.output.file() else { return Ok(()) };
         let is_gzip = output.extension().is_some_and(|ending| ending == "gz");
         ensure!(!is_gzip, text::cannot_write(output, "answers are plain text; pipe `--output -` to gzip"));
-        let inputs = [self.input.path(), self.history.as_deref(), self.segments.as_deref()];
+        let inputs =
+            [self.input.lines().and_then(Endpoint::path), self.history.as_deref(), self.segments.as_deref()];
         Ok(text::keep_apart(output, inputs.into_iter().flatten())?)
     }
 
     /// Before the output is emptied. A pipe is left alone, since reading would take from it.
     fn check_input(&self) -> Result<()> {
-        let input = self.input.file().filter(|path| !path.exists() || path.is_file() || path.is_dir());
+        let input = self
+            .input
+            .lines()
+            .and_then(Endpoint::file)
+            .filter(|path| !path.exists() || path.is_file() || path.is_dir());
         Ok(input.map(text::open).transpose().map(drop)?)
     }
 

@@ -11,6 +11,7 @@ mod launch;
 mod rate;
 mod terminal;
 mod text;
+mod topic;
 mod topology;
 mod validate;
 

@@ -12,7 +12,7 @@ use pampero_runtime::{Engine, Placement, Topology};
 use pampero_storage::AnyStorage;
 use pampero_store::{ClusterState, MemoryStore};
 use pampero_tls::Security;
-use pampero_topology::status::{ComponentStatus, Stage};
+use pampero_topology::status::{ComponentStatus, Fault, Stage};
 use pampero_topology::{
     Checkpointing, Definition, Graph, InvalidInput, Mode, Params, Program, Resources, Start, Wishes,
 };
@@ -117,14 +117,15 @@ async fn drive(
     }
 }
 
-/// A fault is waited out only on the way to the end of the input, and only if it is not the user's.
+/// A fault that is not the user's is waited out on the way to the end of the input, and an outage at the start too.
 async fn reach(engine: &Engine, changed: &Notify, stage: Stage) -> Result<()> {
     let mut logged = None;
+    let waits_for = |fault: &Fault| stage == Stage::Finished || (stage == Stage::Running && fault.outage);
     loop {
         let progress = engine.progress();
         match &progress.fault {
             Some(fault) if fault.invalid_input => return Err(InvalidInput::new(&fault.message).into()),
-            Some(fault) if stage != Stage::Finished || nobody_reads(std::io::stdout()) => {
+            Some(fault) if !waits_for(fault) || nobody_reads(std::io::stdout()) => {
                 return Err(anyhow!(fault.message.clone()));
             }
             Some(fault) if progress.fault != logged => tracing::warn!("{}; trying again", fault.message),

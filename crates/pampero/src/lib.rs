@@ -41,6 +41,7 @@ mod entry;
 
 pub use anyhow::{anyhow, bail, ensure};
 pub use entry::main;
+pub use pampero_connectors::{Async, AsyncBolt, BadRecord, OwnedTuple};
 pub use pampero_runtime::{
     Anchors, BasicBolt, BasicOutput, Bolt, BoltOutput, BoltSetup, Context, Declarer, Destination, Error,
     FailCause, Field, FromValues, Handle, InputDeclarer, KeyedState, ListState, MapState, Next, OnFail,
@@ -52,11 +53,13 @@ pub use pampero_topology::{
     Problems, Row, TaskId, ToValue, Unavailable, Value, ValueRef, Values, Watermarks, values,
 };
 
-/// The built-in spouts and bolts.
+/// The built-in spouts and bolts. Those that have no type here are added by name, with [`spout`](components::spout)
+/// and [`bolt`](components::bolt).
 pub mod components {
     pub use pampero_components::{
         Aggregate, Count, Format, Join, JoinSide, Level, Log, Parse, Pass, ReadFile, Split, Window, WriteFile,
     };
+    pub use pampero_spec::single::{bolt, spout};
 }
 
 /// Tests for one bolt or a whole topology, with no cluster.

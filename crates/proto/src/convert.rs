@@ -52,14 +52,14 @@ macro_rules! same_fields {
 
 same_fields! {
     TaskRange { first, last }
-    Figures { emitted, executed, acked, failed, timed_out, dead_lettered, pending, errors, late }
+    Figures { emitted, executed, acked, failed, timed_out, dead_lettered, pending, errors, late, set_aside, lag }
     CheckpointStatus {
         number, location, at_ms, bytes, written_bytes, took_ms, completed, failures, attempt, rollbacks,
         last_rollback, restore_ms, savepoint, savepoint_error
     }
     Resources { millicores, memory_mib }
     RecordedError { component, task, message, count, at_ms }
-    Fault { message, invalid_input, log_tail }
+    Fault { message, invalid_input, outage, log_tail }
 }
 
 fn each<A: Into<B>, B>(items: Vec<A>) -> Vec<B> {

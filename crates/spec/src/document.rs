@@ -1,36 +1,26 @@
 //! Reads the tree into a topology builder, and traces the builder's complaints back to nodes.
 
-use crate::builtins::{BOLTS, Builtins, SPOUTS, StandIn};
+use crate::builtins::{self, Add, Builtins, StandIn};
+use crate::cases::Double;
 use crate::inputs::{self, Subscription};
+use crate::keys::{OF_EVERY_COMPONENT, TOP_LEVEL};
 use crate::report::Mistakes;
 use crate::settings::{self, refuse_unknown_keys};
-use crate::times::{Period, Timeout, WatermarkSettings};
+use crate::times::{Timeout, WatermarkSettings};
 use crate::tree::{Content, Entry, Node, NodeId};
+use pampero_components::FileSettings;
+use pampero_formats::Span;
 use pampero_runtime::{BoltSetup, SpoutSetup, Topology, TopologyBuilder};
 use pampero_topology::{Guarantee, Kind, Overrides, Params, Place, Problem, Resources, Watermarks, choices};
 use serde::de::DeserializeOwned;
-use std::path::{Path, PathBuf};
-
-const KEYS: [&str; 13] = [
-    "name",
-    "workers",
-    "guarantee",
-    "timeout",
-    "max_pending",
-    "max_tries",
-    "hang_timeout",
-    "priority",
-    "checkpoints",
-    "checkpoint_interval",
-    "params",
-    "spouts",
-    "bolts",
-];
+use std::path::Path;
 
 pub struct Loaded {
     pub topology: Topology,
     /// What its spouts read, on whichever host they run.
-    pub files_read: Vec<PathBuf>,
+    pub files_read: Vec<FileSettings>,
+    /// For each component, what stands in for it in a test.
+    pub(crate) doubles: Vec<Double>,
 }
 
 /// Where a component came from.
@@ -40,6 +30,7 @@ struct Source<'a> {
     inputs: Vec<Subscription<'a>>,
     /// Whether a mistake in it has been reported, so that others may only follow from that one.
     broken: bool,
+    double: Double,
 }
 
 struct Reader<'a> {
@@ -58,8 +49,8 @@ pub fn read(root: &Node, params: &Params, overrides: &Overrides, mistakes: &Mist
         );
         return None;
     }
-    let meant = refuse_unknown_keys(root, &KEYS, mistakes);
-    let builtins = Builtins { params, mistakes, files_read: Vec::new(), files_written: Vec::new() };
+    let meant = refuse_unknown_keys(root, &TOP_LEVEL.map(|(key, ..)| key), mistakes);
+    let builtins = Builtins::new(params, mistakes);
     let mut reader = Reader { root, overrides, mistakes, builtins, sources: Vec::new() };
     if root.get("name").is_none() && overrides.name.is_none() && !meant.contains(&"name") {
         mistakes.at(root.id, "the topology has no `name`; add one");
@@ -75,9 +66,12 @@ pub fn read(root: &Node, params: &Params, overrides: &Overrides, mistakes: &Mist
     match builder.build() {
         Ok(topology)
             if topology.graph().guarantee == Guarantee::ExactlyOnce && reader.refuse_shared_files() => {}
-        Ok(topology) => return Some(Loaded { topology, files_read: reader.builtins.files_read }),
+        Ok(topology) => {
+            let doubles = reader.sources.into_iter().map(|source| source.double).collect();
+            return Some(Loaded { topology, files_read: reader.builtins.files_read, doubles });
+        }
         // With a whole section unread, every name in it would be reported as unknown.
-        Err(problems) if whole => problems.0.into_iter().for_each(|problem| reader.report(problem)),
+        Err(problems) if whole => reader.report_all(problems.0),
         Err(_) => {}
     }
     None
@@ -128,7 +122,7 @@ impl<'a> Reader<'a> {
         if let Some(location) = self.value::<String>(root, "checkpoints").filter(|it| it != "off") {
             builder.checkpoints(self.builtins.params.location(&location));
         }
-        if let Some(Period(interval)) = self.value(root, "checkpoint_interval") {
+        if let Some(Span(interval)) = self.value(root, "checkpoint_interval") {
             builder.checkpoint_interval(interval);
         }
         builder.override_with(self.overrides);
@@ -147,12 +141,13 @@ impl<'a> Reader<'a> {
             .filter(|_| kind == Kind::Bolt)
             .map_or(Vec::new(), |from| inputs::read(from, self.mistakes));
         let watermarks = self.value::<WatermarkSettings>(node, "watermarks").map(Watermarks::from);
-        let built;
+        let (add, double) = builtin.and_then(|it| self.builtins.read(kind, &it.key, &it.value)).unzip();
         if kind == Kind::Spout {
-            let add = builtin.and_then(|builtin| self.builtins.spout(&builtin.key, &builtin.value));
-            built = add.is_some();
-            let setup =
-                if let Some(add) = add { add(builder, name) } else { builder.spout(name, || StandIn) };
+            let setup = if let Some(Add::Spout(add)) = add {
+                add(builder, name)
+            } else {
+                builder.spout(name, || StandIn)
+            };
             watermarks
                 .into_iter()
                 .fold(setup, SpoutSetup::watermarks)
@@ -161,9 +156,11 @@ impl<'a> Reader<'a> {
                 .cpu(cores)
                 .memory_mib(mib);
         } else {
-            let add = builtin.and_then(|builtin| self.builtins.bolt(&builtin.key, &builtin.value));
-            built = add.is_some();
-            let setup = if let Some(add) = add { add(builder, name) } else { builder.bolt(name, || StandIn) };
+            let setup = if let Some(Add::Bolt(add)) = add {
+                add(builder, name)
+            } else {
+                builder.bolt(name, || StandIn)
+            };
             let setup = watermarks.into_iter().fold(setup, BoltSetup::watermarks);
             inputs.iter().fold(
                 setup.parallelism(executors).tasks(tasks).cpu(cores).memory_mib(mib),
@@ -174,35 +171,37 @@ impl<'a> Reader<'a> {
             entry,
             settings: builtin.map(|builtin| &builtin.value),
             inputs,
-            broken: misread || !built,
+            broken: misread || double.is_none(),
+            double: double.unwrap_or(Double::Itself),
         });
     }
 
     /// The key that says what the component is, and whether any of its keys is wrong.
     fn builtin(&self, entry: &'a Entry, kind: Kind) -> (Option<&'a Entry>, bool) {
         let (name, node) = (&entry.key, &entry.value);
-        let (own, common, others, section): (&[&str], &[&str], &[&str], _) = match kind {
-            Kind::Spout => {
-                (&SPOUTS, &["parallelism", "tasks", "cpu", "memory", "watermarks"], &BOLTS, "bolts")
-            }
-            Kind::Bolt => {
-                (&BOLTS, &["from", "parallelism", "tasks", "cpu", "memory", "watermarks"], &SPOUTS, "spouts")
-            }
+        let (mut others, section, inputs) = match kind {
+            Kind::Spout => (builtins::names(Kind::Bolt), "bolts", None),
+            Kind::Bolt => (builtins::names(Kind::Spout), "spouts", Some("from")),
         };
+        let own = &builtins::names(kind)[..];
+        let common = Vec::from_iter(
+            inputs.into_iter().chain(OF_EVERY_COMPONENT.map(|(key, ..)| key)).chain(["watermarks"]),
+        );
+        others.retain(|name| !own.contains(name));
         if !self.is_map(node, &format!("the settings of the {kind} `{name}`")) {
             return (None, true);
         }
         let among = |keys: &[&str]| {
             node.entries().iter().filter(|it| keys.contains(&it.key.as_str())).collect::<Vec<_>>()
         };
-        if let Some(misplaced) = among(others).first() {
+        if let Some(misplaced) = among(&others).first() {
             self.mistakes.at(
                 misplaced.key_id,
                 format!("`{}` is not a {kind}; move `{name}` under `{section}`", misplaced.key),
             );
             return (None, true);
         }
-        let known = [own, common].concat();
+        let known = [own, &common].concat();
         refuse_unknown_keys(node, &known, self.mistakes);
         let misread = among(&known).len() < node.entries().len();
         match among(own).as_slice() {
@@ -221,11 +220,8 @@ impl<'a> Reader<'a> {
     }
 
     fn refuse_feedback(&self) {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let read: Vec<PathBuf> =
-            self.builtins.files_read.iter().filter(|path| path.is_file()).map(|path| real(path)).collect();
-        for (path, node) in self.builtins.files_written.iter().filter(|(path, _)| read.contains(&real(path)))
-        {
+        let is_read = |path: &Path| self.builtins.files_read.iter().any(|read| read.takes_in(path));
+        for (path, node) in self.builtins.files_written.iter().filter(|(path, _)| is_read(path)) {
             self.mistakes.at(
                 *node,
                 format!(
@@ -249,11 +245,23 @@ impl<'a> Reader<'a> {
         true
     }
 
-    fn report(&self, Problem { place, message }: Problem) {
+    fn report_all(&self, problems: Vec<Problem>) {
+        let refusing = |it: &Problem| {
+            if let Place::Component(at) = it.place { Some(self.sources[at].entry.key.as_str()) } else { None }
+        };
+        let refusing = Vec::from_iter(problems.iter().filter_map(refusing));
+        problems.into_iter().for_each(|problem| self.report(problem, &refusing));
+    }
+
+    fn report(&self, Problem { place, message }: Problem, refusing: &[&str]) {
         let is_broken =
             |name: &str| self.sources.iter().any(|source| source.broken && source.entry.key == name);
         let follows_from_another = match place {
-            Place::Stream(at, nth) => is_broken(self.sources[at].inputs[nth].component),
+            // A component that refuses its settings may declare no fields.
+            Place::Stream(at, nth) => {
+                refusing.contains(&self.sources[at].inputs[nth].component)
+                    || is_broken(self.sources[at].inputs[nth].component)
+            }
             Place::Inputs(at) | Place::Watermarks(at) => self.sources[at].broken,
             _ => false,
         };

@@ -5,16 +5,26 @@
 //! so that all of them are reported at once, with line and column (`report`).
 
 mod builtins;
+mod cases;
 mod document;
 mod inputs;
+mod keys;
 mod params;
+#[cfg(feature = "reference")]
+pub mod reference;
 mod report;
+#[cfg(feature = "reference")]
+mod schema;
 mod settings;
+pub mod single;
 mod text;
 mod times;
 mod tree;
 
+pub use cases::test;
 pub use document::Loaded;
+#[cfg(feature = "reference")]
+pub use schema::json_schema;
 pub use text::read_text;
 
 use pampero_topology::{InvalidInput, Overrides, Params};

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 pub fn fill(root: &mut Node, params: &Params, mistakes: &Mistakes) {
     let mut filler = Filler { values: BTreeMap::new(), filled_bytes: 0, mistakes };
     match root.get("params") {
-        Some(Node { id, content: Content::Scalar(_) | Content::List(_) }) => {
+        Some(Node { id, content: Content::Scalar(_) | Content::List(_), .. }) => {
             mistakes.at(*id, "`params` is a map of names to defaults, such as {input: book.txt}");
         }
         declared => {
@@ -50,6 +50,7 @@ impl Filler<'_> {
     fn fill(&mut self, node: &mut Node) {
         match &mut node.content {
             Content::Scalar(text) if text.contains("${") => {
+                node.is_text = false;
                 node.content = self.substitute(text).map(Content::Scalar).unwrap_or_else(|message| {
                     message.into_iter().for_each(|message| self.mistakes.at(node.id, message));
                     Content::Broken

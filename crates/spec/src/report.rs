@@ -37,6 +37,10 @@ impl Mistakes {
         self.0.borrow().is_empty()
     }
 
+    pub fn messages(&self) -> Vec<String> {
+        self.0.borrow().iter().map(|(_, message)| message.clone()).collect()
+    }
+
     /// Whether more are known than will be shown, so that costly advice can be skipped.
     pub fn overflow(&self) -> bool {
         self.0.borrow().len() > MOST_SHOWN

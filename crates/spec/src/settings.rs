@@ -127,8 +127,11 @@ impl<'de> de::Deserializer<'de> for Value<'_> {
         self.deserialize_str(visitor)
     }
 
+    /// An empty parameter leaves a setting out.
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if matches!(self.node.content, Content::Null) {
+        let is_unset =
+            matches!(&self.node.content, Content::Scalar(text) if text.is_empty() && !self.node.is_text);
+        if is_unset || matches!(self.node.content, Content::Null) {
             visitor.visit_none()
         } else {
             visitor.visit_some(self)

@@ -4,7 +4,7 @@
 //! [`locate`] reads the text again and raises an error at the wanted number.
 
 use crate::report::{Mistakes, Position};
-use pampero_topology::limits;
+use pampero_topology::{Value, limits};
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -19,6 +19,8 @@ pub type NodeId = usize;
 pub struct Node {
     pub id: NodeId,
     pub content: Content,
+    /// Whether a scalar is text to YAML, and not a number or a boolean.
+    pub is_text: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -51,12 +53,49 @@ impl Node {
         self.entries().iter().find(|entry| entry.key == key).map(|entry| &entry.value)
     }
 
-    /// The first scalar with this text, here or below.
+    /// The first scalar with this text, here or below, or failing that with it as a word.
     pub fn find(&self, text: &str) -> Option<NodeId> {
+        let has_word =
+            |own: &str| own.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| word == text);
+        self.find_by(&|own| own == text)
+            .or_else(|| self.find_by(&has_word))
+            .or_else(|| self.find_by(&|own| own.contains(text)))
+    }
+
+    fn find_by(&self, is_it: &dyn Fn(&str) -> bool) -> Option<NodeId> {
         match &self.content {
-            Content::Scalar(own) => (own == text).then_some(self.id),
-            Content::List(items) => items.iter().find_map(|item| item.find(text)),
-            _ => self.entries().iter().find_map(|entry| entry.value.find(text)),
+            Content::Scalar(own) => is_it(own).then_some(self.id),
+            Content::List(items) => items.iter().find_map(|item| item.find_by(is_it)),
+            _ => self.entries().iter().find_map(|entry| entry.value.find_by(is_it)),
+        }
+    }
+
+    /// A tree that has no text behind it.
+    pub fn of(value: Value) -> Self {
+        let (is_text, entry) =
+            (matches!(value, Value::Str(_)), |(key, value)| Entry { key, key_id: 0, value: Self::of(value) });
+        let content = match value {
+            Value::Null => Content::Null,
+            Value::Str(text) => Content::Scalar(text),
+            Value::List(items) => Content::List(items.into_iter().map(Self::of).collect()),
+            Value::Map(entries) => Content::Map(entries.into_iter().map(entry).collect()),
+            other => Content::Scalar(serde_json::to_string(&other).unwrap_or_default()),
+        };
+        Self { id: 0, content, is_text }
+    }
+
+    /// With the kinds that YAML gives its scalars.
+    pub fn value(&self) -> Value {
+        match &self.content {
+            Content::Null | Content::Broken => Value::Null,
+            Content::Scalar(text) if self.is_text => text.as_str().into(),
+            Content::Scalar(text) => {
+                serde_json::from_str(text).unwrap_or_else(|_| text.parse::<f64>().ok().into())
+            }
+            Content::List(items) => Value::List(items.iter().map(Self::value).collect()),
+            Content::Map(entries) => {
+                Value::Map(entries.iter().map(|it| (it.key.clone(), it.value.value())).collect())
+            }
         }
     }
 
@@ -156,7 +195,7 @@ impl Reader<'_> {
 
     fn scalar<E: de::Error>(self, value: impl ToString) -> Result<Node, E> {
         let text = value.to_string();
-        Ok(Node { id: self.number(text.len())?, content: Content::Scalar(text) })
+        Ok(Node { id: self.number(text.len())?, content: Content::Scalar(text), is_text: false })
     }
 
     fn inner(self) -> Self {
@@ -187,14 +226,18 @@ impl<'de> Visitor<'de> for Reader<'_> {
         f.write_str("a value")
     }
 
-    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_str: &str);
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128);
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<Node, E> {
+        self.scalar(value).map(|node| Node { is_text: true, ..node })
+    }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Node, E> {
         self.scalar(format!("{value:?}"))
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
-        Ok(Node { id: self.number(0)?, content: Content::Null })
+        Ok(Node { id: self.number(0)?, content: Content::Null, is_text: false })
     }
 
     fn visit_none<E: de::Error>(self) -> Result<Node, E> {
@@ -210,7 +253,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
         while let Some(item) = seq.next_element_seed(self.inner())? {
             items.push(item);
         }
-        Ok(Node { id, content: Content::List(items) })
+        Ok(Node { id, content: Content::List(items), is_text: false })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
@@ -233,6 +276,6 @@ impl<'de> Visitor<'de> for Reader<'_> {
             }
         }
         entries.extend(merged.into_iter().filter(|entry: &Entry| seen.insert(entry.key.clone())));
-        Ok(Node { id, content: Content::Map(entries) })
+        Ok(Node { id, content: Content::Map(entries), is_text: false })
     }
 }

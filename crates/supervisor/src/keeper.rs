@@ -182,6 +182,7 @@ impl Keeper {
             message += &format!("; it reached the supervisor's --worker-memory of {} MiB", limit >> 20);
         }
         Event::Gone(Fault {
+            outage: false,
             message,
             invalid_input: status.and_then(|status| status.code()) == Some(2),
             log_tail: logs::tail(&last_words),

@@ -44,6 +44,13 @@ impl<T: EncodeRow + ?Sized> Values for T {}
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Bytes<'a>(pub &'a [u8]);
 
+/// A value of the input's or a new one, so that a tuple can mix them without copying.
+#[doc(hidden)]
+pub enum MaybeOwned<'a> {
+    Borrowed(ValueRef<'a>),
+    Owned(&'a Value),
+}
+
 /// Readers skip the UTF-8 check, so only this crate may say how a value is written.
 mod sealed {
     use super::Writer;
@@ -274,6 +281,7 @@ encode_as!([] std::borrow::Cow<'_, str> { text => (**text) });
 encode_as!([] Bytes<'_> { Bytes(bytes) => Tagged(tag::BYTES, bytes) });
 encode_as!([T: EncodeValue] Vec<T> { items => items.as_slice() });
 encode_as!([T: EncodeValue] Option<T> { Some(value) => value, None => Null });
+encode_as!([] MaybeOwned<'_> { MaybeOwned::Borrowed(value) => value, MaybeOwned::Owned(value) => value });
 encode_as!([] Value {
     Value::Null => Null,
     Value::Bool(flag) => flag,

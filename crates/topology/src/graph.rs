@@ -45,7 +45,7 @@ pub enum HangTimeout {
 }
 
 /// What a topology promises about each tuple that a spout emits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Guarantee {
@@ -93,6 +93,10 @@ pub struct Component {
     pub rewinds: bool,
     /// Set if it can have only one task under exactly-once: what to do instead.
     pub single_writer: Option<String>,
+    /// Set if it can never have more than one: what to do instead.
+    pub single_task: Option<String>,
+    /// Set if it cannot keep every guarantee: the most that it can, and why.
+    pub gives: Option<(Guarantee, String)>,
     /// For each executor.
     pub resources: Resources,
 }
@@ -117,6 +121,8 @@ impl Component {
             watermark_delay: Duration::ZERO,
             rewinds: false,
             single_writer: None,
+            single_task: None,
+            gives: None,
             resources: Resources::default(),
         }
     }

@@ -11,6 +11,7 @@ mod keys;
 mod layout;
 pub mod limits;
 mod mistake;
+mod owned;
 mod params;
 mod resources;
 mod shape;
@@ -28,7 +29,7 @@ pub use checkpoints::{
 pub use convert::FromValue;
 pub use decode::{Entries, Malformed, Row, ValueRef};
 pub use definition::{Definition, Platform, Program, UploadId};
-pub use encode::{Bytes, ToValue, Values};
+pub use encode::{Bytes, MaybeOwned, ToValue, Values};
 pub use graph::{
     Component, DEAD_LETTERS, DEFAULT_STREAM, Graph, Grouping, Guarantee, HangTimeout, Input, Kind, Mode,
     Stream,
@@ -36,6 +37,7 @@ pub use graph::{
 pub use keys::{group_owner, key_group, key_owner};
 pub use layout::{Layout, TaskId, TaskRange};
 pub use mistake::{InvalidInput, Unavailable, choices, closest, unknown};
+pub use owned::OwnedRow;
 pub use params::{Overrides, Params};
 pub use resources::Resources;
 pub use shape::{Member, Shape};

@@ -43,6 +43,10 @@ pub struct Figures {
     pub errors: u64,
     /// A bolt's inputs that were behind the watermark, or far ahead of the clock.
     pub late: u64,
+    /// Records that could not be read or written, and went to the dead letters or the log at once.
+    pub set_aside: u64,
+    /// How many records a spout's source has that it has not read, if it can tell.
+    pub lag: u64,
 }
 
 impl Figures {
@@ -57,6 +61,8 @@ impl Figures {
         self.pending = self.pending.saturating_add(other.pending);
         self.errors = self.errors.saturating_add(other.errors);
         self.late = self.late.saturating_add(other.late);
+        self.set_aside = self.set_aside.saturating_add(other.set_aside);
+        self.lag = self.lag.saturating_add(other.lag);
     }
 }
 
@@ -77,6 +83,9 @@ pub struct Fault {
     pub message: String,
     /// Whether the cause is the user's input.
     pub invalid_input: bool,
+    /// Whether something outside is down, so that waiting may cure it.
+    #[serde(default)]
+    pub outage: bool,
     /// The last lines that a dead worker logged.
     pub log_tail: String,
 }
@@ -84,7 +93,7 @@ pub struct Fault {
 impl Fault {
     /// One that is not the user's input, and has no log.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), invalid_input: false, log_tail: String::new() }
+        Self { message: message.into(), invalid_input: false, outage: false, log_tail: String::new() }
     }
 }
 

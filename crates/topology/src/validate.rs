@@ -96,8 +96,13 @@ impl Graph {
             if self.guarantee == Guarantee::AtMostOnce
                 && component.inputs.iter().any(|input| input.stream == DEAD_LETTERS)
             {
+                warnings.push(format!(
+                    "`{name}` will get no dead letters for tuples that fail, since at-most-once retries nothing"
+                ));
+            }
+            if let Some((most, why)) = component.gives.as_ref().filter(|(most, _)| *most < self.guarantee) {
                 warnings
-                    .push(format!("`{name}` will get no dead letters, since at-most-once retries nothing"));
+                    .push(format!("the topology is {}, but `{name}` is only {most}: {why}", self.guarantee));
             }
             if component.is_stateful() && self.guarantee == Guarantee::AtLeastOnce && !self.has_checkpoints()
             {

@@ -39,6 +39,9 @@ pub fn problems(graph: &Graph) -> Vec<Problem> {
                 format!("`{name}` wants its input in time order, but names no time field"),
             );
         }
+        if let Some(remedy) = component.single_task.as_ref().filter(|_| component.tasks > 1) {
+            report(Place::Tasks(at), format!("`{name}` can have only one task; {remedy}"));
+        }
         if graph.guarantee == Guarantee::ExactlyOnce {
             if component.kind == Kind::Spout && !component.rewinds {
                 let message = format!(

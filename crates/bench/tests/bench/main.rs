@@ -1,2 +1,3 @@
+mod expressions;
 mod state;
 mod word_count;

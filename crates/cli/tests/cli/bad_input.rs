@@ -13,7 +13,7 @@ fn a_missing_file_is_reported_with_its_host_and_the_corrected_submit_replaces_it
 
     cluster.write("latin.txt", b"\xef\xbb\xbfone\r\ncaf\xe9\r\nthree");
     let ended = cluster.run(&["submit", RELAY, "--wait", "--set=input=latin.txt"]).ok();
-    assert_eq!(sorted_lines(&ended.out), ["caf\u{fffd}", "one", "three"]);
+    assert_eq!(sorted_lines(&ended.out), ["café", "one", "three"]);
     assert!(ended.err.contains("line 2 of") && ended.err.contains("is not valid UTF-8"), "{}", ended.err);
 }
 
@@ -136,13 +136,12 @@ fn what_is_not_a_topology_is_refused_without_being_run() {
 fn run_stops_on_input_that_it_cannot_use() {
     let bench = Bench::new();
     bench.write("README.md", "text\n");
-    bench.write("utf16.txt", b"\xff\xfea\0");
+    bench.write("packed.zip", b"PK\x03\x04");
     bench.write("long.txt", "x".repeat((16 << 20) + 1));
     let cases = [
         ("--set=input=missing.txt", "missing.txt: No such file"),
-        ("--set=input=.", "it is a folder"),
         ("--set=input=/dev/stdin", "without --workers"),
-        ("--set=input=utf16.txt", "it is UTF-16"),
+        ("--set=input=packed.zip", "it is a zip archive"),
         ("--set=input=long.txt", "line 1 is longer than the limit of 16 MiB"),
         ("--set=output=nowhere/out.txt", "create its folder"),
     ];

@@ -60,7 +60,7 @@ fn output_to_a_dash_reaches_the_terminal_and_the_log() {
             .run(&["logs", "again", "--json", "-n1"])
             .ok()
             .out
-            .contains(r#"{"line":"just this","stream":"output","worker":1}"#)
+            .contains(r#"{"worker":1,"stream":"output","line":"just this"}"#)
     );
 }
 

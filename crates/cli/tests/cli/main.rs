@@ -1,10 +1,13 @@
 //! The executables, as a user runs them: real processes, and a real etcd.
 #![allow(clippy::unwrap_used)]
 
+mod authoring;
 mod bad_input;
 mod cluster;
+mod connectors;
 mod doctor;
 mod faults;
+mod files;
 mod local;
 mod operating;
 mod restarts;

@@ -12,6 +12,18 @@ pub const PAMPERO: &str = env!("CARGO_BIN_EXE_pampero");
 pub const WORD_COUNT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/word-count.yaml");
 pub const RELAY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/relay.yaml");
 
+pub fn example(name: &str) -> String {
+    format!("{}/../../examples/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// It leaves out a last line that is still being written.
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.split_inclusive('\n')
+        .filter(|line| line.ends_with('\n'))
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
 /// Another executable of the workspace, by its path under the target folder.
 pub fn built(path: &str) -> String {
     let path = Path::new(PAMPERO).with_file_name(path);
@@ -146,6 +158,17 @@ impl Bench {
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn append(&self, name: &str, text: &str) {
+        let mut file = File::options().create(true).append(true).open(self.path(name)).unwrap();
+        std::io::Write::write_all(&mut file, text.as_bytes()).unwrap();
+    }
+
+    /// Returns all the lines of a file of JSON, once it has that many.
+    #[track_caller]
+    pub fn wait_for_lines(&self, name: &str, count: usize) -> Vec<Value> {
+        wait_for("lines", || Some(json_lines(&self.read(name))).filter(|lines| lines.len() >= count))
     }
 
     /// Empty if there is no such file yet.

@@ -1,16 +1,17 @@
 //! What a user can ask a window to compute.
 
-use serde::de::{MapAccess, Visitor};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
-use std::fmt;
 
 /// Something that a [`Window`](crate::Window) computes. All but the count skip null and NaN.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Function")]
+#[schemars(inline, description = "")]
 pub struct Aggregate(pub(super) Function);
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
+#[schemars(inline)]
 pub(super) enum Function {
     Count,
     Sum(String),
@@ -112,19 +113,5 @@ impl TryFrom<Function> for Aggregate {
 
 /// Reads a map of names to aggregates, keeping its order.
 pub fn named<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, Aggregate)>, D::Error> {
-    struct InOrder;
-
-    impl<'de> Visitor<'de> for InOrder {
-        type Value = Vec<(String, Aggregate)>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a map of names to aggregates, as in {total: {sum: price}}")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
-        }
-    }
-
-    deserializer.deserialize_map(InOrder)
+    pampero_formats::Named::deserialize(deserializer).map(|named| named.0)
 }

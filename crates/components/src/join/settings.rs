@@ -1,11 +1,14 @@
 use super::buffer::Reach;
 use super::side::JoinSide;
 use crate::times::Span;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-/// The settings of `join`, checked.
-#[derive(Debug, Clone, Deserialize)]
+/// Emits each pair of a left and a right tuple that have the same key and are near in time. It needs
+/// `tumbling` or `interval`.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]
+#[schemars(with = "Written")]
 pub struct JoinSettings {
     pub(super) kind: Kind,
     pub(super) left: JoinSide,
@@ -13,7 +16,7 @@ pub struct JoinSettings {
     pub(super) reach: Reach,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     #[default]
@@ -21,21 +24,27 @@ pub enum Kind {
     Left,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 struct Written {
+    /// One input.
     left: JoinSide,
+    /// The other.
     right: JoinSide,
+    /// `left` also emits the left tuples that have no match.
     #[serde(default)]
     kind: Kind,
     /// Tuples match within windows of this size.
     tumbling: Option<Span>,
+    /// How much earlier and later a right tuple may be: `{before: 5s, after: 10m}`, each 0 by default.
     interval: Option<Interval>,
 }
 
 /// How much earlier and later than a left tuple a right one may be.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 struct Interval {
     #[serde(default)]
     before: Span,

@@ -1,21 +1,25 @@
 use crate::keyed::Clock;
 use pampero_runtime::{Result, StreamRef, Tuple};
 use pampero_topology::{DEFAULT_STREAM, Value};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// One of the two inputs of a [`Join`](crate::Join).
-#[derive(Debug, Clone, Deserialize)]
+/// One of the two inputs of a join.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "side")]
 pub struct JoinSide {
-    /// The stream, which the bolt must also subscribe to.
+    /// One of the bolt's inputs: `NAME` or `NAME.STREAM`.
+    #[schemars(with = "String")]
     pub(super) from: Source,
     /// The fields that must equal those of the other side, in order.
     #[serde(default)]
     pub(super) by: Vec<String>,
-    /// The field with the event time; without it, processing time.
+    /// The field with the event time; give it to both sides, or to neither for the wall clock.
     pub(super) time: Option<String>,
-    /// The fields to put in each result.
+    /// The fields to emit. `ts as paid_at` renames one.
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     pub(super) fields: Vec<Selected>,
 }
 

@@ -1,11 +1,13 @@
 //! The kinds of window: as a user gives one, and once it is checked.
 
 use crate::times::{Moment, Span};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// How long a window is, or how far it slides: `5m` or `100 tuples`.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, with = "String")]
 pub enum Length {
     Time(Span),
     Tuples(u32),
@@ -25,28 +27,32 @@ impl TryFrom<String> for Length {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub struct SlidingSettings {
     pub size: Length,
     pub slide: Length,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub struct SessionSettings {
     pub gap: Span,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub struct LandmarkSettings {
     pub from: Moment,
     pub every: Span,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub struct SnapshotSettings {
     pub from: Moment,
     pub until: Moment,

@@ -30,7 +30,7 @@ mod statistics;
 mod tolls;
 mod trips;
 
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, Input};
 use accidents::Accidents;
 use accounts::Accounts;
 use answers::Answers;
@@ -45,26 +45,38 @@ use tolls::Tolls;
 use trips::Trips;
 
 pub fn build(params: &Params) -> Result<TopologyBuilder> {
-    let endpoint = |key: &str| -> Result<Endpoint> {
-        Ok(match params.require(key)? {
-            Endpoint::File(path) => Endpoint::File(params.absolute(path)),
-            socket => socket,
-        })
+    let absolute = |endpoint| match endpoint {
+        Endpoint::File(path) => Endpoint::File(params.absolute(path)),
+        socket => socket,
     };
     let file = |key: &str| params.get::<PathBuf>(key).map(|path| path.map(|path| params.absolute(path)));
-    let (input, output) = (endpoint("input")?, endpoint("output")?);
+    let (input, output) = (params.require("input")?, absolute(params.require("output")?));
     let (tolls, segments) = (file("history")?, file("segments")?);
     let tasks = params.get_or("parallelism", 2)?;
 
     let mut topology = TopologyBuilder::new("linear-road");
-    if io::can_rewind(&input) {
-        topology.guarantee(Guarantee::ExactlyOnce);
-    }
     if let Some(interval) = params.get::<humantime::Duration>("checkpoint_interval")? {
         topology.checkpoint_interval(interval.into());
     }
 
-    topology.spout("records", move || Records::new(input.clone()));
+    match input {
+        Input::Lines(input) => {
+            let input = absolute(input);
+            if io::can_rewind(&input) {
+                topology.guarantee(Guarantee::ExactlyOnce);
+            }
+            topology.spout("records", move || Records::new(input.clone()));
+        }
+        Input::Kafka(topic) => {
+            pampero::components::spout(
+                topology.guarantee(Guarantee::ExactlyOnce),
+                "messages",
+                "kafka",
+                topic,
+            )?;
+            topology.bolt("records", io::Messages::default).global("messages");
+        }
+    }
     topology.bolt("trips", Trips::default).parallelism(tasks).fields("records", ["xway"]);
     topology.bolt("statistics", Statistics::default).parallelism(tasks).fields("trips", ["xway"]);
     topology.bolt("accidents", Accidents::default).parallelism(tasks).fields(("trips", "stops"), ["xway"]);

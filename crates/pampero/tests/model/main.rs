@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod acking;
+mod asynchronous;
 mod building;
 mod checkpoints;
 mod dead_letters;

@@ -51,7 +51,7 @@ impl Spout for Readings {
     }
 
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next> {
-        self.expected.drain(..).for_each(|device| out.expect_partition(device));
+        self.expected.drain(..).for_each(|device| out.expect_partition("device", device));
         match self.left.is_empty() {
             true if self.until.as_ref().is_some_and(|notes| notes.all().is_empty()) => Ok(Next::Idle),
             true => Ok(Next::Done),

@@ -4,7 +4,7 @@ use crate::exec::drive::DriveBolt;
 use crate::{Bolt, Declarer, Spout};
 use pampero_topology::{
     Clock, Component, DEFAULT_STREAM, Graph, Guarantee, HangTimeout, Input, Kind, Overrides, Place, Problem,
-    Problems, Resources, Row, Stream, TaskId, Watermarks,
+    Problems, Resources, Row, TaskId, Watermarks,
 };
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +24,7 @@ pub(crate) struct Code {
     pub factory: Factory,
     /// For each input, its custom grouping if it has one.
     pub choosers: Vec<Option<Make<Chooser>>>,
+    pub sets_aside: bool,
 }
 
 /// A checked topology, ready to run.
@@ -64,7 +65,7 @@ pub(super) struct Part {
     pub resources: Resources,
     pub watermarks: Option<Watermarks>,
     pub inputs: Vec<Input>,
-    declared: Declarer,
+    pub declared: Declarer,
     pub code: Code,
 }
 
@@ -161,7 +162,7 @@ impl TopologyBuilder {
     }
 
     fn add(&mut self, name: &str, declared: Declarer, factory: Factory) -> &mut Part {
-        let code = Code { factory, choosers: Vec::new() };
+        let code = Code { factory, choosers: Vec::new(), sets_aside: declared.sets_aside };
         let at = self.parts.len();
         let name = name.to_owned();
         self.parts.push(Part {
@@ -210,12 +211,15 @@ impl TopologyBuilder {
         graph.components = self.parts.iter().map(Part::component).collect();
         // Whether a source rewinds may depend on the host, and without checkpoints that must not matter.
         let has_checkpoints = graph.has_checkpoints();
-        graph.components.iter_mut().for_each(|component| component.rewinds &= has_checkpoints);
+        for (component, part) in graph.components.iter_mut().zip(&self.parts) {
+            component.rewinds &= has_checkpoints;
+            if let Some(why) = part.declared.needs_checkpoints.as_ref().filter(|_| !has_checkpoints) {
+                component.gives = Some((Guarantee::AtMostOnce, format!("{why}; add --checkpoints")));
+            }
+        }
         side_streams::add_late_streams(&mut graph);
-        side_streams::connect_dead_letters(&mut graph, self.parts.iter_mut().map(|part| &mut part.code));
-        let forwarders = self.parts.iter().enumerate().filter(|(_, part)| part.declared.forwards_input);
-        let (mut problems, unresolved) =
-            resolve_forwarders(&mut graph, forwarders.map(|(at, _)| at).collect());
+        side_streams::connect_dead_letters(&mut graph, &mut self.parts);
+        let (mut problems, unresolved) = resolve_forwarders(&mut graph, &self.parts);
         for (at, part) in self.parts.iter().enumerate() {
             let place = Place::Component(at);
             problems.extend(
@@ -244,29 +248,33 @@ impl TopologyBuilder {
 
 /// Gives each bolt that forwards its input that input's fields. Returns the mistakes, and the
 /// names of the bolts whose fields cannot be told.
-fn resolve_forwarders(graph: &mut Graph, mut waiting: Vec<usize>) -> (Vec<Problem>, Vec<String>) {
+fn resolve_forwarders(graph: &mut Graph, parts: &[Part]) -> (Vec<Problem>, Vec<String>) {
     let mut problems = Vec::new();
-    let forwarders = waiting.clone();
+    let mut waiting = Vec::from_iter((0..parts.len()).filter(|&at| !parts[at].declared.forwards.is_empty()));
     let mut before = usize::MAX;
+    let first_source = |graph: &Graph, at: usize| {
+        graph.components[at]
+            .inputs
+            .iter()
+            .find_map(|input| graph.source_of(input))
+            .map(|it| it.fields.clone())
+    };
     while waiting.len() < before && graph.components.len() <= pampero_topology::limits::COMPONENTS {
         before = waiting.len();
         waiting.retain(|&at| {
-            let source = graph.components[at].inputs.iter().find_map(|input| graph.source_of(input));
-            let Some(fields) = source.map(|source| source.fields.clone()) else { return true };
-            graph.components[at].streams.push(Stream {
-                name: DEFAULT_STREAM.to_owned(),
-                fields,
-                direct: false,
-            });
+            let Some(fields) = first_source(graph, at) else { return true };
+            graph.components[at]
+                .streams
+                .extend(parts[at].declared.forwards.iter().map(|it| it.stream(&fields)));
             false
         });
     }
-    for at in forwarders {
-        let Component { name, inputs, streams, .. } = &graph.components[at];
-        let Some(emitted) = streams.last() else { continue };
+    for at in (0..parts.len()).filter(|&at| parts[at].declared.inputs_agree) {
+        let Component { name, inputs, .. } = &graph.components[at];
+        let Some(fields) = first_source(graph, at) else { continue };
         for (nth, input) in inputs.iter().enumerate() {
-            if let Some(other) = graph.source_of(input).filter(|source| source.fields != emitted.fields) {
-                let (ours, theirs) = (emitted.fields.join(", "), other.fields.join(", "));
+            if let Some(other) = graph.source_of(input).filter(|source| source.fields != fields) {
+                let (ours, theirs) = (fields.join(", "), other.fields.join(", "));
                 let message = format!(
                     "`{name}` passes its input on, so all its inputs need the same fields, not [{ours}] and [{theirs}]"
                 );
@@ -320,6 +328,8 @@ impl Part {
             watermark_delay: self.declared.watermark_delay,
             rewinds: self.declared.rewinds,
             single_writer: self.declared.single_writer.clone(),
+            single_task: self.declared.single_task.clone(),
+            gives: self.declared.gives.clone(),
             resources: self.resources,
         }
     }

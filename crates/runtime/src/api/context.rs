@@ -62,6 +62,11 @@ impl Context {
         self.declared().tasks as usize
     }
 
+    /// The fields of one of the component's own streams.
+    pub fn fields(&self, stream: &str) -> Option<&[String]> {
+        self.declared().streams.iter().find(|it| it.name == stream).map(|it| it.fields.as_slice())
+    }
+
     /// The tasks of any component, as direct emits need them.
     pub fn tasks_of(&self, component: &str) -> Option<RangeInclusive<TaskId>> {
         Some(self.shared.layout.tasks_of(self.shared.graph().position(component)?).ids())

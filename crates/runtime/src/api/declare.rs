@@ -1,6 +1,8 @@
 use super::strings;
 use crate::{Bolt, States, StreamRef};
-use pampero_topology::{DEFAULT_STREAM, DeclaredState, Grouping, Input, Stream, TaskId, check_name};
+use pampero_topology::{
+    DEFAULT_STREAM, DeclaredState, Grouping, Guarantee, Input, Stream, TaskId, check_name,
+};
 use std::time::Duration;
 
 /// What a component says about itself before it runs, so that the topology can be checked.
@@ -8,7 +10,12 @@ use std::time::Duration;
 pub struct Declarer {
     pub(crate) streams: Vec<Stream>,
     pub(crate) reads: Vec<String>,
-    pub(crate) forwards_input: bool,
+    pub(crate) forwards: Vec<Forward>,
+    pub(crate) inputs_agree: bool,
+    pub(crate) sets_aside: bool,
+    pub(crate) needs_checkpoints: Option<String>,
+    pub(crate) gives: Option<(Guarantee, String)>,
+    pub(crate) single_task: Option<String>,
     pub(crate) never_blocks: bool,
     pub(crate) keyed_by: Option<Vec<String>>,
     pub(crate) state: DeclaredState,
@@ -21,6 +28,23 @@ pub struct Declarer {
     /// What it says of single inputs. Their groupings mean nothing.
     pub(crate) inputs: Vec<Input>,
     pub(crate) mistakes: Vec<String>,
+}
+
+/// A stream whose fields follow from the input's.
+#[derive(Debug)]
+pub(crate) struct Forward {
+    pub stream: String,
+    without: Vec<String>,
+    with: Vec<String>,
+}
+
+impl Forward {
+    pub fn stream(&self, input: &[String]) -> Stream {
+        let mut fields = Vec::from_iter(input.iter().filter(|field| !self.without.contains(field)).cloned());
+        let added = Vec::from_iter(self.with.iter().filter(|field| !fields.contains(field)).cloned());
+        fields.extend(added);
+        Stream { name: self.stream.clone(), fields, direct: false }
+    }
 }
 
 impl Declarer {
@@ -59,7 +83,45 @@ impl Declarer {
 
     /// The default stream has the same fields as the bolt's inputs, which must all agree.
     pub fn same_fields_as_input(&mut self) -> &mut Self {
-        self.forwards_input = true;
+        self.stream_like_input(DEFAULT_STREAM, &[], &[])
+    }
+
+    /// A stream with the fields of the bolt's inputs, which must all agree, less some and then with those
+    /// that it lacks of some others. [`Context::fields`](crate::Context::fields) has the outcome.
+    pub fn stream_like_input(&mut self, name: &str, without: &[&str], with: &[&str]) -> &mut Self {
+        let (without, with) = (strings(without.iter().copied()), strings(with.iter().copied()));
+        self.forwards.push(Forward { stream: name.to_owned(), without, with });
+        self.inputs_agree()
+    }
+
+    /// All the bolt's inputs must have the same fields.
+    pub fn inputs_agree(&mut self) -> &mut Self {
+        self.inputs_agree = true;
+        self
+    }
+
+    /// The bolt may [set tuples aside](crate::BoltOutput::set_aside).
+    pub fn sets_aside(&mut self) -> &mut Self {
+        self.sets_aside = true;
+        self
+    }
+
+    /// The most that a source or sink can promise. `check` warns, with the reason, of a topology that
+    /// asks for more.
+    pub fn guarantee(&mut self, most: Guarantee, why: impl Into<String>) -> &mut Self {
+        self.gives = Some((most, why.into()));
+        self
+    }
+
+    /// Without checkpoints the component is only at-most-once, for that reason.
+    pub fn needs_checkpoints(&mut self, why: impl Into<String>) -> &mut Self {
+        self.needs_checkpoints = Some(why.into());
+        self
+    }
+
+    /// The component can have only one task. The refusal of more ends with `remedy`.
+    pub fn single_task(&mut self, remedy: impl Into<String>) -> &mut Self {
+        self.single_task = Some(remedy.into());
         self
     }
 

@@ -1,3 +1,4 @@
+use super::side_streams::{as_map, unusable};
 use super::tuple::sealed::Lineage;
 use crate::exec::drive::Gate;
 use crate::exec::in_place::{InPlace, Kept};
@@ -10,7 +11,7 @@ use crate::{Anchors, Context, Destination, Error, Handle, Received, Result, Time
 #[cfg(doc)]
 use crate::{BasicBolt, Bolt};
 use anyhow::anyhow;
-use pampero_topology::Values;
+use pampero_topology::{DEAD_LETTERS, Values};
 
 /// What has become of the tuple that a bolt is executing.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +37,7 @@ pub struct BoltOutput {
     pub(crate) in_place: Option<InPlace>,
     /// Whether barriers or watermarks wait for handles.
     pub(crate) counts_handles: bool,
+    sets_aside: bool,
 }
 
 /// What both kinds of bolt can do with time. `$out` leads from `self` to the [`BoltOutput`].
@@ -92,6 +94,7 @@ impl BoltOutput {
             gates: Gate::all_of(context),
             in_place: (has_checkpoints || context.declared().ordered).then(InPlace::default),
             counts_handles: has_checkpoints || context.shared.timed[context.component],
+            sets_aside: context.shared.topology.code[context.component].sets_aside,
         }
     }
 
@@ -140,6 +143,31 @@ impl BoltOutput {
         self.reject(input, error);
     }
 
+    /// Acks an input that no retry could help, and sends it to the dead letters or else to the log. Unless
+    /// the bolt has [declared](crate::Declarer::sets_aside) that it does this, the input is failed instead.
+    pub fn set_aside<R: Received>(&mut self, input: R, why: impl Into<Error>) {
+        match self.write_off(&input, why.into()) {
+            Ok(()) => self.ack(input),
+            Err(error) => self.fail_with(input, error),
+        }
+    }
+
+    #[cold]
+    fn write_off(&mut self, input: &impl Received, why: Error) -> Result<()> {
+        let Some(tuple) = input.copy().filter(|_| self.sets_aside) else { return Err(why) };
+        let (context, why) = (self.router.wires.context.clone(), message(&why));
+        let source = &context.shared.graph().components[tuple.source];
+        let stream = &source.streams[tuple.stream];
+        let record = as_map(stream, tuple.values.row());
+        let letter = unusable(&source.name, &stream.name, record, context.component(), &why);
+        let sent = self
+            .router
+            .stream(DEAD_LETTERS)
+            .and_then(|it| self.router.emit(it, None, input.lineage(), &letter));
+        self.journal.set_aside(&letter[2], why, sent.is_ok());
+        Ok(())
+    }
+
     fn reject<R: Received>(&mut self, input: R, error: Error) {
         self.settle(&input);
         match &mut self.in_place {
@@ -162,10 +190,9 @@ impl BoltOutput {
         self.current = Current::Held;
         let Timing { holds, passed, turn_began, current, .. } = &mut self.timing;
         let era = self.counts_handles.then(|| holds.take(*passed, *turn_began));
-        let kept = self
-            .in_place
-            .as_ref()
-            .map(|it| Box::new(Kept { tries: it.tries, ..Kept::of(input.origin, input.values(), *current) }));
+        let tries = self.in_place.as_ref().map(|it| it.tries).or(self.sets_aside.then_some(0));
+        let kept =
+            tries.map(|tries| Box::new(Kept { tries, ..Kept::of(input.origin, input.values(), *current) }));
         Handle { anchors: smallvec::SmallVec::from_slice(input.anchors), children: input.children, era, kept }
     }
 
@@ -209,6 +236,12 @@ impl BasicOutput<'_> {
     #[inline(always)]
     pub fn emit_to<'a>(&mut self, to: impl Into<Destination<'a>>, values: impl Values) -> Result<()> {
         self.out.emit_to(to, self.input, values)
+    }
+
+    /// Sends the input to the dead letters, or else to the log. Return what this does. See
+    /// [`BoltOutput::set_aside`].
+    pub fn set_aside(&mut self, input: &Tuple<'_>, why: impl Into<Error>) -> Result<()> {
+        self.out.write_off(input, why.into())
     }
 
     /// Gives the input's trees a full timeout again, from now, and shows that the call is not hung.

@@ -16,8 +16,9 @@ static REVEALED: RwLock<Vec<String>> = RwLock::new(Vec::new());
 /// Where a secret is kept on the worker's host: `env:VARIABLE` or `file:/PATH`.
 ///
 /// Only this reference is submitted. A task gets the value from [`Context::secret`](crate::Context::secret).
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, with = "String", description = "", extend("format" = "secret"))]
 pub struct Secret(Source);
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,9 +1,10 @@
 //! The streams that the engine emits on: dead letters, and late tuples.
 //!
 //! Users read one source of dead letters. In the graph it is a stream of every component that
-//! counts a tuple's tries: the spouts, and the bolts that retry in place.
+//! counts a tuple's tries: the spouts, and the bolts that retry in place. Bolts that set
+//! tuples aside have it too.
 
-use super::builder::Code;
+use super::builder::Part;
 use super::strings;
 use pampero_topology::{DEAD_LETTERS, Graph, Input, Kind, LATE_STREAM, Row, Stream, Value, values};
 
@@ -22,7 +23,7 @@ pub fn add_late_streams(graph: &mut Graph) {
 
 /// Turns each input from [`DEAD_LETTERS`] into one from each sender: the first in its place, and the
 /// others after the bolt's own. What handles dead letters sends none, since that would be a cycle.
-pub fn connect_dead_letters<'a>(graph: &mut Graph, code: impl Iterator<Item = &'a mut Code>) {
+pub(super) fn connect_dead_letters(graph: &mut Graph, parts: &mut [Part]) {
     let is_dead = |input: &Input| input.component == DEAD_LETTERS;
     let readers = Vec::from_iter(graph.components.iter().map(|it| it.inputs.iter().any(is_dead)));
     if !readers.contains(&true) {
@@ -30,8 +31,9 @@ pub fn connect_dead_letters<'a>(graph: &mut Graph, code: impl Iterator<Item = &'
     }
     let (handlers, has_checkpoints) = (graph.spread_downstream(readers, |_| true), graph.has_checkpoints());
     let mut senders = Vec::new();
-    for (component, is_handler) in graph.components.iter_mut().zip(handlers) {
-        if component.kind == Kind::Spout || (!is_handler && (has_checkpoints || component.ordered)) {
+    for ((component, is_handler), part) in graph.components.iter_mut().zip(handlers).zip(&*parts) {
+        let is_sender = has_checkpoints || component.ordered || part.declared.sets_aside;
+        if component.kind == Kind::Spout || (!is_handler && is_sender) {
             senders.push(component.name.clone());
             component.streams.push(Stream {
                 name: DEAD_LETTERS.to_owned(),
@@ -40,7 +42,7 @@ pub fn connect_dead_letters<'a>(graph: &mut Graph, code: impl Iterator<Item = &'
             });
         }
     }
-    for (reader, code) in graph.components.iter_mut().zip(code) {
+    for (reader, Part { code, .. }) in graph.components.iter_mut().zip(parts) {
         for nth in 0..reader.inputs.len() {
             if is_dead(&reader.inputs[nth]) {
                 let asked = Input { stream: DEAD_LETTERS.to_owned(), ..reader.inputs[nth].clone() };
@@ -54,7 +56,7 @@ pub fn connect_dead_letters<'a>(graph: &mut Graph, code: impl Iterator<Item = &'
     }
 }
 
-fn as_map(stream: &Stream, tuple: Row<'_>) -> Value {
+pub fn as_map(stream: &Stream, tuple: Row<'_>) -> Value {
     Value::Map(stream.fields.iter().cloned().zip(tuple.map(Value::from)).collect())
 }
 
@@ -67,6 +69,11 @@ pub fn dead_letter(
     tries: u32,
 ) -> Vec<Value> {
     values![source, stream.name.as_str(), as_map(stream, tuple), rejected_by, error, tries]
+}
+
+/// The dead letter of a record that is set aside at once.
+pub fn unusable(source: &str, stream: &str, record: Value, rejected_by: &str, error: &str) -> Vec<Value> {
+    values![source, stream, record, rejected_by, error, 1]
 }
 
 pub fn late_tuple(

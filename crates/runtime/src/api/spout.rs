@@ -1,9 +1,10 @@
-use crate::exec::journal::Journal;
+use super::side_streams::unusable;
+use crate::exec::journal::{Journal, message};
 use crate::exec::trees::Trees;
 use crate::exec::uncommitted::Uncommitted;
 use crate::flow::router::Router;
 use crate::{Context, Declarer, Destination, Error, Positions, Result, Unanchored};
-use pampero_topology::{TaskId, ToValue, Values};
+use pampero_topology::{DEAD_LETTERS, DEFAULT_STREAM, TaskId, ToValue, Value, Values};
 use std::time::Duration;
 
 /// A source of tuples.
@@ -24,7 +25,8 @@ pub trait Spout: 'static {
     ///
     /// Return instead of waiting for input: tuples leave and acks arrive between calls. It is not
     /// called while the topology is inactive, too many trees are pending, or a bolt is behind.
-    /// After an error it is called again with back-off, which grows until it emits.
+    /// After an error it is called again with back-off, which grows until it emits. While that error is
+    /// [`Unavailable`](pampero_topology::Unavailable), the topology is `failing`.
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next>;
 
     /// The tree of the tuple emitted with `id` is complete, or that of its dead letter is. With
@@ -49,6 +51,11 @@ pub trait Spout: 'static {
     /// component's tasks, and one that no task sets is forgotten.
     fn positions(&mut self, positions: &mut Positions) -> Result<()> {
         Ok(())
+    }
+
+    /// How many records the source has that the task has not read, for `describe`. It is called often.
+    fn lag(&self) -> u64 {
+        0
     }
 
     /// Called before the first `next`, and again when a deactivated topology resumes.
@@ -164,17 +171,39 @@ impl SpoutOutput {
         self.router.advance_watermark(time);
     }
 
-    /// Holds the watermark for a [partition](pampero_topology::Watermarks::partition_by) that has
-    /// emitted nothing yet, so that the others cannot make its tuples late.
-    pub fn expect_partition(&mut self, partition: impl ToValue) {
-        if let Some(clock) = &mut self.router.clock {
+    /// Holds the watermark for a partition that has emitted nothing yet, so that the others cannot make
+    /// its tuples late. It does nothing unless the watermarks are
+    /// [partitioned](pampero_topology::Watermarks::partition_by) by that field.
+    pub fn expect_partition(&mut self, field: &str, partition: impl ToValue) {
+        if let Some(clock) = self.router.clock.as_mut().filter(|clock| clock.goes_by(field)) {
             clock.hear(&[partition], i64::MIN);
         }
     }
 
     /// A partition has ended, and no longer holds the watermark.
-    pub fn end_partition(&mut self, partition: impl ToValue) {
-        self.router.clock.iter_mut().for_each(|clock| clock.end(&[&partition]));
+    pub fn end_partition(&mut self, field: &str, partition: impl ToValue) {
+        if let Some(clock) = self.router.clock.as_mut().filter(|clock| clock.goes_by(field)) {
+            clock.end(&[partition]);
+        }
+    }
+
+    /// Sends a record that cannot be read to the dead letters, or else to the log. `record` says what and
+    /// where it is. An id is acked once the record is safe.
+    pub fn set_aside(&mut self, tracking: Tracking, record: Vec<(String, Value)>, why: impl Into<Error>) {
+        let (context, why) = (self.router.wires.context.clone(), message(&why.into()));
+        let letter =
+            unusable(context.component(), DEFAULT_STREAM, Value::Map(record), context.component(), &why);
+        let sent = self.emit_to(DEAD_LETTERS, tracking, &letter);
+        self.journal.set_aside(&letter[2], why, sent.is_ok());
+        if let (Err(_), Tracking::Id(id)) = (sent, tracking) {
+            self.acked_ids.push(id);
+        }
+    }
+
+    /// Brings the next checkpoint forward, if there are any. This is for a source that sends no more until
+    /// it has acks.
+    pub fn request_checkpoint(&mut self) {
+        self.uncommitted.iter_mut().for_each(Uncommitted::hurry);
     }
 
     /// Records an error for `describe` and the log.

@@ -1,6 +1,7 @@
 use crate::{Positions, Result};
 use serde::Serialize;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// What a sink puts in a checkpoint. See [`Bolt::prepare`](crate::Bolt::prepare).
 #[derive(Debug, Default)]
@@ -19,6 +20,7 @@ impl Transaction {
             partition: partition.into(),
             checkpoint: self.checkpoint,
             output: output.into(),
+            set_aside: Arc::default(),
         });
     }
 
@@ -40,6 +42,7 @@ pub struct Staged {
     pub(crate) partition: String,
     pub(crate) checkpoint: u64,
     pub(crate) output: Arc<Vec<u8>>,
+    pub(crate) set_aside: Arc<AtomicU64>,
 }
 
 impl Staged {
@@ -55,5 +58,11 @@ impl Staged {
 
     pub fn output(&self) -> &[u8] {
         &self.output
+    }
+
+    /// Counts a record that the destination has refused. It is too late for a dead letter, so the sink has
+    /// to keep the record itself.
+    pub fn count_set_aside(&self) {
+        self.set_aside.fetch_add(1, Ordering::Relaxed);
     }
 }

@@ -106,7 +106,7 @@ pub struct Handle {
     pub(crate) children: Cell<u64>,
     /// Where the task counts it, if it does.
     pub(crate) era: Option<u64>,
-    /// A copy, where a failure is retried in place.
+    /// A copy, where a failure is retried in place or the bolt sets tuples aside.
     pub(crate) kept: Option<Box<Kept>>,
 }
 
@@ -168,6 +168,8 @@ pub(crate) mod sealed {
         fn into_kept(self) -> Option<Kept> {
             None
         }
+
+        fn copy(&self) -> Option<Kept>;
     }
 
     pub trait Parents {
@@ -224,6 +226,10 @@ impl Position for &String {
 impl Parent for Tuple<'_> {
     const CURRENT: bool = true;
 
+    fn copy(&self) -> Option<Kept> {
+        Some(Kept::of(self.origin, self.values(), 0))
+    }
+
     #[inline(always)]
     fn lineage(&self) -> Lineage<'_> {
         Lineage { anchors: self.anchors, children: &self.children }
@@ -232,6 +238,10 @@ impl Parent for Tuple<'_> {
 
 impl Parent for Handle {
     const CURRENT: bool = false;
+
+    fn copy(&self) -> Option<Kept> {
+        self.kept.as_deref().cloned()
+    }
 
     #[inline(always)]
     fn era(&self) -> Option<u64> {

@@ -131,7 +131,7 @@ impl Scribe {
                 encode().and_then(|content| blob(&content)).with_context(|| format!("its state `{name}`"))?;
             saved.parts.insert(name, part);
         }
-        for Staged { partition, checkpoint, output } in snapshot.staged {
+        for Staged { partition, checkpoint, output, .. } in snapshot.staged {
             saved.staged.push(SavedOutput {
                 partition,
                 checkpoint,

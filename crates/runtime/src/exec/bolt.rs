@@ -211,6 +211,8 @@ impl BoltTask {
         while let Some(staged) = self.transaction.staged.first().filter(|it| it.checkpoint <= self.committed)
         {
             guard(|| self.bolt.publish(staged))?;
+            self.out.journal.figures.set_aside +=
+                staged.set_aside.swap(0, std::sync::atomic::Ordering::Relaxed);
             self.transaction.staged.remove(0);
         }
         self.published = Some(self.committed);

@@ -68,7 +68,7 @@ impl BoltOutput {
         tuple.tries = tuple.tries.saturating_add(is_try.into());
         let is_over = is_try
             && (guarantee == Guarantee::AtMostOnce
-                || (tuple.tries >= most_tries && self.set_aside(&tuple, error)));
+                || (tuple.tries >= most_tries && self.give_up(&tuple, error)));
         let Some(in_place) = &mut self.in_place else { return };
         if is_over {
             return in_place.succeeded();
@@ -80,7 +80,7 @@ impl BoltOutput {
     }
 
     /// False if it cannot go to the dead letters.
-    fn set_aside(&mut self, tuple: &Kept, error: &Error) -> bool {
+    fn give_up(&mut self, tuple: &Kept, error: &Error) -> bool {
         let context = self.router.wires.context.clone();
         let (source, error) = (&context.shared.graph().components[tuple.source], message(error));
         let (stream, values) = (&source.streams[tuple.stream], tuple.values.row());

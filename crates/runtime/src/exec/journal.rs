@@ -4,7 +4,7 @@ use super::guard::{Panicked, guard};
 use crate::checkpoint::{Note, protocol::Readiness};
 use crate::{Context, Error};
 use pampero_topology::status::{Fault, Figures, RecordedError, Stage, unix_ms};
-use pampero_topology::{InvalidInput, Kind, Unavailable};
+use pampero_topology::{InvalidInput, Kind, Unavailable, Value};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -89,6 +89,17 @@ impl Journal {
         self.look_for_panic(error);
     }
 
+    /// Counts a record that is set aside. If no dead letter holds it, the log is its only trace, and so is
+    /// not spared.
+    pub fn set_aside(&mut self, record: &Value, why: String, is_dead_letter: bool) {
+        self.figures.set_aside += 1;
+        if !is_dead_letter {
+            let (component, record) = (self.context.component(), serde_json::json!(record).to_string());
+            tracing::warn!(component, "set aside: {why}: {record}");
+        }
+        self.keep(format!("set aside: {why}"));
+    }
+
     fn keep(&mut self, message: String) {
         let (component, task) = (self.context.component(), self.context.task);
         self.figures.errors += 1;
@@ -114,7 +125,8 @@ impl Journal {
         self.keep(message(error));
         self.look_for_panic(error);
         let message = format!("`{}` cannot {doing}: {}", self.context.component(), message(error));
-        self.set_fault(Some(Fault { invalid_input: is_invalid_input(error), ..Fault::new(message) }));
+        let (invalid_input, outage) = (is_invalid_input(error), is_unavailable(error));
+        self.set_fault(Some(Fault { invalid_input, outage, ..Fault::new(message) }));
     }
 
     #[inline]

@@ -106,6 +106,7 @@ impl Saver {
         restore_watermarks(&self.context, &mut out.router)?;
         let staged = inherited().flat_map(|task| &task.staged).map(|it| {
             Ok(Staged {
+                set_aside: Default::default(),
                 partition: it.partition.clone(),
                 checkpoint: it.checkpoint,
                 output: restored.read(&it.output)?.into(),

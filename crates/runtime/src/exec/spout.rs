@@ -3,7 +3,7 @@
 use super::bookmark::Bookmark;
 use super::executor::{Task, Wait, stage_of};
 use super::guard::guard;
-use super::journal::{Journal, is_invalid_input};
+use super::journal::{Journal, is_invalid_input, is_unavailable};
 use super::ledger::Slot;
 use super::outage::Outages;
 use super::retry::Retry;
@@ -270,7 +270,7 @@ impl SpoutTask {
             Ok(next) => self.follow(next),
             Err(error) => {
                 self.retry.failed();
-                match is_invalid_input(&error) {
+                match is_invalid_input(&error) || is_unavailable(&error) {
                     true => self.out.journal.record_fault("go on", &error),
                     false => self.out.journal.record(&error),
                 }
@@ -397,6 +397,7 @@ impl Task for SpoutTask {
             }
         });
         self.out.journal.figures.emitted = self.emitted_before + self.out.router.emitted;
+        self.out.journal.figures.lag = guard(|| Ok(self.spout.lag())).unwrap_or(0);
         self.out.journal.publish(stage_of(mark), readiness);
         wait
     }

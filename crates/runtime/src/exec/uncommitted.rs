@@ -39,6 +39,8 @@ pub struct Uncommitted {
     sealed: VecDeque<Sealed>,
     /// Since the last barrier.
     open: Sealed,
+    /// Whether the spout has asked for a barrier.
+    is_hurried: bool,
     /// What a rollback has failed, and is to be emitted again.
     pub replays: VecDeque<Emit>,
 }
@@ -52,6 +54,7 @@ impl Uncommitted {
             bytes: 0,
             sealed: VecDeque::new(),
             open: Sealed { checkpoint: 0, emits: 0, tuples: 0 },
+            is_hurried: false,
             replays: VecDeque::new(),
         }
     }
@@ -75,7 +78,11 @@ impl Uncommitted {
     pub fn pressure(&self) -> Pressure {
         let pressure =
             Pressure::of(self.bytes, MOST_KEPT_BYTES).max(Pressure::of(self.emits.len(), self.most_pending));
-        pressure.min(Pressure::High)
+        if self.is_hurried { Pressure::High } else { pressure.min(Pressure::High) }
+    }
+
+    pub fn hurry(&mut self) {
+        self.is_hurried |= self.open.tuples > 0;
     }
 
     pub fn pending(&self) -> u64 {
@@ -85,6 +92,7 @@ impl Uncommitted {
     }
 
     pub fn seal(&mut self, checkpoint: u64) {
+        self.is_hurried = false;
         let Sealed { emits, tuples, .. } =
             std::mem::replace(&mut self.open, Sealed { checkpoint: 0, emits: 0, tuples: 0 });
         if tuples > 0 {

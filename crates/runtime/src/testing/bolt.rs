@@ -10,7 +10,7 @@ use crate::flow::mailbox::Event;
 use crate::flow::message::{Letter, Mark, Message};
 use crate::{Bolt, Context, Declarer, Placement, Result, StreamRef, TopologyBuilder, Watermark};
 use anyhow::Context as _;
-use pampero_topology::{DEFAULT_STREAM, Grouping, Kind, LATE_STREAM, TaskId, Value, Values};
+use pampero_topology::{Grouping, Kind, LATE_STREAM, TaskId, Value, Values};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -76,7 +76,7 @@ impl BoltTest {
         let reads_time =
             declared.event_time.is_some() || declared.inputs.iter().any(|input| input.time.is_some());
         let late = reads_time.then(|| (LATE_STREAM.to_owned(), false));
-        let forwarded = declared.forwards_input.then(|| (DEFAULT_STREAM.to_owned(), false));
+        let forwarded = declared.forwards.iter().map(|it| (it.stream.clone(), false));
         let streams: Vec<_> = declared
             .streams
             .iter()

@@ -68,6 +68,10 @@ impl Clock {
         self.settings.partition.is_none()
     }
 
+    pub fn goes_by(&self, field: &str) -> bool {
+        self.settings.partition.as_deref() == Some(field)
+    }
+
     /// Notes that a partition has got to `time`.
     pub fn hear(&mut self, partition: &impl Values, time: i64) -> i64 {
         self.key.set(partition);

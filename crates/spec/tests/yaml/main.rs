@@ -1,5 +1,7 @@
 //! Topologies in YAML, as their author meets them.
 #![allow(clippy::unwrap_used)]
 
+mod builtins;
 mod mistakes;
+mod steps;
 mod windows;

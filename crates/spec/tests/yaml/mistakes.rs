@@ -88,7 +88,7 @@ fn one_mistake_gives_one_message_at_its_place() {
             "5:36: unknown parameter `rat`; did you mean `rate`? (parameters are declared under `params`)",
         ),
         ("input: in.txt", "input: ~", "2:10: the parameter `input` has no value; add --set input=VALUE"),
-        ("rate: 0", "rate: -1", "5:36: -1 is not a rate; give lines a second, or 0 for no limit"),
+        ("rate: 0", "rate: -1", "5:36: -1 is not a rate; give records a second, or 0 for no limit"),
         (
             "name: words",
             "name: my words",
@@ -144,7 +144,10 @@ t.yaml:16:24: unknown key `fromat`; did you mean `format`?
 fn a_parameter_is_only_ever_a_value() {
     for typed in ["a: b, rate: [x]}", "007", "${rate}", "true"] {
         let loaded = read(WORD_COUNT, &[("input", typed), ("rate", "2.5")]).unwrap();
-        assert_eq!(loaded.files_read, [std::path::Path::new("/home").join(typed)]);
+        assert_eq!(
+            Vec::from_iter(loaded.files_read.iter().map(|it| it.path())),
+            [std::path::Path::new("/home").join(typed)]
+        );
     }
     assert_eq!(mistakes(WORD_COUNT, &[("rate", "fast")]), ["5:36: expected a number, found `fast`"]);
 }

@@ -108,7 +108,11 @@ fn a_mistake_in_a_window_gives_one_message() {
             ("max: celsius", "max: celcius", "26:24: `minutes` reads `readings`: unknown field `celcius`"),
             ("at: 50", "at: 101", "27:17: a percentile is from 0 to 100, not 101"),
             (", at: 50", "", "27:30: the key `at` is missing"),
-            ("format: json,", "format: xml,", "14:34: unknown value `xml`; expected `json`"),
+            (
+                "format: json,",
+                "format: xml,",
+                "14:34: unknown value `xml`; expected `auto`, `json`, `csv`, `tsv`, `regex`, `clf` or `plain`",
+            ),
             ("[ts, sensor, celsius]", "[]", "name at least one field to emit"),
         ],
     );

@@ -119,7 +119,7 @@ spouts:
 bolts:
   readings:
     from: lines
-    parse: {field: line, format: json, into: [meter, time, watts, volts]}
+    parse: {field: line, format: json, fields: [meter, time, watts, volts]}
     watermarks: {field: time, partition: meter}
   windows:
     parallelism: "${tasks}"

@@ -13,7 +13,7 @@ spouts:
 bolts:
   readings:
     from: lines
-    parse: {field: line, format: json, into: [meter, time, watts]}
+    parse: {field: line, format: json, fields: [meter, time, watts]}
     watermarks: {field: time}
   windows:
     parallelism: 2

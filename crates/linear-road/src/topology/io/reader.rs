@@ -47,6 +47,17 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// The lines of a text that follows `place`.
+    pub fn of_text(place: Place, text: &[u8]) -> Self {
+        let mut chunk = Self { end: place, ..Self::default() };
+        for line in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+        {
+            chunk.end.line += 1;
+            chunk.add(chunk.end.line, line);
+        }
+        chunk
+    }
+
     pub fn is_last(&self) -> bool {
         self.reports.is_empty() && self.requests.is_empty() && self.rejected.is_empty()
     }

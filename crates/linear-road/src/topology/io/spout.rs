@@ -1,18 +1,15 @@
-//! The spout. It sorts the input's records into a stream for each type, and makes the watermarks.
-//!
-//! Reports are 99% of the input, and most call for no answer. So those of one expressway and second that
-//! arrive together share a tuple, and the cost of routing and tracking it.
+//! The spout for a file or a socket. It makes the watermarks.
 
-use super::reader::{self, Chunk, Place, Reports};
-use super::record::Request;
+use super::reader::{self, Chunk, Place};
+use super::streams::{self, Emit};
 use crate::endpoint::Endpoint;
 use anyhow::Context as _;
 use pampero::{
-    Bytes, Context, Declarer, InvalidInput, Next, Positions, Result, Spout, SpoutOutput, Tracking, Waker,
+    Context, Declarer, InvalidInput, Next, Positions, Result, Spout, SpoutOutput, Tracking, Values, Waker,
     bail, ensure,
 };
 use std::sync::mpsc::{Receiver, TryRecvError};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 /// The reader wakes the spout, so it need not poll.
 const UNTIL_WOKEN: Next = Next::After(Duration::from_secs(60));
@@ -30,42 +27,17 @@ impl Records {
     pub fn new(input: Endpoint) -> Self {
         Self { input, place: Place::default(), has_started_the_clock: false, waker: None, chunks: None }
     }
+}
 
-    fn emit(chunk: &Chunk, out: &mut SpoutOutput) -> Result<()> {
-        for Reports { time, xway, reports } in &chunk.reports {
-            out.emit((time, xway, Bytes(bytemuck::cast_slice(reports))))?;
-        }
-        chunk.requests.iter().try_for_each(|(time, request)| Self::emit_request(*time, request, out))?;
-        chunk.rejected.iter().try_for_each(|line| out.emit_to("rejected", Tracking::Replay, line))
-    }
-
-    fn emit_request(time: i64, request: &Request, out: &mut SpoutOutput) -> Result<()> {
-        match request {
-            Request::Balance { vid, qid } => {
-                out.emit_to("balance-requests", Tracking::Replay, (time, vid, qid))
-            }
-            Request::Expenditure { vid, qid, xway, day } => {
-                out.emit_to("expenditure-requests", Tracking::Replay, (time, qid, xway, vid, day))
-            }
-            Request::Travel { qid, xway, from, to, dow, tod } => {
-                out.emit_to("travel-requests", Tracking::Replay, (time, qid, xway, from, to, dow, tod))
-            }
-        }
+impl Emit for SpoutOutput {
+    fn send(&mut self, stream: &str, values: impl Values) -> Result<()> {
+        self.emit_to(stream, Tracking::Replay, values)
     }
 }
 
 impl Spout for Records {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer
-            .fields(["time", "xway", "reports"])
-            .stream("balance-requests", ["time", "vid", "qid"])
-            .stream("expenditure-requests", ["time", "qid", "xway", "vid", "day"])
-            .stream("travel-requests", ["time", "qid", "xway", "from", "to", "dow", "tod"])
-            .stream("rejected", ["line", "reason"])
-            // When the first second was read, by the wall clock.
-            .stream("clock", ["time", "read_ms"])
-            .own_watermarks()
-            .never_blocks();
+        streams::declare(declarer);
         if reader::can_rewind(&self.input) {
             declarer.rewinds();
         }
@@ -108,11 +80,7 @@ impl Spout for Records {
             self.place.is_the_end = true;
             return Ok(Next::Done);
         }
-        if let Some(time) = chunk.first_time().filter(|_| !self.has_started_the_clock) {
-            out.emit_to("clock", Tracking::Replay, (time, UNIX_EPOCH.elapsed()?.as_millis() as i64))?;
-            self.has_started_the_clock = true;
-        }
-        Self::emit(&chunk, out)?;
+        streams::emit(&chunk, &mut self.has_started_the_clock, out)?;
         // Time never decreases, so the first record of a second completes all the seconds before.
         out.advance_watermark(chunk.end.time);
         self.place = chunk.end;

@@ -1,0 +1,129 @@
+//! PostgreSQL. Values travel as parameters, and names are quoted by the server, so neither is ever SQL.
+
+mod lookup;
+mod rows;
+mod sink;
+mod table;
+
+pub use lookup::LookupSettings;
+pub use sink::{PostgresSink, PostgresSinkSettings};
+
+use crate::net::{self, CONNECT_TIMEOUT, Tls};
+use crate::outlet::WRITE_TIMEOUT;
+use anyhow::anyhow;
+use pampero_runtime::{Context, Error, Result, Secret};
+use pampero_topology::InvalidInput;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::{Client, Config};
+
+/// `postgres://USER@HOST:PORT/DATABASE`, or libpq's `host=… user=…`.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline, with = "String")]
+struct Url(Box<Config>);
+
+impl TryFrom<String> for Url {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // With TLS the server's name is always verified.
+        let text = text
+            .replace("sslmode=verify-full", "sslmode=require")
+            .replace("sslmode=verify-ca", "sslmode=require");
+        let expected = "expected postgres://USER@HOST:PORT/DATABASE";
+        match text.parse::<Config>().map_err(|why| format!("{expected}: {:#}", Error::from(why)))? {
+            config if config.get_password().is_some() => {
+                Err("a topology is stored as it is written; give the password as `password: env:VARIABLE`"
+                    .to_owned())
+            }
+            config if config.get_hosts().is_empty() => Err(format!("{expected}, and it has no host")),
+            config => Ok(Self(config.into())),
+        }
+    }
+}
+
+struct Database {
+    config: Config,
+    tls: Option<Tls>,
+}
+
+impl Url {
+    fn peer(&self) -> String {
+        let host = match self.0.get_hosts().first() {
+            Some(Host::Tcp(name)) => name.clone(),
+            Some(Host::Unix(folder)) => folder.display().to_string(),
+            None => String::new(),
+        };
+        format!("PostgreSQL at {host}:{}", self.0.get_ports().first().unwrap_or(&5432))
+    }
+
+    fn database(&self, password: &Option<Secret>, tls: &Option<Tls>, context: &Context) -> Result<Database> {
+        let mut config = (*self.0).clone();
+        let tls = tls.clone().or((config.get_ssl_mode() == SslMode::Require).then(Tls::default));
+        config.ssl_mode(if tls.is_some() { SslMode::Require } else { SslMode::Disable });
+        config.application_name(crate::stable_name(context)).connect_timeout(CONNECT_TIMEOUT);
+        if let Some(password) = password {
+            config.password(context.secret(password)?);
+        }
+        Ok(Database { config, tls })
+    }
+}
+
+impl Database {
+    async fn connect(&self) -> Result<Client> {
+        let connect = async {
+            let client = match &self.tls {
+                Some(tls) => {
+                    let connector = tokio_postgres_rustls::MakeRustlsConnect::new(tls.config()?);
+                    self.config
+                        .connect(connector)
+                        .await
+                        .map(|(client, driver)| (client, tokio::spawn(driver)))
+                }
+                None => self
+                    .config
+                    .connect(tokio_postgres::NoTls)
+                    .await
+                    .map(|(client, driver)| (client, tokio::spawn(driver))),
+            };
+            let (client, _) = client.map_err(judge)?;
+            // The server gives up with the client, so that no abandoned transaction keeps its locks.
+            let limit = WRITE_TIMEOUT.as_millis();
+            let setup = format!(
+                "SET TIME ZONE UTC; SET statement_timeout = {limit}; SET idle_in_transaction_session_timeout = {limit}"
+            );
+            client.batch_execute(&setup).await.map(|()| client).map_err(judge)
+        };
+        net::within(2 * CONNECT_TIMEOUT, connect).await
+    }
+}
+
+fn explain(error: &tokio_postgres::Error) -> Option<String> {
+    let error = error.as_db_error()?;
+    Some(
+        error.detail().map_or(error.message().to_owned(), |detail| format!("{} ({detail})", error.message())),
+    )
+}
+
+fn is_of_class(error: &tokio_postgres::Error, classes: &[&str]) -> bool {
+    error.code().is_some_and(|state| classes.iter().any(|class| state.code().starts_with(class)))
+}
+
+/// Why a row's own values are refused, if that is the error: by their types, a constraint, a limit or a trigger.
+fn fault_of_row(error: &tokio_postgres::Error) -> Option<String> {
+    explain(error).filter(|_| is_of_class(error, &["22", "23", "44", "54", "P0001"]))
+}
+
+/// Tells the user's mistakes, in a login, a name or a statement, from outages.
+fn judge(error: tokio_postgres::Error) -> Error {
+    match explain(&error) {
+        Some(why) if is_of_class(&error, &["0A", "28", "3D", "3F", "42"]) => InvalidInput::new(why).into(),
+        Some(why) => anyhow!(why),
+        None if error.to_string() == "invalid configuration" => {
+            InvalidInput::new(format!("{:#}", Error::from(error))).into()
+        }
+        None => error.into(),
+    }
+}
