@@ -1,13 +1,15 @@
 # A line for each day (in UTC) of a web server's log: requests, errors, bytes and the top paths.
 #
 #   pampero run examples/access-log.yaml --set input=/var/log/nginx/access.log
+#
+# Rotated logs are read in the order of their names, so newest first. For `access.log*`, add --set lateness=365d.
 name: access-log
 guarantee: exactly-once
-params: {input: examples/data/access.log, output: "-"}
+params: {input: examples/data/access.log, output: "-", lateness: 1h}
 spouts:
   log:
     file: {path: "${input}", parse: {format: clf}}
-    watermarks: {field: time, lateness: 1h}
+    watermarks: {field: time, lateness: "${lateness}"}
 bolts:
   requests:
     from: log

@@ -5,7 +5,9 @@
 #                          PRIMARY KEY (device, window_start));
 name: kafka-to-postgres
 guarantee: exactly-once
+checkpoints: "${checkpoints}"
 params:
+  checkpoints: checkpoints
   brokers: localhost:9092
   topic: readings
   database: postgres://postgres@localhost/postgres

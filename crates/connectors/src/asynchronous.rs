@@ -4,7 +4,7 @@ use crate::background::Background;
 use anyhow::{Context as _, anyhow};
 use futures_util::FutureExt;
 use pampero_runtime::{Bolt, BoltOutput, Context, Declarer, Error, Handle, Result, Tuple, Waker};
-use pampero_topology::{InvalidInput, Unavailable, Value, unknown};
+use pampero_topology::{InvalidInput, Unavailable, Value, limits, unknown};
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, mpsc};
@@ -178,6 +178,9 @@ impl Calls {
 impl<B: AsyncBolt> Bolt for Async<B> {
     fn declare(&self, declarer: &mut Declarer) {
         self.bolt.declare(declarer.sets_aside());
+        if self.timeout.is_zero() || self.timeout > limits::DURATION {
+            declarer.refuse("its timeout must be more than 0, and at most a year");
+        }
         if !(1..=10_000).contains(&self.concurrency) {
             declarer.refuse("its concurrency must be from 1 to 10,000");
         }

@@ -1,14 +1,14 @@
 //! The spout for a source that pushes messages, and wants to hear when each is done.
 
 use crate::background::Background;
-use crate::message::{About, Read, Reader};
+use crate::message::{About, Read, Reader, set_aside};
 use anyhow::Context as _;
 use pampero_runtime::{Context, Declarer, Error, Next, Result, Spout, SpoutOutput, Waker};
 use pampero_topology::InvalidInput;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -40,6 +40,8 @@ pub type Receipt = Box<dyn FnOnce(Option<String>) + Send>;
 
 pub struct Message {
     pub payload: Vec<u8>,
+    /// Why it is no record, if the source can tell.
+    pub flaw: Option<String>,
     pub about: About,
     pub receipt: Receipt,
 }
@@ -72,9 +74,12 @@ impl Feed {
     /// Begins a session anew whenever one fails, with back-off.
     pub async fn keep_up<F: Future<Output = Result<()>>>(&self, peer: &str, session: impl Fn() -> F) {
         let mut wait = RECONNECT_AFTER.start;
-        while let Err(error) = session().await {
-            let had_connected = self.trouble.lock().replace(crate::trouble(peer, &error)).is_none();
-            wait = if had_connected { RECONNECT_AFTER.start } else { RECONNECT_AFTER.end.min(wait * 2) };
+        loop {
+            let began = Instant::now();
+            let Err(error) = session().await else { break };
+            *self.trouble.lock() = Some(crate::trouble(peer, &error));
+            let has_lasted = began.elapsed() > RECONNECT_AFTER.end;
+            wait = if has_lasted { RECONNECT_AFTER.start } else { RECONNECT_AFTER.end.min(wait * 2) };
             self.waker.wake();
             if self.closing.run_until_cancelled(tokio::time::sleep(wait)).await.is_none() {
                 break;
@@ -127,7 +132,7 @@ impl<S: Source> Spout for Inlet<S> {
         let open = self.open.as_mut().context("the spout is not open")?;
         // Looked at first, so that nothing can come between this and the end.
         let has_ended = open.running.is_finished();
-        let Ok((Message { payload, about, receipt }, _room)) = open.messages.try_recv() else {
+        let Ok((Message { payload, flaw, about, receipt }, _room)) = open.messages.try_recv() else {
             return match &*open.feed.trouble.lock() {
                 Some(error) => Err(crate::copy(error)),
                 None if has_ended => anyhow::bail!("its connection's task has stopped"),
@@ -135,7 +140,11 @@ impl<S: Source> Spout for Inlet<S> {
             };
         };
         open.next_id += 1;
-        match open.reader.emit(open.next_id, Some(&payload), || about.clone(), out) {
+        let read = match flaw {
+            Some(why) => set_aside(open.next_id, Some(&payload), about, anyhow::anyhow!(why), out),
+            None => open.reader.emit(open.next_id, Some(&payload), || about.clone(), out),
+        };
+        match read {
             Read::Emitted => _ = open.unacked.insert(open.next_id, (receipt, None)),
             Read::SetAside(why) => _ = open.unacked.insert(open.next_id, (receipt, Some(why))),
             Read::Blank => receipt(None),

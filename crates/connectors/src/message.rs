@@ -62,17 +62,21 @@ impl Reader {
             values.extend(self.metadata.iter().map(|name| find(name).unwrap_or_default()));
             out.emit_with_id(id, &values).map(|()| Read::Emitted)
         });
-        emitted.unwrap_or_else(|why| {
-            let record = about().into_iter().chain([("text", payload.map(text_or_bytes).into())]);
-            let told = format!("{why:#}");
-            out.set_aside(
-                Tracking::Id(id),
-                record.map(|(name, value)| (name.to_owned(), value)).collect(),
-                why,
-            );
-            Read::SetAside(told)
-        })
+        emitted.unwrap_or_else(|why| set_aside(id, payload, about(), why, out))
     }
+}
+
+pub fn set_aside(
+    id: u64,
+    payload: Option<&[u8]>,
+    about: About,
+    why: anyhow::Error,
+    out: &mut SpoutOutput,
+) -> Read {
+    let (record, told) =
+        (about.into_iter().chain([("text", payload.map(text_or_bytes).into())]), format!("{why:#}"));
+    out.set_aside(Tracking::Id(id), record.map(|(name, value)| (name.to_owned(), value)).collect(), why);
+    Read::SetAside(told)
 }
 
 pub fn text_or_bytes(bytes: &[u8]) -> Value {

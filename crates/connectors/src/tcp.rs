@@ -56,7 +56,7 @@ async fn read_lines(stream: Stream, peer: String, feed: &Feed) -> Result<()> {
             break;
         }
         let about = vec![("peer", peer.as_str().into()), ("line", number.into())];
-        feed.deliver(Message { payload, about, receipt: Box::new(drop) }).await;
+        feed.deliver(Message { payload, flaw: None, about, receipt: Box::new(drop) }).await;
     }
     Ok(())
 }

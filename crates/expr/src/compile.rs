@@ -203,6 +203,13 @@ fn function(name: &str, mut arguments: Vec<Node>) -> Result<Node> {
         let pattern = functions::pattern(pattern)?;
         return Ok(Node::Matches(arguments.swap_remove(0).into(), pattern));
     }
+    // Any time will show whether a zone or a format is wrong.
+    let constant = |node: &Node| if let Node::Constant(value) = node { Some(value.clone()) } else { None };
+    if let Some(rest) = arguments[1..].iter().map(constant).collect::<Option<Vec<_>>>()
+        && (name == "formatTime" || name.starts_with("get"))
+    {
+        (function.call)(&[vec![Val::Int(0)], rest].concat())?;
+    }
     Ok(Node::Call(function, arguments))
 }
 

@@ -71,11 +71,11 @@ impl<'a> Scope<'a> {
 
     #[inline(always)]
     fn field(&self, field: usize) -> ValueRef<'a> {
-        let at = self.positions[field];
-        self.row
-            .as_ref()
-            .map_or_else(|| self.values.get(at).cloned(), |row| row.get(at))
-            .unwrap_or(ValueRef::Null)
+        let value = match &self.row {
+            Some(row) => row.get(self.positions[field]),
+            None => self.values.get(self.positions[field]).cloned(),
+        };
+        value.unwrap_or(ValueRef::Null)
     }
 
     fn local(&self, levels: usize) -> Val<'a> {
@@ -110,6 +110,22 @@ impl Node {
         }
     }
 
+    /// With whether it is a double.
+    #[inline(always)]
+    fn number(&self, scope: &Scope<'_>) -> Option<(f64, bool)> {
+        match self {
+            Self::Constant(Val::Float(number)) => Some((*number, true)),
+            Self::Constant(Val::Int(number)) => Some((*number as f64, false)),
+            Self::Field(field) => match scope.field(*field) {
+                ValueRef::Float(number) => Some((number, true)),
+                ValueRef::Int(number) => Some((number as f64, false)),
+                _ => None,
+            },
+            Self::Arithmetic(operator, sides) => float(*operator, sides, scope).map(|number| (number, true)),
+            _ => None,
+        }
+    }
+
     fn eval_branch<'a>(&'a self, scope: &Scope<'a>) -> Result<Val<'a>> {
         let each = |nodes: &'a [Node]| nodes.iter().map(|node| node.eval(scope)).collect::<Result<Vec<_>>>();
         match self {
@@ -133,7 +149,19 @@ impl Node {
         }
     }
 
+    /// Most comparisons are of a field with a constant.
+    #[inline(always)]
     pub fn test<'a>(&'a self, scope: &Scope<'a>) -> Result<bool> {
+        if let Self::Compare(operator, sides) = self
+            && let [Self::Field(field), Self::Constant(constant)] = &**sides
+            && let Some(holds) = operator.quickly(scope.field(*field), constant)
+        {
+            return Ok(holds);
+        }
+        self.test_branch(scope)
+    }
+
+    fn test_branch<'a>(&'a self, scope: &Scope<'a>) -> Result<bool> {
         match self {
             Self::Compare(operator, sides) => match &sides[1] {
                 Self::Constant(right) => operator.apply(&sides[0].eval(scope)?, right),
@@ -155,8 +183,17 @@ impl Node {
     }
 }
 
-fn arithmetic<'a>(operator: Arithmetic, [left, right]: &'a [Node; 2], scope: &Scope<'a>) -> Result<Val<'a>> {
-    operator.apply(left.eval(scope)?, right.eval(scope)?)
+fn arithmetic<'a>(operator: Arithmetic, sides: &'a [Node; 2], scope: &Scope<'a>) -> Result<Val<'a>> {
+    match float(operator, sides, scope) {
+        Some(number) => Ok(Val::Float(number)),
+        None => operator.apply(sides[0].eval(scope)?, sides[1].eval(scope)?),
+    }
+}
+
+/// The commonest case, with no value to make and drop on the way. `None` leaves it to the general one.
+fn float(operator: Arithmetic, [left, right]: &[Node; 2], scope: &Scope<'_>) -> Option<f64> {
+    let ((left, is_float), (right, or_is)) = (left.number(scope)?, right.number(scope)?);
+    operator.floats(left, right).filter(|_| is_float || or_is)
 }
 
 fn member<'a>(value: ValueRef<'a>, key: &String) -> Result<ValueRef<'a>> {

@@ -4,7 +4,8 @@
 //! sends `21.5` also sends `22`, so here an integer beside a double counts as a double.
 
 use crate::value::Val;
-use crate::{Error, Result};
+use crate::{Error, Result, times};
+use pampero_topology::ValueRef;
 use std::cmp::Ordering;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,7 +41,7 @@ impl Arithmetic {
     }
 
     #[inline(always)]
-    fn floats(self, left: f64, right: f64) -> Option<f64> {
+    pub fn floats(self, left: f64, right: f64) -> Option<f64> {
         match self {
             Self::Add => Some(left + right),
             Self::Subtract => Some(left - right),
@@ -74,6 +75,13 @@ impl Arithmetic {
         {
             return Ok(Val::Float(result));
         }
+        let is_of_time = |value: &Val<'_>| matches!(value, Val::Time(_) | Val::Duration(_));
+        let as_time = |value| times::instant(&value).map_or(value, Val::Time);
+        let (left, right) = if is_of_time(&left) || is_of_time(&right) {
+            (as_time(left), as_time(right))
+        } else {
+            (left, right)
+        };
         let result = match (self, left, right) {
             (Self::Add, Val::Str(left), Val::Str(right)) => Some(Val::Str(left + right)),
             (Self::Add, Val::Bytes(left), Val::Bytes(right)) => {
@@ -105,6 +113,29 @@ impl Arithmetic {
 }
 
 impl Comparison {
+    /// `None` leaves it to [`apply`](Self::apply).
+    #[inline(always)]
+    pub fn quickly(self, left: ValueRef<'_>, right: &Val<'_>) -> Option<bool> {
+        let order = match (left, right) {
+            (ValueRef::Float(left), Val::Float(right)) => left.partial_cmp(right)?,
+            (ValueRef::Float(left), Val::Int(right)) => left.partial_cmp(&(*right as f64))?,
+            (ValueRef::Int(left), Val::Int(right)) => left.cmp(right),
+            (ValueRef::Str(left), Val::Str(right)) if matches!(self, Self::Equal | Self::Unequal) => {
+                return Some((left == right) == (self == Self::Equal));
+            }
+            _ => return None,
+        };
+        Some(match self {
+            Self::Equal => order.is_eq(),
+            Self::Unequal => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::AtMost => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::AtLeast => order.is_ge(),
+            Self::In => return None,
+        })
+    }
+
     #[inline(always)]
     pub fn apply(self, left: &Val<'_>, right: &Val<'_>) -> Result<bool> {
         let is_wanted = match self {

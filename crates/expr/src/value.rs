@@ -1,5 +1,6 @@
 //! The values that an expression works with.
 
+use crate::times::instant;
 use crate::{Error, Result};
 use jiff::{SignedDuration, Timestamp};
 use pampero_topology::{Value, ValueRef};
@@ -193,7 +194,7 @@ impl<'a> Val<'a> {
             (Val::Str(left), Val::Str(right)) => Some(left.as_ref().cmp(right.as_ref())),
             (Val::Bool(left), Val::Bool(right)) => Some(left.cmp(right)),
             (Val::Bytes(left), Val::Bytes(right)) => Some(left.as_ref().cmp(right.as_ref())),
-            (Val::Time(left), Val::Time(right)) => Some(left.cmp(right)),
+            (Val::Time(_), _) | (_, Val::Time(_)) => Some(instant(self).ok()?.cmp(&instant(other).ok()?)),
             (Val::Duration(left), Val::Duration(right)) => Some(left.cmp(right)),
             _ => match self.integer().zip(other.integer()) {
                 Some((left, right)) => Some(left.cmp(&right)),

@@ -38,6 +38,10 @@ fn expressions_have_these_values() {
             "[int('-7'), int(x), double(n), string(x), math.round(2.345, 1), math.least(list), math.abs(-x)]",
             r#"[-7,1,3.0,"1.5",2.3,1,1.5]"#,
         ),
+        (
+            "[ts == fromMillis(ts), ts > timestamp(0), toMillis(ts + duration('1s')) - ts, x > 1, x != 1.5, s == 'b']",
+            "[true,true,1000,true,false,false]",
+        ),
         ("{1: 'one', n: 'three'}[3]", r#""three""#),
         (
             "[ts.getHours(), ts.getHours('Asia/Tokyo'), ts.getDayOfWeek(), formatTime(ts, '%F %R', '-01:00')]",
@@ -85,6 +89,8 @@ fn mistakes_are_found_without_a_tuple() {
         ("s.contains()", "is given 1 values and takes 2"),
         ("s.matches('(')", "the pattern is wrong"),
         ("n > 1 + 'a'", "`+` does not take"),
+        ("ts.getHours('Europe/Pariss') > 1", "is not a time zone"),
+        ("formatTime(ts, '%Y %') == s", "the time format is wrong"),
         ("n + 1", "never true or false"),
         ("size(s) && true", "never true or false"),
         ("", "at character"),

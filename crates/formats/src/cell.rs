@@ -11,6 +11,8 @@ pub struct Cell {
     kind: Type,
     format: Option<String>,
     decimal: Option<Decimal>,
+    /// Whether `1.234` may well have a point for thousands.
+    pub doubts_points: bool,
     dates: Option<DateOrder>,
     zone: TimeZone,
     missing: Vec<String>,
@@ -29,7 +31,7 @@ fn not(what: &str) -> Misread {
 
 impl From<Ambiguous> for Misread {
     fn from(_: Ambiguous) -> Self {
-        let why = "may have a decimal comma or one for thousands; set `decimal: comma` or `decimal: point`";
+        let why = "may have a decimal mark or one for thousands; set `decimal: comma` or `decimal: point`";
         Self { why: why.to_owned(), is_ambiguous: true }
     }
 }
@@ -68,10 +70,15 @@ impl Cell {
             kind: field.kind,
             format: field.format.clone(),
             decimal: parsing.decimal,
+            doubts_points: field.kind == Type::Int,
             dates: parsing.dates,
             zone: parsing.zone.as_ref().map_or(TimeZone::UTC, |zone| zone.0.clone()),
             missing: parsing.missing.clone(),
         }
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.kind == Type::String
     }
 
     fn is_marker(&self, text: &str) -> bool {
@@ -107,6 +114,11 @@ impl Cell {
         match self.kind {
             Type::String => Ok(whole.into()),
             Type::Auto if number::is_a_code(text, self.decimal) => Ok(whole.into()),
+            Type::Auto | Type::Int | Type::Float
+                if self.doubts_points && self.decimal.is_none() && number::has_doubtful_point(text) =>
+            {
+                Err(Ambiguous.into())
+            }
             Type::Auto => {
                 let number = number::read(text, self.decimal)?;
                 Ok(number.or_else(|| boolean(text).map(Value::Bool)).unwrap_or_else(|| whole.into()))
@@ -130,6 +142,9 @@ impl Cell {
             counted => Ok(Value::Int(counted?)),
         };
         let is_patterned = self.format.as_deref().is_some_and(|format| !time::is_a_unit(format));
+        let is_compact = |number: i64| {
+            self.format.is_none() && matches!(number / 1_000_000_000, 190..210 | 19_000..21_000)
+        };
         match (self.kind, value) {
             (_, Value::Str(text)) if self.is_marker(text.trim()) => Ok(Value::Null),
             (Type::Auto, value)
@@ -149,7 +164,9 @@ impl Cell {
             (Type::Float, _) => Err(not("a number")),
             (Type::Bool, Value::Int(number @ (0 | 1))) => Ok(Value::Bool(number == 1)),
             (Type::Bool, _) => Err(not("true or false")),
-            (Type::Time, Value::Int(number)) if is_patterned => self.read(&number.to_string()),
+            (Type::Time, Value::Int(number)) if is_patterned || is_compact(number) => {
+                self.read(&number.to_string())
+            }
             (Type::Time, Value::Int(number)) => count(Some(number), number as f64),
             (Type::Time, Value::Float(number)) => count(None, number),
             (Type::Time, _) => Err(not("a time")),

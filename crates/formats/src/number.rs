@@ -26,6 +26,12 @@ pub fn read(text: &str, decimal: Option<Decimal>) -> Result<Option<Value>, Ambig
     }
 }
 
+/// Whether a text such as `1.234` is another number if its point is for thousands.
+pub fn has_doubtful_point(text: &str) -> bool {
+    text.contains('.')
+        && with_mark(text, '.').zip(with_mark(text, ',')).is_some_and(|(one, other)| one != other)
+}
+
 /// The decimal mark that a text gives away, if any.
 pub fn evidence(text: &str) -> Option<Decimal> {
     match (with_mark(text, '.'), with_mark(text, ',')) {
@@ -44,6 +50,7 @@ pub fn is_a_code(text: &str, decimal: Option<Decimal>) -> bool {
         [b'0', b'0'..=b'9', ..] => true,
         [b'+', rest @ ..] => rest.len() > 6 && rest.iter().all(|byte| byte.is_ascii_digit() || *byte == b' '),
         digits if digits.iter().all(u8::is_ascii_digit) => digits.len() > 19 && text.parse::<u64>().is_err(),
+        [b'0'..=b'9', rest @ ..] if rest.iter().all(u8::is_ascii_alphanumeric) => true,
         _ => text.contains(' ') && !text.contains([',', '.']) || has_points(),
     }
 }

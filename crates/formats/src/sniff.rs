@@ -3,7 +3,7 @@
 
 use crate::cell::verdict;
 use crate::decoder::{Decoder, Shape, is_same_name};
-use crate::parsing::Syntax;
+use crate::parsing::{Decimal, Syntax};
 use crate::{csv, json, number};
 use pampero_topology::Value;
 use std::collections::BTreeMap;
@@ -34,15 +34,28 @@ impl Row {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
 
-    /// How many cells are numbers, dates or the like.
-    fn figures(&self) -> usize {
-        let is_figure = |cell: &&String| {
+    /// The positions of the cells that are numbers, dates or the like.
+    fn figures_at(&self) -> Vec<usize> {
+        let is_figure = |cell: &str| {
             let digits = cell.bytes().filter(u8::is_ascii_digit).count();
-            digits > 0
-                && 2 * digits > cell.chars().filter(|letter| letter.is_alphanumeric()).count()
+            2 * digits > cell.chars().filter(|letter| letter.is_alphanumeric()).count()
                 && !cell.starts_with(char::is_alphabetic)
         };
-        self.cells.iter().filter(is_figure).count()
+        (0..self.cells.len()).filter(|&at| is_figure(&self.cells[at])).collect()
+    }
+
+    fn figures(&self) -> usize {
+        self.figures_at().len()
+    }
+
+    /// Whether it is like the row below, in more than having years for names.
+    fn looks_like_values(&self, below: Option<&Row>) -> bool {
+        let figures = self.figures_at();
+        let is_year =
+            |&at: &usize| self.cells[at].parse().is_ok_and(|year: u32| (1900..2100).contains(&year));
+        let is_like_below =
+            below.is_some_and(|below| below.figures_at() == figures) && !figures.iter().all(is_year);
+        !figures.is_empty() && (figures.len() == self.filled() || is_like_below)
     }
 }
 
@@ -74,6 +87,16 @@ impl Decoder {
         };
         fitted.learn(&rows)?;
         Ok((fitted, skipped))
+    }
+
+    /// Whether these first lines could be all that is above a table's records.
+    pub fn awaits_records<'a>(&self, lines: impl Iterator<Item = &'a str>) -> bool {
+        let may_be_a_table = matches!(self.parsing.syntax(), Ok(Syntax::Auto | Syntax::Csv | Syntax::Tsv));
+        match Vec::from_iter(lines.map(str::trim).filter(|line| !line.is_empty()).take(2))[..] {
+            [] => true,
+            [only] => may_be_a_table && self.parsing.columns.is_none() && !only.starts_with('{'),
+            _ => false,
+        }
     }
 
     /// Each record of a short file, or why it cannot be read.
@@ -145,19 +168,23 @@ impl Decoder {
             true => row.cells.len() == usual && row.filled() >= widest,
             false => row.filled() + usize::from(row.cells[0].is_empty()) > widest / 2 && row.filled() > 0,
         };
-        // Details such as `Exported,2026-01-31` above a narrow table are set off by an empty row.
-        let follows_details = |&at: &usize| {
+        let first_wide =
+            rows.iter().position(|row| is_wide(row) && row.cells.len() + 1 >= usual).unwrap_or(0);
+        let is_doubtful =
+            rows.get(first_wide).is_some_and(|row| row.figures() > 0 || row.cells.len() != usual);
+        // `Exported,2026-01-31` or `Sales, Q1` must not pass for a header, where a better one follows.
+        let is_better = |&at: &usize| {
             let is_above_figures =
                 rows[at].figures() == 0 && rows.get(at + 1).is_some_and(|it| it.figures() > 0);
-            rows[at - 1].filled() == 0
+            let is_set_off = rows[at - 1].filled() == 0 || rows[at - 1].cells[0].ends_with(':');
+            is_above_figures
                 && is_wide(&rows[at])
-                && is_above_figures
-                && rows[..at].iter().all(|row| row.width() <= 2)
+                && (is_doubtful || is_set_off)
+                && rows[..at].iter().all(|row| row.width() <= 2.max(usual.saturating_sub(1)))
         };
-        let first_wide = rows.iter().position(|row| is_wide(row) && row.cells.len() + 1 >= usual);
-        let at = (1..rows.len().min(DETAILS_WITHIN_ROWS)).find(follows_details).or(first_wide).unwrap_or(0);
+        let at = (first_wide + 1..rows.len().min(DETAILS_WITHIN_ROWS)).find(is_better).unwrap_or(first_wide);
         match rows.get(at) {
-            Some(row) if row.filled() > 0 && row.figures() == row.filled() => Err(format!(
+            Some(row) if row.looks_like_values(rows.get(at + 1)) => Err(format!(
                 "line {} looks like values and not a header; name the `columns`, or set `header: {0}`",
                 row.lines.start + 1
             )),
@@ -168,11 +195,21 @@ impl Decoder {
     fn learn(&mut self, records: &[(usize, String)]) -> Result<(), String> {
         let rows =
             Vec::from_iter(records.iter().filter_map(|(line, text)| Some((line, self.cells(text).ok()??))));
-        let cells = rows.iter().flat_map(|(_, cells)| cells);
-        let decimal = verdict(cells.filter_map(|cell| number::evidence(cell.trim())));
+        let delimiter =
+            if let Shape::Table { delimiter, .. } = self.shape { delimiter } else { NO_DELIMITER };
+        let texts = Vec::from_iter(
+            self.columns.iter().filter(|it| it.cell.is_text()).flat_map(|it| it.positions.clone()),
+        );
+        let cells =
+            rows.iter().flat_map(|(_, cells)| cells.iter().enumerate()).filter(|(at, _)| !texts.contains(at));
+        // Where commas separate cells, one within a cell says nothing of other columns.
+        let decimal = verdict(cells.filter_map(|(_, cell)| number::evidence(cell.trim())))
+            .filter(|&mark| mark == Decimal::Point || delimiter != b',');
         for column in &mut self.columns {
             let sample = Vec::from_iter(rows.iter().map(|(_, cells)| column.text(cells).into_owned()));
             column.cell.learn(&sample, decimal);
+            // Semicolons are what a spreadsheet writes where the decimal mark is a comma.
+            column.cell.doubts_points |= delimiter == b';';
             let mut doubts = rows.iter().zip(&sample).filter_map(|((line, _), text)| {
                 Some((*line + 1, text, column.cell.read(text).err().filter(|misread| misread.is_ambiguous)?))
             });

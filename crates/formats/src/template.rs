@@ -94,6 +94,9 @@ impl Template {
         for part in &self.0 {
             match part {
                 Part::Text(text) => out += text,
+                Part::Field(name) if value_of(name) == ValueRef::Null => {
+                    return Err(format!("`{name}` is null"));
+                }
                 Part::Field(name) => escape
                     .write(&value_of(name).to_string(), &mut out)
                     .map_err(|why| format!("`{name}` {why}"))?,

@@ -98,6 +98,9 @@ pub fn read(
     if let Some(pattern) = format.filter(|format| !is_a_unit(format)) {
         return patterned(text, pattern, zone).map(millis).map_err(|_| Unreadable::NotATime);
     }
+    if let Some(time) = compact(text, zone).filter(|_| format.is_none()) {
+        return Ok(time);
+    }
     if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.' || byte == b'-')
         && let Ok(number) = text.parse()
     {
@@ -106,7 +109,9 @@ pub fn read(
     if let Ok(time) = text.parse() {
         return Ok(millis(time));
     }
-    let parts = USUAL.captures(text).ok_or(Unreadable::NotATime)?;
+    let Some(parts) = USUAL.captures(text) else {
+        return patterned(text, "%a %b %e %H:%M:%S %Y", zone).map(millis).map_err(|_| Unreadable::NotATime);
+    };
     let date = match (date(&parts, DateOrder::DayFirst), date(&parts, DateOrder::MonthFirst), order) {
         (day_first, _, Some(DateOrder::DayFirst)) => day_first,
         (_, month_first, Some(DateOrder::MonthFirst)) => month_first,
@@ -116,6 +121,12 @@ pub fn read(
         (day_first, month_first, None) => day_first.or(month_first),
     };
     date.and_then(|date| on_day(date, &parts, zone)).map(millis).ok_or(Unreadable::NotATime)
+}
+
+/// `20260131`, `202601311305` or `20260131130500`. As a count since 1970 none is in a likely year.
+fn compact(text: &str, zone: &TimeZone) -> Option<i64> {
+    let fits = [8, 12, 14].contains(&text.len()) && (text.starts_with("19") || text.starts_with("20"));
+    fits.then(|| patterned(&format!("{text:0<14}"), "%Y%m%d%H%M%S", zone).ok().map(millis))?
 }
 
 /// The order of day and month that a text gives away, if any.
@@ -168,6 +179,8 @@ fn date(parts: &Captures<'_>, order: DateOrder) -> Option<civil::Date> {
         _ if is_name(a) => (c, a, b),
         _ if a.len() == 4 => (a, b, c),
         _ if is_name(b) => (c, b, a),
+        // `26-01-31` may as well have the year first.
+        _ if c.len() == 2 && &parts["separator"] == "-" => return None,
         DateOrder::DayFirst => (c, b, a),
         DateOrder::MonthFirst => (c, a, b),
     };

@@ -34,6 +34,9 @@ fn the_usual_spellings_of_a_time_are_the_same_time() {
         "Sat, 31 Jan 2026 13:05:00 GMT",
         "31/Jan/2026:14:05:00 +0100",
         "1769864700",
+        "202601311305",
+        "20260131130500",
+        "Sat Jan 31 13:05:00 2026",
         "1769864700.0",
         "1769864700000",
         "1769864700000000000",
@@ -57,6 +60,7 @@ fn the_usual_spellings_of_a_time_are_the_same_time() {
         ("01/02/2026", "`dates: day-first`"),
         ("45000.5", "`excel`"),
         ("2026-02-30", "not a time"),
+        ("26-01-31", "not a time"),
         ("2026-01-31 25:00", "not a time"),
     ] {
         assert!(with(json!("time"), "UTC", text).unwrap_err().contains(why), "{text}");
@@ -92,7 +96,7 @@ fn a_column_is_numbers_unless_it_has_codes_or_mostly_text() {
         json!(Vec::from_iter(records.unwrap().as_array().unwrap().iter().map(|it| it[0].clone())))
     };
     assert_eq!(
-        column(&["1", "-2.5", "1e3", "1.234", "1,234.5", "oops", ""]),
+        column(&["1", "-2.5", "1e+3", "1.234", "1,234.5", "oops", ""]),
         json!([1, -2.5, 1000.0, 1.234, 1234.5, "oops", null])
     );
     assert_eq!(
@@ -107,6 +111,7 @@ fn a_column_is_numbers_unless_it_has_codes_or_mostly_text() {
         &["+4917012345"],
         &["123456789012345678901234"],
         &["NaN", "inf"],
+        &["1E5", "12"],
     ] {
         assert_eq!(column(text), json!(text));
     }
@@ -119,6 +124,8 @@ fn the_header_is_found_below_titles_and_details() {
         "Report\n",
         "Report,\n\n",
         "sep=,\n",
+        "Exported January 31, 2026\n",
+        "Site:,Berlin\n",
         "Exported,2026-01-31\nBy,plant\n\n",
         "# a, b, c, d\n",
         "\n\n",
@@ -142,6 +149,23 @@ fn the_header_is_found_below_titles_and_details() {
     assert_eq!(file(json!({}), "kg\n1,5\n2,25"), Ok(json!([[{"kg": 1.5}], [{"kg": 2.25}]])));
     assert_eq!(file(json!({"fields": ["device_id"]}), " Device ID |x\n5|6"), Ok(json!([[5]])));
     assert_eq!(file(json!({"columns": ["a", "b"]}), "1\t2"), Ok(json!([[1, 2]])));
+}
+
+#[test]
+fn a_table_that_could_be_read_two_ways_is_refused() {
+    let cases = [
+        (json!({}), "a;b\nx;1.234\ny;999", "`decimal: comma`"),
+        (json!({"fields": {"b": "int"}}), "a,b\nx,25.000", "`decimal: comma`"),
+        (json!({}), "2026-01-31,oven,21.5\n2026-02-01,oven,22.5", "line 1 looks like values"),
+    ];
+    cases
+        .into_iter()
+        .for_each(|(settings, text, why)| assert!(file(settings, text).unwrap_err().contains(why), "{text}"));
+    assert_eq!(file(json!({"fields": ["price"]}), "tags,price\n\"1,2\",1.234"), Ok(json!([[1.234]])));
+    assert_eq!(
+        file(json!({}), "Sales, Q1\na,b,c\n1,2,3\n4,5,6").unwrap()[0],
+        json!([{"a": 1, "b": 2, "c": 3}])
+    );
 }
 
 #[test]

@@ -70,10 +70,21 @@ impl Mistakes {
             if let Some(source) =
                 text.lines().nth(line - 1).filter(|source| source.len() <= LONGEST_LINE_SHOWN)
             {
-                let source = source.replace(char::is_control, " ");
+                let source = without_password(source).replace(char::is_control, " ");
                 write!(report, "\n{line:>5} | {source}\n      | {:>column$}", "^").ok();
             }
         }
         report
     }
+}
+
+/// A refusal of a URL's password must not put that in a log.
+fn without_password(line: &str) -> String {
+    let hidden = || {
+        let login = line.find("://")? + 3;
+        let end = login + line[login..].split(char::is_whitespace).next()?.rfind('@')?;
+        let start = login + line[login..end].find(':')? + 1;
+        Some(format!("{}***{}", &line[..start], &line[end..]))
+    };
+    hidden().unwrap_or_else(|| line.to_owned())
 }

@@ -98,7 +98,7 @@ fn what_is_ambiguous_or_is_no_table_is_refused_with_the_remedy() {
     convert(&bench, b"PK\x03\x04...").refused(2, &["workbook"]);
     let packed = gzip(numbers(0..50_000).replace('\n', ",x\n").replacen("0,x", "a,b", 1).as_bytes());
     let cut = convert(&bench, &packed[..packed.len() / 2]);
-    cut.refused(2, &["cannot read"]);
+    cut.refused(2, &[&format!("it is cut off after line {}", cut.out.lines().count() + 1)]);
     assert_eq!(convert(&bench, "").ok().out, "");
 }
 
@@ -138,7 +138,7 @@ fn the_files_of_a_pattern_are_each_read_once_through_kills_and_changes_of_parall
 
     topology(&bench, "", "file: {path: \"in/*.tsv\"}", "path: out");
     bench.run(&["run", "t.yaml"]).refused(2, &["takes in no file"]);
-    topology(&bench, "", "file: {path: \"in/0\"}", "path: in/0/new");
+    topology(&bench, "", "file: {path: \"in/0\"}", "path: in/1/../0/new");
     bench.run(&["check", "t.yaml"]).refused(2, &["is also an input"]);
 }
 
@@ -183,7 +183,16 @@ fn a_followed_folder_takes_new_files_and_goes_on_after_a_bad_one() {
     wait_for_count(&bench, 2);
     bench.append("in/b", "d\";2\n");
     wait_for_count(&bench, 3);
-    assert_eq!(sorted(&bench.read("out")), [0, 1, 2]);
+    // A gzip file that grows is not read again, and nor does a title that comes alone become the header.
+    bench.write("in/c.gz.more", "Title\n");
+    let more = gzip(numbers(4..2000).replace('\n', "}\n{\"n\": ").replacen('4', "{\"n\": 4", 1).as_bytes());
+    let mut packed = fs::File::options().append(true).open(bench.path("in/c.gz")).unwrap();
+    packed.write_all(&more[..more.len() / 2]).unwrap();
+    wait_for_count(&bench, 100);
+    packed.write_all(&more[more.len() / 2..]).unwrap();
+    bench.append("in/c.gz.more", "n,x\n3,y\n");
+    wait_for_count(&bench, 2000);
+    assert_eq!(sorted(&bench.read("out")), Vec::from_iter(0..2000));
 }
 
 fn files_in(bench: &Bench, folder: &str) -> Vec<(String, String)> {
@@ -242,4 +251,28 @@ fn a_value_stays_data_in_a_files_name_and_in_a_spreadsheet() {
         files_in(&bench, "out/1970/002"),
         expected.map(|(name, row)| (name.to_owned(), format!("k,text,v,ts\n{row},86400000\n")))
     );
+}
+
+#[test]
+fn an_output_that_is_rotated_away_is_begun_anew_and_another_table_is_left_alone() {
+    let bench = Bench::new();
+    topology(&bench, "", "file: {path: in, follow: true}", "path: out, format: csv");
+    bench.write("in", "a\n");
+    let run = bench.start(&["run", "t.yaml"]);
+    wait_for_count(&bench, 2);
+    fs::rename(bench.path("out"), bench.path("out.1")).unwrap();
+    bench.append("in", "b\n");
+    wait_for_count(&bench, 2);
+    run.stop(Signal::INT).ok();
+    assert_eq!([bench.read("out.1"), bench.read("out")], ["line\na\n", "line\nb\n"]);
+
+    bench.write("out", "lines,x\n");
+    for top in ["", EXACT] {
+        topology(&bench, top, "file: {path: in}", "path: out, format: csv");
+        bench.run(&["run", "t.yaml"]).refused(2, &["does not begin with the header `line`"]);
+    }
+    topology(&bench, EXACT, "file: {path: in}", "path: \"old-{line}\"");
+    bench.write("old-a", "torn");
+    bench.run(&["run", "t.yaml", "--fresh"]).ok();
+    assert_eq!([bench.read("out"), bench.read("old-a")], ["lines,x\n", "torn\na\n"]);
 }

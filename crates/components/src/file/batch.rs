@@ -67,7 +67,10 @@ impl Batch {
 
     fn note_place(&mut self) -> std::io::Result<()> {
         if let Some((records, file, stripe)) = &self.current {
-            let cursor = (records.path.to_string_lossy().into_owned(), Bookmark::new(file, records.place())?);
+            let cursor = (
+                records.path.to_string_lossy().into_owned(),
+                Bookmark::new(file, records.place(), records.is_plain)?,
+            );
             self.cursors.insert(*stripe, Some(cursor));
         }
         Ok(())

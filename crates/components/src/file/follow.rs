@@ -5,7 +5,7 @@
 
 use super::bookmark::Bookmark;
 use super::lines::LineError;
-use super::records::{Fitted, Records, fit};
+use super::records::{Fitted, Records, SAMPLE_LINES, fit};
 use super::{Manner, Walk, listing, unreadable};
 use pampero_runtime::{Context, Next, Positions, Result, SpoutOutput};
 use std::collections::{BTreeMap, BTreeSet};
@@ -131,7 +131,10 @@ impl Follow {
         if let Some(Followed { file: Some(file), bookmark, .. }) = self.files.get_mut(id) {
             // If it has been truncated meanwhile, the old bookmark will show that.
             let is_same = bookmark.as_ref().is_none_or(|it| it.belongs_in(file));
-            *bookmark = Bookmark::new(file, records.place()).ok().filter(|_| is_same).or(bookmark.take());
+            *bookmark = Bookmark::new(file, records.place(), records.is_plain)
+                .ok()
+                .filter(|_| is_same)
+                .or(bookmark.take());
         }
     }
 }
@@ -153,7 +156,8 @@ impl Followed {
             tracing::info!("{} has been truncated or replaced, and is read from the top", path.display());
         }
         let place = self.bookmark.as_ref().map(|it| it.place).unwrap_or_default();
-        if place.lines == 0 || self.fitted.is_none() {
+        // A young file has yet to show what it is like.
+        if place.lines < SAMPLE_LINES as u64 || self.fitted.is_none() {
             self.fitted = fit(path, file, manner, !self.is_closing)?;
         }
         Ok(Some(Records::of_file(path, file, manner, self.fitted.clone(), place)?.growing(!self.is_closing)))
@@ -171,7 +175,7 @@ impl Walk for Follow {
                 Ok(true) => return Ok(self.current.as_mut().map(|(_, records)| records).ok_or(Next::More)),
                 Ok(false) => {}
                 // A gzip file that is still being written.
-                Err(LineError::Io(why)) if why.kind() == ErrorKind::UnexpectedEof => {}
+                Err(LineError::CutOff(_)) => {}
                 Err(why) => out.report(unreadable(&records.path, why)),
             }
             self.put_down();

@@ -11,6 +11,8 @@ const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
 pub enum LineError {
     #[error("line {0} is longer than the limit of {limit} MiB", limit = limits::TUPLE_BYTES >> 20)]
     TooLong(u64),
+    #[error("it is cut off after line {0}")]
+    CutOff(u64),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -62,16 +64,15 @@ impl<R: Read> Lines<R> {
     }
 
     /// Looks at the start of the input, if it has not yet, and returns the byte that ends a line.
-    /// That is CR only in text that has no LF, so that a stray CR stays in its line.
+    /// That is CR only where most lines end so, so that a stray CR stays in its line.
     pub fn start(&mut self) -> Result<u8, LineError> {
         if let Some(terminator) = self.terminator {
             return Ok(terminator);
         }
         let start = self.reader.fill_buf()?;
-        let terminator = match start {
-            [before_last @ .., _] if before_last.contains(&b'\r') && !start.contains(&b'\n') => b'\r',
-            _ => b'\n',
-        };
+        let lone_returns = start.windows(2).filter(|pair| pair[0] == b'\r' && pair[1] != b'\n').count();
+        let feeds = start.iter().filter(|&&byte| byte == b'\n').count();
+        let terminator = if lone_returns > feeds { b'\r' } else { b'\n' };
         if start.starts_with(UTF8_BOM) {
             self.reader.consume(UTF8_BOM.len());
             self.after.offset = UTF8_BOM.len() as u64;
@@ -87,7 +88,12 @@ impl<R: Read> Lines<R> {
         }
         // Room for the longest line and a CRLF.
         let room = (limits::TUPLE_BYTES + 2).saturating_sub(self.line.len());
-        (&mut self.reader).take(room as u64).read_until(terminator, &mut self.line)?;
+        match (&mut self.reader).take(room as u64).read_until(terminator, &mut self.line) {
+            Err(why) if why.kind() == io::ErrorKind::UnexpectedEof => {
+                return Err(LineError::CutOff(self.after.lines));
+            }
+            read => read?,
+        };
         let text = self.line.strip_suffix(&[terminator]).unwrap_or(&self.line);
         let len = text.strip_suffix(b"\r").unwrap_or(text).len();
         if len > limits::TUPLE_BYTES {
@@ -159,6 +165,7 @@ mod tests {
         }
         assert_eq!(read(b"a\r".chain(&b"\nb"[..])).unwrap(), ["a", "b"]);
         assert_eq!(read(&b"c\rd\n"[..]).unwrap(), ["c\rd"]);
+        assert_eq!(read(&b"a\rb\nc\rd\r"[..]).unwrap(), ["a", "b\nc", "d"]);
         assert!(read(UTF8_BOM).unwrap().is_empty());
     }
 

@@ -45,9 +45,13 @@ pub fn list(path: &Path) -> Result<Vec<PathBuf>> {
 
 pub fn takes_in(path: &Path, file: &Path) -> bool {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let resolved = |path: &Path| {
+        let existing = path.ancestors().find(|it| it.exists()).unwrap_or(Path::new(""));
+        real(existing).join(path.strip_prefix(existing).unwrap_or(path)).components().collect::<PathBuf>()
+    };
     match is_many(path) {
-        true => Pattern::new(&pattern(path))
-            .is_ok_and(|pattern| pattern.matches_path_with(&PathBuf::from_iter(file.components()), OPTIONS)),
+        true => Pattern::new(&pattern(&resolved(path)))
+            .is_ok_and(|it| it.matches_path_with(&resolved(file), OPTIONS)),
         false => path.is_file() && real(path) == real(file),
     }
 }

@@ -13,14 +13,17 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+pub const SAMPLE_LINES: usize = 1000;
 /// How many lines and bytes show what a file is like. The second size is for one that leaves a doubt.
-const SAMPLES: [(usize, u64); 2] = [(1000, 4 << 20), (200_000, 32 << 20)];
+const SAMPLES: [(usize, u64); 2] = [(SAMPLE_LINES, 4 << 20), (200_000, 32 << 20)];
 
 /// A decoder that suits a file, and how many lines come before its records.
 pub type Fitted = (Decoder, usize);
 
 pub struct Records {
     pub path: PathBuf,
+    /// Whether the text is the file's own bytes.
+    pub is_plain: bool,
     lines: Lines<Bytes>,
     /// `None` where a line is a record.
     table: Option<Box<Rows>>,
@@ -80,18 +83,19 @@ impl Records {
         let open = || -> Result<_, LineError> {
             let (mut lines, is_plain) = text_of(file, manner)?;
             if place.offset == 0 {
-                return Ok(lines);
+                return Ok((lines, is_plain));
             }
             let (terminator, mut reading) = (lines.start()?, file.try_clone()?);
             reading.seek(SeekFrom::Start(if is_plain { place.offset } else { 0 }))?;
             if is_plain {
-                return Ok(Lines::resume(Box::new(reading), terminator, place));
+                return Ok((Lines::resume(Box::new(reading), terminator, place), true));
             }
             let (mut bytes, _) = unpack(reading, manner.encoding)?;
             io::copy(&mut bytes.by_ref().take(place.offset), &mut io::sink())?;
-            Ok(Lines::resume(bytes, terminator, place))
+            Ok((Lines::resume(bytes, terminator, place), false))
         };
-        Ok(Self::new(path, open().map_err(|why| unreadable(path, why))?, fitted, true))
+        let (lines, is_plain) = open().map_err(|why| unreadable(path, why))?;
+        Ok(Self { is_plain, ..Self::new(path, lines, fitted, true) })
     }
 
     pub fn of_pipe(path: &Path, pipe: Bytes, manner: &Manner) -> Self {
@@ -106,6 +110,7 @@ impl Records {
             path: path.to_owned(),
             table: fitted.map(rows).map(Box::new),
             lines,
+            is_plain: false,
             is_owed: false,
             has_warned: false,
         }
@@ -139,7 +144,9 @@ impl Records {
 
     /// Whether some lines of a pipe are waiting for more, before its format is settled.
     pub fn is_sampling(&self) -> bool {
-        self.table.as_ref().is_some_and(|rows| !rows.is_fitted && !rows.ahead.is_empty())
+        let has_records =
+            |rows: &Rows| !rows.fitted.0.awaits_records(rows.ahead.iter().map(|(line, _)| line.as_str()));
+        self.table.as_deref().is_some_and(|rows| !rows.is_fitted && has_records(rows))
     }
 
     /// Settles a pipe's format by the lines so far.
@@ -216,7 +223,7 @@ impl Rows {
 
     fn advance(&mut self, lines: &mut Lines<Bytes>, path: &Path) -> Result<bool, LineError> {
         while !self.is_fitted {
-            if self.ahead.len() >= SAMPLES[0].0
+            if self.ahead.len() >= SAMPLE_LINES
                 || lines.after().offset >= SAMPLES[0].1
                 || !self.pull(lines)?
             {

@@ -92,7 +92,7 @@ impl Walk for Single {
     }
 
     fn positions(&mut self, positions: &mut Positions) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), |file| self.stripes.save(file, self.records.place(), positions))
+        self.file.as_ref().map_or(Ok(()), |file| self.stripes.save(file, &self.records, positions))
     }
 
     fn share(&self) -> f64 {

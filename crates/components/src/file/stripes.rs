@@ -5,6 +5,7 @@
 
 use super::bookmark::Bookmark;
 use super::lines::Place;
+use super::records::Records;
 use pampero_runtime::Positions;
 use pampero_topology::limits;
 use std::collections::BTreeMap;
@@ -54,11 +55,16 @@ impl Stripes {
         self.own[((line - 1) % self.own.len() as u64) as usize].is_some_and(|resumed| line > resumed.lines)
     }
 
-    /// The task has emitted all its lines before `place`.
-    pub fn save(&self, file: &File, place: Place, positions: &mut Positions) -> pampero_runtime::Result<()> {
+    pub fn save(
+        &self,
+        file: &File,
+        records: &Records,
+        positions: &mut Positions,
+    ) -> pampero_runtime::Result<()> {
+        let place = records.place();
         for (stripe, resumed) in self.own.iter().enumerate().filter_map(|(at, own)| Some((at, (*own)?))) {
             let furthest = if resumed.lines > place.lines { resumed } else { place };
-            positions.set(name(stripe, self.own.len()), Bookmark::new(file, furthest)?)?;
+            positions.set(name(stripe, self.own.len()), Bookmark::new(file, furthest, records.is_plain)?)?;
         }
         Ok(())
     }

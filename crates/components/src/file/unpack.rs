@@ -3,9 +3,7 @@
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use pampero_formats::Encoding;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::FileExt;
 
 pub type Bytes = Box<dyn Read + Send>;
 
@@ -34,11 +32,4 @@ pub fn unpack(source: impl Read + Send + 'static, given: Option<Encoding>) -> io
             (Box::new(DecodeReaderBytesBuilder::new().encoding(some).bom_override(true).build(source)), false)
         }
     })
-}
-
-/// Whether a file's text may be longer than it is: if it is gzipped, or not UTF-8 from the start.
-pub fn is_packed(file: &File) -> bool {
-    let mut start = vec![0; 4096];
-    let read = file.read_at(&mut start, 0).unwrap_or(0);
-    std::str::from_utf8(&start[..read]).is_err_and(|why| why.error_len().is_some())
 }

@@ -113,10 +113,7 @@ impl BasicBolt for Alert {
     }
 
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
-        let (holds, resolves) = match self.settings.judge(input) {
-            Ok(verdict) => verdict,
-            Err(why) => return out.set_aside(input, anyhow!(why)),
-        };
+        let verdict = self.settings.judge(input);
         let (key, time) = (key_of(input, &self.settings.by)?, self.clock.time_of_input(out)?);
         let known = self.watches.get(key.as_slice()).copied();
         let (mut watch, was_due) =
@@ -127,20 +124,24 @@ impl BasicBolt for Alert {
             say(out, key.iter().cloned(), (false, "silence", time), Some(input));
             watch.true_since = None;
         }
-        watch.true_since = holds.then(|| watch.true_since.unwrap_or(time));
-        let has_lasted =
-            watch.true_since.is_some_and(|since| time - since >= self.settings.lasting.0.as_millis() as i64);
-        if if watch.is_firing { resolves && !holds } else { has_lasted } {
-            watch.is_firing = !watch.is_firing;
-            say(out, key.iter().cloned(), (watch.is_firing, "condition", time), Some(input));
+        // A tuple that cannot be judged still shows that its key is there.
+        if let Ok((holds, resolves)) = verdict {
+            watch.true_since = holds.then(|| watch.true_since.unwrap_or(time));
+            let has_lasted = |since| time - since >= self.settings.lasting.0.as_millis() as i64;
+            let changes =
+                if watch.is_firing { resolves && !holds } else { watch.true_since.is_some_and(has_lasted) };
+            if changes {
+                watch.is_firing = !watch.is_firing;
+                say(out, key.iter().cloned(), (watch.is_firing, "condition", time), Some(input));
+            }
         }
         (watch.last, watch.is_silent, self.newest) = (time, false, self.newest.max(time));
         self.clock.advance(out, &key, was_due, self.settings.silence_of(&watch));
-        match watch.is_firing || holds || self.settings.silent.is_some() {
+        match watch.is_firing || watch.true_since.is_some() || self.settings.silent.is_some() {
             true => self.watches.insert(key.as_slice(), watch),
             false => self.watches.remove(key.as_slice()),
         };
-        Ok(())
+        verdict.map(drop).or_else(|why| out.set_aside(input, anyhow!(why)))
     }
 
     fn timer(&mut self, timer: Timer<'_>, out: &mut BasicOutput<'_>) -> Result<()> {

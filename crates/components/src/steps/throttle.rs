@@ -13,12 +13,12 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(500);
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ThrottleSettings {
-    /// How many tuples may pass in each period.
+    /// How many tuples pass in a period, in the long run.
     limit: u32,
     /// The period.
     #[serde(default = "Span::seconds::<1>")]
     per: Span,
-    /// `wait` spaces tuples evenly, and slows what feeds it. `drop` lets a burst of `limit` through.
+    /// `wait` spaces tuples evenly, and slows what feeds it. `drop` also lets a burst of `limit` through.
     #[serde(default)]
     excess: Excess,
     /// With `drop`, fields whose every value has a limit of its own.

@@ -213,6 +213,12 @@ impl Bolt for WriteFile {
         self.outputs
             .retain(|_, output| is_fixed || !self.is_exact || !is_published || !output.unwritten.is_empty());
         for (path, output) in self.outputs.iter_mut().filter(|_| self.is_exact) {
+            output.check_header(path)?;
+            if !is_fixed && output.extent.is_none() && path.is_file() {
+                output::end_last_line(path, &output::open(path)?).with_context(|| cannot_write(path))?;
+            }
+        }
+        for (path, output) in self.outputs.iter_mut().filter(|_| self.is_exact) {
             let (header, lines) = (output.take_header(), std::mem::take(&mut output.unwritten));
             let is_new = output.extent.is_none();
             let extent = output.extent.get_or_insert_default();
@@ -250,6 +256,7 @@ impl Bolt for WriteFile {
         }
         let is_crowded = self.outputs.len() > MOST_OPEN;
         for (path, output) in self.outputs.iter_mut().filter(|(_, output)| !output.unwritten.is_empty()) {
+            output.check_header(path)?;
             let written = output.write(path, self.settings.sync);
             output.file.take_if(|_| is_crowded);
             if let Err(Failure::Sync(why)) = &written {

@@ -2,9 +2,10 @@
 
 use super::exact::Extent;
 use crate::STDIO;
+use pampero_topology::InvalidInput;
 use std::fs::{File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 #[derive(Default)]
@@ -14,6 +15,7 @@ pub struct Output {
     pub unwritten: Vec<u8>,
     /// What goes first if the file turns out to be empty. `None` until there has been a tuple.
     pub header: Option<Vec<u8>>,
+    pub is_checked: bool,
     /// Set under exactly-once, once the file has been in a checkpoint.
     pub extent: Option<Extent>,
     /// The wall clock at its last tuple.
@@ -68,6 +70,27 @@ impl Output {
         self.header.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
+    /// Refuses to add rows to a table that has other columns.
+    pub fn check_header(&mut self, path: &Path) -> Result<(), InvalidInput> {
+        let header = self.header.as_deref().and_then(|header| header.strip_suffix(b"\n"));
+        let Some(header) = header.filter(|_| !self.is_checked && path != Path::new(STDIO) && path.is_file())
+        else {
+            return Ok(());
+        };
+        let mut start = Vec::new();
+        File::open(path).and_then(|file| file.take(header.len() as u64 + 4).read_to_end(&mut start)).ok();
+        let start = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&start);
+        self.is_checked =
+            start.is_empty() || start.split(|byte| b"\r\n".contains(byte)).next() == Some(header);
+        let (path, header) = (path.display(), String::from_utf8_lossy(header));
+        let why = || {
+            format!(
+                "{path} does not begin with the header `{header:.200}`; move it away, or write to another file"
+            )
+        };
+        if self.is_checked { Ok(()) } else { Err(InvalidInput::new(why())) }
+    }
+
     pub fn write(&mut self, path: &Path, sync: bool) -> Result<(), Failure> {
         if path == Path::new(STDIO) {
             let header = self.take_header();
@@ -78,10 +101,17 @@ impl Output {
             path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
             open(path).and_then(|file| end_last_line(path, &file).map(|()| file))
         };
-        let file = self.file.take().map_or_else(create, Ok).map_err(Failure::Write)?;
+        // One that has been rotated away or removed is begun anew.
+        let is_in_place = |file: &File| {
+            file.metadata()
+                .is_ok_and(|own| !own.is_file() || path.metadata().is_ok_and(|it| it.ino() == own.ino()))
+        };
+        let file = self.file.take().filter(is_in_place).map_or_else(create, Ok).map_err(Failure::Write)?;
         let written = locked(&file, || {
-            let header = self.take_header();
-            if !header.is_empty() && file.metadata()?.len() == 0 {
+            let metadata = file.metadata()?;
+            let header =
+                if metadata.is_file() { self.header.clone().unwrap_or_default() } else { self.take_header() };
+            if metadata.len() == 0 && !self.unwritten.starts_with(&header) {
                 self.unwritten.splice(..0, header);
             }
             drain_into(&file, &mut self.unwritten)

@@ -190,7 +190,7 @@ impl Server {
             .await
             .map_err(|why| refusal(StatusCode::REQUEST_TIMEOUT, why))??;
         let (records, most) = (
-            split(&body, self.settings.parse.is_some(), self.settings.in_flight as usize + 1),
+            split(&body, self.settings.parse.is_some(), self.settings.in_flight as usize + 1)?,
             self.settings.in_flight,
         );
         if records.len() > most as usize {
@@ -227,7 +227,7 @@ impl Server {
                 drop(permit);
                 done.try_send(why.map(|why| (number, why))).ok();
             });
-            self.feed.deliver(Message { payload: record.to_vec(), about, receipt }).await;
+            self.feed.deliver(Message { payload: record.to_vec(), flaw: None, about, receipt }).await;
         }
         drop(done);
         let mut unreadable = Vec::new();
@@ -241,17 +241,20 @@ impl Server {
 }
 
 /// Of lines, it takes `most` at most.
-fn split(body: &[u8], is_parsed: bool, most: usize) -> Vec<&[u8]> {
-    match serde_json::from_slice::<&RawValue>(body).map(RawValue::get).ok().filter(|_| is_parsed) {
-        Some(object) if object.starts_with('{') => vec![object.as_bytes()],
-        Some(array) if array.starts_with('[') => {
-            let items = serde_json::from_str::<Vec<&RawValue>>(array).unwrap_or_default();
-            items.into_iter().map(|item| item.get().as_bytes()).collect()
+fn split(body: &[u8], is_parsed: bool, most: usize) -> Result<Vec<&[u8]>, Refusal> {
+    let mut start = body.iter().copied().filter(|byte| !byte.is_ascii_whitespace());
+    match (is_parsed, start.next(), start.next()) {
+        (true, Some(b'['), Some(b'{' | b']')) => {
+            let items = serde_json::from_slice::<Vec<&RawValue>>(body);
+            let items = items
+                .map_err(|why| refusal(StatusCode::BAD_REQUEST, format!("the body is not JSON: {why}")))?;
+            Ok(items.into_iter().map(|item| item.get().as_bytes()).collect())
         }
+        (true, Some(b'{'), _) if serde_json::from_slice::<&RawValue>(body).is_ok() => Ok(vec![body]),
         _ => {
             let lines =
                 body.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-            lines.filter(|line| !line.trim_ascii().is_empty()).take(most).collect()
+            Ok(lines.filter(|line| !line.trim_ascii().is_empty()).take(most).collect())
         }
     }
 }

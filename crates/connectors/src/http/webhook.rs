@@ -37,7 +37,7 @@ pub struct WebhookSettings {
     secret_headers: Named<Secret>,
     /// What to send after `Authorization: Bearer`.
     token: Option<Secret>,
-    /// The most requests that a task has under way. With 1 they arrive in order.
+    /// The most requests that a task has under way.
     #[serde(default = "crate::number::<16>")]
     concurrency: u32,
     /// How long a request may take.
@@ -96,14 +96,17 @@ struct Webhook {
 
 impl AsyncBolt for Webhook {
     fn declare(&self, declarer: &mut Declarer) {
-        let WebhookSettings { url, field, headers, timeout, .. } = &self.settings;
+        let WebhookSettings { url, field, headers, .. } = &self.settings;
         declarer
             .reads(url.fields())
             .reads(field)
             .guarantee(Guarantee::AtLeastOnce, "a request may be sent again");
+        let in_the_clear = headers.names().find(|name| name.eq_ignore_ascii_case("authorization"));
+        let in_the_clear = in_the_clear.map(|name| {
+            format!("`{name}` would be stored as it is written; use `token` or `secret_headers`")
+        });
         let mistakes = headers.0.iter().map(|(name, value)| header(name, value).err());
-        let mistakes =
-            mistakes.chain([self.settings.base().err(), timeout.positive_millis("`timeout`").err()]);
+        let mistakes = mistakes.chain([self.settings.base().err(), in_the_clear]);
         mistakes.flatten().for_each(|why| _ = declarer.refuse(why));
     }
 
@@ -157,7 +160,10 @@ impl AsyncBolt for Webhook {
         Err(match status.as_u16() {
             200..300 => return Ok(Vec::new()),
             404 if settings.url.fields().next().is_some() => BadRecord::new(message).into(),
-            300..400 | 401 | 403..=408 | 415 | 425 | 429 | 501.. => {
+            // The token or the record may be at fault, so it counts as a try.
+            403 if settings.url.fields().next().is_some() => anyhow!(message),
+            401 => InvalidInput::new(message).into(),
+            300..400 | 403..=408 | 415 | 425 | 429 | 501.. => {
                 let asked =
                     response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
                 tokio::time::sleep(Duration::from_secs(asked.unwrap_or(0)).min(settings.timeout.0 / 2)).await;

@@ -21,7 +21,7 @@ const COMMIT_EVERY: Duration = Duration::from_secs(1);
 pub struct Books {
     pub ledger: Ledger,
     pub trouble: Option<Error>,
-    /// Whether the partitions have been found once, and whether any is waiting to be assigned.
+    /// Whether the partitions have been found once, and whether the spout has yet to see the latest.
     pub has_looked: bool,
     pub has_news: bool,
     pub is_closing: bool,
@@ -35,14 +35,18 @@ pub struct Keeper {
     pub settings: KafkaSourceSettings,
     /// The task's index, and how many there are.
     pub task: (usize, usize),
+    pub has_checkpoints: bool,
     pub waker: Waker,
 }
 
+/// A topic's partitions go round the tasks, from a place that its name decides.
+fn owner(topic: &str, number: i32, tasks: usize) -> usize {
+    (xxhash_rust::xxh3::xxh3_64(topic.as_bytes()) as u32 as usize + number as usize) % tasks
+}
+
 impl Keeper {
-    /// A topic's partitions go round the tasks, from a place that its name decides.
     pub fn owns(&self, topic: &str, number: i32) -> bool {
-        let first = xxhash_rust::xxh3::xxh3_64(topic.as_bytes()) as u32 as usize;
-        (first + number as usize) % self.task.1 == self.task.0
+        owner(topic, number, self.task.1) == self.task.0
     }
 
     /// False if the spout is closing.
@@ -88,6 +92,27 @@ impl Keeper {
         own.iter().map(offset).collect()
     }
 
+    /// Each partition's first offset, and the one after its last.
+    fn bounds(&self, own: &[(&str, i32)]) -> Result<Vec<(i64, i64)>> {
+        let list = |which| {
+            self.offsets(
+                "list offsets",
+                own,
+                |list| self.consumer.offsets_for_times(list, ASK_TIMEOUT),
+                which,
+            )
+        };
+        let together = || {
+            let (lows, highs) = (list(Offset::Beginning).ok()?, list(Offset::End).ok()?);
+            lows.into_iter().zip(highs).map(|(low, high)| low.zip(high)).collect::<Option<Vec<_>>>()
+        };
+        // Older mock clusters, such as kcat's, answer for only one partition at a time.
+        let alone = |&(topic, number): &(&str, i32)| {
+            self.ask("list offsets", self.consumer.fetch_watermarks(topic, number, ASK_TIMEOUT))
+        };
+        together().map_or_else(|| own.iter().map(alone).collect(), Ok)
+    }
+
     fn look(&self) -> Result<()> {
         let (mut own, mut missing) = (Vec::new(), None);
         for topic in &self.settings.topics {
@@ -113,23 +138,22 @@ impl Keeper {
         let unknown = Vec::from_iter(
             own.iter().copied().filter(|it| self.books.lock().ledger.place(it.0, it.1).is_none()),
         );
-        let (list, of_group) = (
-            |list| self.consumer.offsets_for_times(list, ASK_TIMEOUT),
-            |list| self.consumer.committed_offsets(list, ASK_TIMEOUT),
-        );
+        let of_group = |list| self.consumer.committed_offsets(list, ASK_TIMEOUT);
         let committed = self.offsets("read the group's offsets", &unknown, of_group, Offset::Invalid)?;
-        let lows = self.offsets("list offsets", &own, list, Offset::Beginning)?;
-        let highs = self.offsets("list offsets", &own, list, Offset::End)?;
+        let bounds = self.bounds(&own)?;
         self.consumer.context().forget();
 
         let books = &mut *self.books.lock();
-        for ((&(topic, number), low), high) in own.iter().zip(lows).zip(highs) {
-            let (low, high) = low
-                .zip(high)
-                .ok_or_else(|| anyhow!("it gives no offsets for `{topic}`, partition {number}"))?;
+        for (&(topic, number), (low, high)) in own.iter().zip(bounds) {
             let place = books.ledger.place(topic, number).unwrap_or_else(|| {
                 let of_group =
                     unknown.iter().position(|it| *it == (topic, number)).and_then(|at| committed[at]);
+                if let Some(offset) = of_group.filter(|&offset| offset > low && self.has_checkpoints) {
+                    tracing::warn!(
+                        "`{topic}`, partition {number}, is read from the group's offset, {offset}, and no checkpoint has what came \
+                         before; a window that was open then will lack that"
+                    );
+                }
                 books.ledger.partitions.push(Partition::new(topic, number, of_group.unwrap_or(low)));
                 books.ledger.partitions.len() - 1
             });
@@ -137,8 +161,8 @@ impl Keeper {
             partition.high = high;
             if partition.state == State::Unchecked {
                 self.check(partition, low)?;
-                books.has_news = true;
             }
+            books.has_news = true;
         }
         books.has_looked |= missing.is_none();
         missing.map_or(Ok(()), |topic| bail!("it has no topic `{topic}` yet"))
@@ -202,5 +226,16 @@ impl Keeper {
             moved.into_iter().for_each(|(place, safe)| partitions[place].committed = Some(safe));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_task_has_two_more_of_a_topics_partitions_than_another() {
+        let mut shares = [0; 3];
+        (0..11).for_each(|number| shares[super::owner("t", number, 3)] += 1);
+        shares.sort_unstable();
+        assert_eq!(shares, [3, 4, 4]);
     }
 }

@@ -8,7 +8,7 @@ mod source;
 pub use sink::{KafkaSink, KafkaSinkSettings};
 pub use source::{KafkaSource, KafkaSourceSettings};
 
-use crate::net::Tls;
+use crate::net::{Address, Tls};
 use pampero_formats::Named;
 use pampero_runtime::{Context, Declarer, Error, Result, Secret};
 use pampero_topology::InvalidInput;
@@ -22,16 +22,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The guarantees depend on these.
-const RESERVED: [&str; 10] = [
+const RESERVED: [&str; 13] = [
     "acks",
     "auto.offset.reset",
     "bootstrap.servers",
+    "delivery.report.only.error",
     "delivery.timeout.ms",
     "enable.auto.commit",
     "enable.idempotence",
     "group.id",
     "message.timeout.ms",
+    "metadata.broker.list",
     "request.required.acks",
+    "security.protocol",
     "transactional.id",
 ];
 
@@ -72,8 +75,12 @@ impl Cluster<'_> {
     }
 
     fn declare(&self, topics: &[String], declarer: &mut Declarer) {
-        if self.brokers.iter().all(|broker| broker.trim().is_empty()) {
-            declarer.refuse("name at least one broker, as HOST:PORT");
+        let is_address = |broker: &str| {
+            Address::try_from(broker.to_owned()).is_ok()
+                || Address::try_from(format!("{broker}:9092")).is_ok()
+        };
+        if !self.brokers.join(",").split(',').all(is_address) {
+            declarer.refuse("name its brokers, each as HOST:PORT");
         }
         let is_legal = |topic: &String| {
             (1..250).contains(&topic.len())

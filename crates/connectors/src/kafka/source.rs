@@ -129,7 +129,15 @@ impl Spout for KafkaSource {
         let (waker, task) = (context.waker(), (context.task_index(), context.task_count()));
         consumer.set_nonempty_callback(move || waker.wake());
         let (books, changed) = Default::default();
-        let keeper = Arc::new(Keeper { consumer, books, changed, settings, task, waker: context.waker() });
+        let keeper = Arc::new(Keeper {
+            consumer,
+            books,
+            changed,
+            settings,
+            task,
+            has_checkpoints: context.has_checkpoints(),
+            waker: context.waker(),
+        });
         let saved = context.positions::<i64>()?.into_iter().filter_map(|(name, next)| {
             let (topic, number) = name.rsplit_once('/')?;
             let number = number.parse().ok().filter(|&number| number >= 0 && keeper.owns(topic, number))?;
@@ -206,7 +214,15 @@ fn assign(keeper: &Keeper, books: &mut Books, out: &mut SpoutOutput) -> Result<(
         list.add_partition_offset(&partition.topic, partition.number, Offset::Offset(partition.next))?;
         out.expect_partition(PARTITION, partition.number);
     }
-    keeper.consumer.incremental_assign(&list)?;
+    if list.count() > 0 {
+        keeper.consumer.incremental_assign(&list)?;
+    }
+    // One that has unread messages is not idle, however long they take to come.
+    for partition in
+        books.ledger.partitions.iter().filter(|it| it.state == State::Assigned && it.next < it.high)
+    {
+        out.expect_partition(PARTITION, partition.number);
+    }
     books
         .ledger
         .partitions

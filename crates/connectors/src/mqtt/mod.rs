@@ -64,7 +64,9 @@ impl Broker {
 async fn receive(
     packets: &mut (impl StreamExt<Item = Result<Packet, mqttbytes::Error>> + Unpin),
 ) -> Result<Packet> {
-    match packets.next().await.context("it has closed the connection")?? {
+    match packets.next().await.context(
+        "it has closed the connection, as it also does when another client has the same `client_id`",
+    )?? {
         Packet::Disconnect(Disconnect { reason_code, .. }) => {
             bail!("it has ended the connection: {reason_code:?}")
         }

@@ -7,13 +7,15 @@ use futures_util::{FutureExt, SinkExt};
 use pampero_formats::{Escape, Template};
 use pampero_runtime::{Context, Declarer, Result, Secret, Tuple};
 use pampero_topology::{Guarantee, InvalidInput, ValueRef};
-use rumqttc::v5::mqttbytes::{QoS, v5::*, valid_topic};
+use rumqttc::v5::mqttbytes::{self, QoS, v5::*, valid_topic};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 /// More could fill the socket with acks that are not being read.
 const MOST_UNACKED: u16 = 1000;
+/// Mosquitto answers a publish with this, which MQTT does not allow there, so the codec gives up on the connection.
+const PACKET_TOO_LARGE: u8 = 0x95;
 
 /// Publishes each tuple to an MQTT broker at QoS 1. The broker has to speak MQTT 5.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -42,6 +44,12 @@ pub struct MqttSinkSettings {
     tls: Option<Tls>,
 }
 
+pub struct Outgoing {
+    publish: Publish,
+    /// Once the broker has answered: why it refuses it, if it does.
+    answer: Option<Result<(), String>>,
+}
+
 pub struct MqttSink {
     settings: MqttSinkSettings,
     /// With the client's id.
@@ -56,7 +64,7 @@ impl From<MqttSinkSettings> for MqttSink {
 }
 
 impl Sink for MqttSink {
-    type Item = Publish;
+    type Item = Outgoing;
 
     fn declare(&self, declarer: &mut Declarer) {
         let MqttSinkSettings { topic, field, .. } = &self.settings;
@@ -84,17 +92,31 @@ impl Sink for MqttSink {
         format!("the MQTT broker at {}", self.settings.broker)
     }
 
-    fn encode(&mut self, input: &Tuple<'_>, _: i64) -> Result<Publish, String> {
+    fn encode(&mut self, input: &Tuple<'_>, _: i64) -> Result<Outgoing, String> {
         let MqttSinkSettings { topic, format, field, retain, .. } = &self.settings;
         let topic = topic.render(Escape::Topic, |name| input.get(name).ok())?;
         if !(1..=usize::from(u16::MAX)).contains(&topic.len()) {
             return Err(format!("its topic would have {} bytes", topic.len()));
         }
         let payload = message::encode(&format.encoder(field), input)?;
-        Ok(Publish { retain: *retain, ..Publish::new(topic, QoS::AtLeastOnce, payload, None) })
+        Ok(Outgoing {
+            publish: Publish { retain: *retain, ..Publish::new(topic, QoS::AtLeastOnce, payload, None) },
+            answer: None,
+        })
     }
 
-    async fn write(&mut self, messages: &mut [Publish]) -> Result<Rejected> {
+    async fn write(&mut self, messages: &mut [Outgoing]) -> Result<Rejected> {
+        while messages.iter().any(|message| message.answer.is_none()) {
+            self.send(messages).await?;
+        }
+        let refusal = |(at, message): (usize, &Outgoing)| Some((at, message.answer.clone()?.err()?));
+        Ok(messages.iter().enumerate().filter_map(refusal).collect())
+    }
+}
+
+impl MqttSink {
+    /// Gets an answer for at least one more message.
+    async fn send(&mut self, messages: &mut [Outgoing]) -> Result<()> {
         let (broker, client_id) = self.broker.as_ref().context("the bolt is not open")?;
         // A broker has nothing to say between batches, unless it is leaving.
         self.connection.take_if(|(connection, _)| receive(connection).now_or_never().is_some());
@@ -108,44 +130,59 @@ impl Sink for MqttSink {
             granted.as_ref().and_then(|it| it.receive_max).unwrap_or(u16::MAX).clamp(1, MOST_UNACKED);
         let most_bytes =
             granted.as_ref().and_then(|it| it.max_packet_size).map_or(usize::MAX, |it| it as usize);
-        let (mut unsent, mut unacked, mut rejected) =
-            (messages.iter().zip(1..), BTreeSet::new(), Rejected::new());
+        let mut unsent = messages.iter_mut().zip(1..).filter(|(message, _)| message.answer.is_none());
+        let mut unacked = BTreeMap::new();
         loop {
             while unacked.len() < window.into()
                 && let Some((message, pkid)) = unsent.next()
             {
-                let message = Publish { pkid, ..message.clone() };
-                if message.size() > most_bytes {
-                    rejected.push((usize::from(pkid) - 1, format!("it takes {most_bytes} bytes at most")));
+                message.publish.pkid = pkid;
+                if message.publish.size() > most_bytes {
+                    message.answer = Some(Err(format!("it takes {most_bytes} bytes at most")));
                     continue;
                 }
-                connection.feed(Packet::Publish(message)).await?;
-                unacked.insert(pkid);
+                connection.feed(Packet::Publish(message.publish.clone())).await?;
+                unacked.insert(pkid, &mut message.answer);
             }
-            if unacked.is_empty() {
+            let Some(oldest) = unacked.first_entry() else {
                 self.connection = Some((connection, granted));
-                return Ok(rejected);
-            }
-            connection.flush().await?;
-            let Packet::PubAck(PubAck { pkid, reason, .. }) = receive(&mut connection).await? else {
-                continue;
+                return Ok(());
             };
-            match reason {
-                _ if !unacked.remove(&pkid) => bail!("it has acknowledged a message that was not sent"),
-                PubAckReason::Success | PubAckReason::NoMatchingSubscribers => {}
-                PubAckReason::NotAuthorized if self.settings.topic.fields().next().is_none() => {
-                    bail!(InvalidInput::new(format!(
-                        "it does not let this client publish to `{}`",
-                        self.settings.topic.start()
-                    )))
+            connection.flush().await?;
+            match receive(&mut connection).await {
+                Ok(Packet::PubAck(PubAck { pkid, reason, .. })) => {
+                    let answer =
+                        unacked.remove(&pkid).context("it has acknowledged a message that was not sent")?;
+                    *answer = Some(self.judge(reason)?);
                 }
-                PubAckReason::NotAuthorized
-                | PubAckReason::TopicNameInvalid
-                | PubAckReason::PayloadFormatInvalid => {
-                    rejected.push((usize::from(pkid) - 1, format!("{reason:?}")))
+                Err(why)
+                    if matches!(
+                        why.downcast_ref(),
+                        Some(mqttbytes::Error::InvalidConnectReturnCode(PACKET_TOO_LARGE))
+                    ) =>
+                {
+                    *oldest.remove() = Some(Err("it is too large".to_owned()));
+                    return Ok(());
                 }
-                _ => bail!("it does not take a message: {reason:?}"),
+                other => drop(other?),
             }
+        }
+    }
+
+    fn judge(&self, reason: PubAckReason) -> Result<Result<(), String>> {
+        let topic = &self.settings.topic;
+        match reason {
+            PubAckReason::Success | PubAckReason::NoMatchingSubscribers => Ok(Ok(())),
+            PubAckReason::NotAuthorized if topic.fields().next().is_none() => {
+                bail!(InvalidInput::new(format!(
+                    "it does not let this client publish to `{}`",
+                    topic.start()
+                )))
+            }
+            PubAckReason::NotAuthorized
+            | PubAckReason::TopicNameInvalid
+            | PubAckReason::PayloadFormatInvalid => Ok(Err(format!("{reason:?}"))),
+            _ => bail!("it does not take a message: {reason:?}"),
         }
     }
 }

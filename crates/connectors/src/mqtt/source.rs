@@ -159,7 +159,7 @@ async fn read(
                 let about = vec![("topic", text_or_bytes(&topic)), ("received", unix_ms().into())];
                 let receipt =
                     Box::new(move |_| _ = processed.map(|processed| processed.send((number, pkid))));
-                feed.deliver(Message { payload: payload.into(), about, receipt }).await;
+                feed.deliver(Message { payload: payload.into(), flaw: None, about, receipt }).await;
             }
             Packet::SubAck(SubAck { return_codes, .. }) => {
                 for (code, Filter { path, .. }) in return_codes.iter().zip(&subscribe.filters) {

@@ -14,8 +14,6 @@ use std::time::Instant;
 use tokio_postgres::types::{self, IsNull, ToSql, Type, private::BytesMut};
 use tokio_postgres::{Client, Statement};
 
-const QUERIES_AT_ONCE: usize = 64;
-
 /// Adds to each tuple the columns of the first row that a PostgreSQL query finds for it. Tuples keep their order.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +34,12 @@ pub struct LookupSettings {
     /// How many answers a task remembers at most.
     #[serde(default = "crate::number::<100_000>")]
     cache_size: u32,
+    /// How many queries a task sends before it waits. The server answers them one after another.
+    #[serde(default = "crate::number::<8>")]
+    concurrency: u32,
+    /// How long a query may take, with its wait behind the others.
+    #[serde(default = "Span::seconds::<20>")]
+    timeout: Span,
     /// The user's password.
     password: Option<Secret>,
     #[serde(default, deserialize_with = "net::tls")]
@@ -52,13 +56,14 @@ enum Unmatched {
 
 impl LookupSettings {
     pub fn bolt(self) -> Async<impl AsyncBolt> {
+        let (concurrency, timeout) = (self.concurrency as usize, self.timeout.0);
         let lookup = Lookup {
             settings: self,
             database: None,
             connection: Default::default(),
             cache: Mutex::default(),
         };
-        Async::new(lookup).concurrency(QUERIES_AT_ONCE)
+        Async::new(lookup).concurrency(concurrency).timeout(timeout)
     }
 
     /// What is emitted for an input, given the values of `into` in its row.

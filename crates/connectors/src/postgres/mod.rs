@@ -113,7 +113,11 @@ fn is_of_class(error: &tokio_postgres::Error, classes: &[&str]) -> bool {
 
 /// Why a row's own values are refused, if that is the error: by their types, a constraint, a limit or a trigger.
 fn fault_of_row(error: &tokio_postgres::Error) -> Option<String> {
-    explain(error).filter(|_| is_of_class(error, &["22", "23", "44", "54", "P0001"]))
+    // The standard leaves these classes to others, and the server itself uses only `XX` and `P0` of them.
+    let is_own = error.code().is_some_and(|it| it.code().starts_with(|first| ('I'..='Z').contains(&first)));
+    let is_of_row = is_of_class(error, &["21", "22", "23", "27", "44", "45", "54"])
+        || (is_own && !is_of_class(error, &["XX"]));
+    explain(error).filter(|_| is_of_row)
 }
 
 /// Tells the user's mistakes, in a login, a name or a statement, from outages.

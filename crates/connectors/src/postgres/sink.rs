@@ -14,8 +14,6 @@ use serde::{Deserialize, Serialize};
 use tokio_postgres::{Client, Statement};
 
 const BATCH_VERSION: u32 = 1;
-/// So that each publish ends well within the time that a call may take.
-const MOST_IN_A_TRANSACTION: usize = 10 * MOST_IN_A_BATCH;
 
 /// The lock is for tasks that get here together.
 const CREATE_OWN_TABLES: &str = "
@@ -85,17 +83,21 @@ impl Writer {
     /// Returns the rows that were refused, and why.
     async fn publish(&mut self, writer: &str, batch: &Batch) -> Result<Vec<(String, String)>> {
         let (mut client, statement, target) = self.connection(&batch.target, true).await?;
-        let (mut transaction, mut refused) = (table::begin(&mut client).await?, Vec::new());
+        let (transaction, mut refused) = (table::begin(&mut client).await?, Vec::new());
         if transaction.execute(CLAIM, &[&writer, &batch.number]).await.map_err(judge)? == 1 {
-            for (at, why) in table::insert(&mut transaction, &statement, &batch.rows).await? {
+            for (at, why) in table::insert(&transaction, &statement, &batch.rows).await? {
                 let values: pampero_formats::Named<serde_json::Value> =
                     serde_json::from_str(&batch.rows[at])?;
                 let named = target.columns.iter().cloned().zip(values.0.into_iter().map(|(_, value)| value));
                 let tuple = serde_json::Value::from_iter(named).to_string();
-                let keep = "INSERT INTO pampero_set_aside VALUES ($1, now(), $2, $3, $4)";
-                transaction.execute(keep, &[&writer, &target.table, &tuple, &why]).await.map_err(judge)?;
                 refused.push((tuple, why));
             }
+        }
+        if !refused.is_empty() {
+            let (tuples, errors): (Vec<&str>, Vec<&str>) = refused.iter().map(|it| (&*it.0, &*it.1)).unzip();
+            let keep =
+                "INSERT INTO pampero_set_aside SELECT $1, now(), $2, * FROM unnest($3::text[], $4::text[])";
+            transaction.execute(keep, &[&writer, &target.table, &tuples, &errors]).await.map_err(judge)?;
         }
         transaction.commit().await.map_err(judge)?;
         self.connection = Some((client, statement, target));
@@ -143,8 +145,8 @@ impl Sink for Writer {
 
     async fn write(&mut self, rows: &mut [String]) -> Result<Rejected> {
         let (mut client, statement, target) = self.connection(&self.target.clone(), false).await?;
-        let mut transaction = table::begin(&mut client).await?;
-        let rejected = table::insert(&mut transaction, &statement, rows).await?;
+        let transaction = table::begin(&mut client).await?;
+        let rejected = table::insert(&transaction, &statement, rows).await?;
         transaction.commit().await.map_err(judge)?;
         self.connection = Some((client, statement, target));
         Ok(rejected)
@@ -201,7 +203,7 @@ impl Bolt for PostgresSink {
 
     fn prepare(&mut self, transaction: &mut Transaction, _: &mut BoltOutput) -> Result<()> {
         let Some(writer) = &self.writer else { return Ok(()) };
-        for rows in std::mem::take(&mut self.unstaged).chunks(MOST_IN_A_TRANSACTION) {
+        for rows in std::mem::take(&mut self.unstaged).chunks(MOST_IN_A_BATCH) {
             self.batches += 1;
             let target = self.outlet.sink.target.clone();
             let batch = Batch { version: BATCH_VERSION, number: self.batches, target, rows: rows.to_vec() };

@@ -2,6 +2,7 @@
 
 use super::{fault_of_row, judge};
 use crate::outlet::Rejected;
+use futures_util::future::try_join_all;
 use pampero_runtime::Result;
 use pampero_topology::{InvalidInput, unknown};
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,9 @@ pub struct Target {
     /// For an upsert.
     pub key: Vec<String>,
 }
+
+/// Few enough for `try_join_all` to begin them in order.
+const ATTEMPTS_AT_ONCE: usize = 25;
 
 const COLUMNS: &str = "
     SELECT attname::text, quote_ident(attname), format_type(atttypid, atttypmod), attrelid::regclass::text,
@@ -46,7 +50,11 @@ impl Target {
             quoted.push(row.try_get(1)?);
             types.push(format!("\"{at}\" {}", if is_time { "text" } else { row.try_get(2)? }));
             values.push(match is_time {
-                true => format!("CASE WHEN {value} ~ '^-?[0-9]+$' THEN to_timestamp({value}::numeric / 1000) ELSE {value}::timestamptz END"),
+                true => format!(
+                    "(CASE WHEN json_typeof(e.v->'{at}') = 'number' THEN to_timestamp({value}::numeric / 1000) \
+                     ELSE {value}::timestamptz END)::{}",
+                    row.try_get::<_, &str>(2)?
+                ),
                 false => value,
             });
         }
@@ -55,6 +63,8 @@ impl Target {
         let (key, others): (Vec<usize>, Vec<usize>) = (0..quoted.len()).partition(is_key);
         let (columns, key_values) =
             (quoted.join(", "), list(key.iter().map(|&at| values[at].as_str()).collect()));
+        // To a unique index no null equals another.
+        let key_values = format!("{key_values}, CASE WHEN num_nulls({key_values}) > 0 THEN e.n END");
         let (values, types) = (values.join(", "), types.join(", "));
         let rows = format!(
             "json_array_elements($1::text::json) WITH ORDINALITY e(v, n), json_to_record(e.v) r({types})"
@@ -82,31 +92,43 @@ impl Target {
 pub async fn begin(client: &mut Client) -> Result<Transaction<'_>> {
     let transaction = client.transaction().await.map_err(judge)?;
     // Or one bad row would fail the commit of them all.
-    transaction.batch_execute("SET CONSTRAINTS ALL IMMEDIATE").await.map_err(judge)?;
+    transaction.batch_execute("SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT attempt").await.map_err(judge)?;
     Ok(transaction)
 }
 
-/// Halves a batch that is refused, until the rows at fault are found.
+/// Its three statements need no answer in between: after a failure the second is refused, and after a success
+/// the third has nothing to undo. So many attempts can be on their way at once.
+async fn attempt(
+    transaction: &Transaction<'_>,
+    statement: &Statement,
+    rows: &[String],
+) -> Result<Option<String>> {
+    let rows = [format!("[{}]", rows.join(","))];
+    let (inserted, kept, undone) = futures_util::future::join3(
+        transaction.execute_raw(statement, &rows),
+        transaction.batch_execute("RELEASE attempt; SAVEPOINT attempt"),
+        transaction.batch_execute("ROLLBACK TO attempt"),
+    )
+    .await;
+    let refusal = match inserted {
+        Ok(_) => kept.map(|()| None).map_err(judge),
+        Err(error) => fault_of_row(&error).map(Some).ok_or_else(|| judge(error)),
+    };
+    refusal.and_then(|refusal| undone.map(|()| refusal).map_err(judge))
+}
+
+/// A batch that is refused is tried a row at a time.
 pub async fn insert(
-    transaction: &mut Transaction<'_>,
+    transaction: &Transaction<'_>,
     statement: &Statement,
     rows: &[String],
 ) -> Result<Rejected> {
-    let (mut untried, mut rejected) = (Vec::from_iter(std::iter::once(0..rows.len())), Rejected::new());
-    while let Some(part) = untried.pop() {
-        let attempt = transaction.transaction().await.map_err(judge)?;
-        let Err(error) = attempt.execute(statement, &[&format!("[{}]", rows[part.clone()].join(","))]).await
-        else {
-            attempt.commit().await.map_err(judge)?;
-            continue;
-        };
-        let (why, middle) =
-            (fault_of_row(&error).ok_or_else(|| judge(error))?, part.start.midpoint(part.end));
-        attempt.rollback().await.map_err(judge)?;
-        match part.len() {
-            ..=1 => rejected.push((part.start, why)),
-            _ => untried.extend([middle..part.end, part.start..middle]),
+    let mut refusals = Vec::new();
+    if attempt(transaction, statement, rows).await?.is_some() {
+        for some in rows.chunks(ATTEMPTS_AT_ONCE) {
+            refusals
+                .extend(try_join_all(some.chunks(1).map(|row| attempt(transaction, statement, row))).await?);
         }
     }
-    Ok(rejected)
+    Ok(refusals.into_iter().enumerate().filter_map(|(at, why)| Some((at, why?))).collect())
 }

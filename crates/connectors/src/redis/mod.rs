@@ -53,7 +53,10 @@ impl Server {
 /// Tells the user's mistakes from outages.
 fn judge(error: RedisError) -> Error {
     let is_mistake = matches!(error.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM" | "WRONGTYPE" | "MOVED"));
-    match is_mistake || error.kind() == redis::ErrorKind::AuthenticationFailed {
+    match is_mistake
+        || error.to_string().contains("DB index")
+        || error.kind() == redis::ErrorKind::AuthenticationFailed
+    {
         true => InvalidInput::new(error).into(),
         false => anyhow::anyhow!("{error}"),
     }

@@ -73,6 +73,9 @@ impl Sink for RedisSink {
                 declarer.refuse("`expire` is for a `key`; trim a stream with `max_length`")
             }
             (None, Some(_), _) if max_length.is_some() => declarer.refuse("`max_length` is for a `stream`"),
+            (Some(_), None, _) if self.settings.format != MessageFormat::Json => {
+                declarer.refuse("`format` is for a `key`")
+            }
             (Some(_), None, _) | (None, Some(_), _) => declarer,
             _ => declarer.refuse("give either `stream` or `key`"),
         };

@@ -209,13 +209,15 @@ impl Consumer {
             };
             let payload =
                 self.settings.field.as_ref().and_then(wanted).map_or_else(whole, |[_, value]| value.clone());
+            let lacking = self.settings.field.as_ref().filter(|name| wanted(name).is_none());
+            let flaw = lacking.map(|name| format!("the entry has no field `{name}`"));
             let about =
                 vec![("stream", self.settings.stream.as_str().into()), ("entry_id", id.as_str().into())];
             let receipt = Box::new(move |_| {
                 entries.ids.lock().1.push(own);
                 entries.processed.notify_one();
             });
-            self.feed.deliver(Message { payload, about, receipt }).await;
+            self.feed.deliver(Message { payload, flaw, about, receipt }).await;
             // Only now, since a session may end during that wait. Acks are sent by this same task.
             self.entries.ids.lock().0.insert(id);
         }

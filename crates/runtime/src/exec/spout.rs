@@ -15,12 +15,13 @@ use crate::flow::budget::FULL_BATCH;
 use crate::flow::mailbox::{Event, Step};
 use crate::flow::message::{Ack, Barrier, Mark, Message, Rejection};
 use crate::flow::router::Router;
-use crate::{Context, FailCause, Next, OnFail, Result, Spout, SpoutOutput, Tracking};
+use crate::{Context, Error, FailCause, Next, OnFail, Result, Spout, SpoutOutput, Tracking};
 use pampero_topology::{Guarantee, Mode, limits};
 use std::time::{Duration, Instant};
 
 /// A turn ends after sending this much, so that bolts on the same thread find it in the cache.
 const TURN_BYTES: usize = FULL_BATCH;
+const REFUSAL_WAIT: Duration = Duration::from_secs(5);
 const IDLE_WAIT: std::ops::Range<Duration> = Duration::from_millis(1)..Duration::from_millis(20);
 
 pub struct SpoutTask {
@@ -34,6 +35,9 @@ pub struct SpoutTask {
     resting_until: Option<Instant>,
     idle_wait: Duration,
     retry: Retry,
+    /// Input that it cannot use, which may end the run. So that is told only once what came before is through,
+    /// or at this time.
+    refusal: Option<(Error, Instant)>,
     /// Whether it has drained in this spell of draining, and so replays no more.
     drained: bool,
     outages: Outages,
@@ -70,6 +74,7 @@ impl SpoutTask {
             resting_until: None,
             idle_wait: IDLE_WAIT.start,
             retry: Retry::default(),
+            refusal: None,
             drained: false,
             outages: Outages::default(),
             bookmark: Bookmark::new(context),
@@ -244,7 +249,24 @@ impl SpoutTask {
         (!self.done && self.has_room()).then(|| self.resting_until.max(self.retry.due()).unwrap_or(now))
     }
 
+    /// False if there is no refusal to tell.
+    fn tell_refusal(&mut self) -> bool {
+        let Some((error, due)) = self.refusal.take() else { return false };
+        let trees = self.out.trees.as_ref().map_or(0, |trees| trees.ledger.claimed() as u64);
+        if trees + self.out.uncommitted.as_ref().map_or(0, Uncommitted::pending) > 0 && Instant::now() < due {
+            self.out.request_checkpoint();
+            (self.refusal, self.resting_until) = (Some((error, due)), Some(Instant::now() + IDLE_WAIT.end));
+        } else {
+            self.retry.failed();
+            self.out.journal.record_fault("go on", &error);
+        }
+        true
+    }
+
     fn produce(&mut self) {
+        if self.tell_refusal() {
+            return;
+        }
         self.bookmark.stale = self.out.uncommitted.is_none();
         let shared = self.context.shared.clone();
         let slice = shared.metronome.slice();
@@ -268,9 +290,13 @@ impl SpoutTask {
         }
         match answer {
             Ok(next) => self.follow(next),
+            Err(error) if is_invalid_input(&error) => {
+                self.refusal = Some((error, Instant::now() + REFUSAL_WAIT));
+                self.tell_refusal();
+            }
             Err(error) => {
                 self.retry.failed();
-                match is_invalid_input(&error) || is_unavailable(&error) {
+                match is_unavailable(&error) {
                     true => self.out.journal.record_fault("go on", &error),
                     false => self.out.journal.record(&error),
                 }
@@ -368,7 +394,8 @@ impl Task for SpoutTask {
             self.deliver_acks();
         }
         let mark = self.mark();
-        self.out.router.listen(now, active && (self.has_room() || self.done));
+        // A source that cannot be reached is not quiet.
+        self.out.router.listen(now, active && self.retry.due().is_none() && (self.has_room() || self.done));
         let watermark_due = self.out.router.announce_watermark();
         self.out.router.wires.flush(mark);
         self.send_barrier(mark);

@@ -19,7 +19,7 @@ pub fn matches(wanted: &Value, found: &Value) -> bool {
             is_near(wanted, found) || (wanted.is_nan() && found.is_nan())
         }
         (&Value::Int(whole), &Value::Float(other)) | (&Value::Float(other), &Value::Int(whole)) => {
-            is_near(whole as f64, other)
+            is_near(whole as f64, other) && (whole as f64 - other).abs() < 0.5
         }
         (Value::Str(time), &Value::Int(millis)) => millis_of(&ValueRef::Str(time)) == Some(millis),
         (Value::List(wanted), Value::List(found)) => {
@@ -56,7 +56,7 @@ pub fn difference(Tuples { name, tuples: wanted, .. }: &Tuples, found: &[Fields]
     let lines =
         String::from_iter(missing.chain(extra.map(|(tuple, _)| format!("\n  unexpected: {}", shown(tuple)))));
     (!lines.is_empty())
-        .then(|| format!("`{name}` has {} tuples, and {} were expected{lines}", found.len(), wanted.len()))
+        .then(|| format!("`{name}`: {} came, against {} expected{lines}", found.len(), wanted.len()))
 }
 
 /// A loose expectation gives way to a strict one, if it has another tuple to go to.

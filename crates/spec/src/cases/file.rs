@@ -119,6 +119,10 @@ impl Reader<'_> {
         refuse_unknown_keys(root, &["topology", "params", "cases"], self.0);
         let (topology, cases) =
             (self.value::<PathBuf>(root, "topology"), self.entries(root.get("cases"), "cases by name"));
+        let beside = path
+            .file_name()
+            .and_then(|name| Some(format!("{}.yaml", name.to_str()?.strip_suffix(".test.yaml")?).into()));
+        let topology = topology.or(beside);
         if topology.is_none() || cases.is_empty() {
             self.0.at(root.id, "expected the path of a `topology`, and its `cases` by name");
         }

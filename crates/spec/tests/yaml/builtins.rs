@@ -83,6 +83,18 @@ fn a_mistake_is_named_once() {
 }
 
 #[test]
+fn settings_that_would_give_a_secret_away_are_refused_without_showing_it() {
+    let bolts = [
+        "postgres: {url: \"postgres://me:hunter2@c/d\", table: t}",
+        "http: {url: \"https://h/\", headers: {Authorization: x}}",
+        "kafka: {brokers: b, topic: t, tls: {}, options: {security.protocol: plaintext}}",
+    ];
+    bolts
+        .iter()
+        .for_each(|bolt| assert!(!read(&with_bolt("", bolt), &[]).err().unwrap().contains("hunter2")));
+}
+
+#[test]
 fn a_topology_is_warned_of_a_component_that_gives_less_than_it_asks_for() {
     let warnings =
         |top, bolt| read(&with_bolt(top, bolt), &[]).unwrap().topology.graph().warnings().join("\n");

@@ -76,3 +76,10 @@ cases:
         - {k: a, status: firing, reason: condition, at: 4000, tuple: {v: 32}}
         - {k: b, status: firing, reason: silence, at: 10000}
         - {k: a, status: resolved, reason: condition, at: 10500}
+
+  a tuple that an alert cannot judge is no silence:
+    given:
+      timed: [{k: a, ts: 0, v: 0}, {k: a, ts: 6000}, {k: a, ts: 12000, v: 0}]
+    set_aside: 1
+    expect:
+      alert: []

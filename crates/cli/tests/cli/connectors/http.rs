@@ -156,6 +156,7 @@ fn a_body_may_be_an_object_an_array_or_lines_and_needs_the_token() {
     for body in ["{\n \"n\": 0\n}", "[{\"n\": 1},\n {\"n\": 2}]", "{\"n\": 3}\r\n\r\n{\"n\": 4}"] {
         assert_eq!(post(port, "authorization: Bearer sesame\r\n", body).0, 200);
     }
+    assert_eq!(post(port, "authorization: Bearer sesame\r\n", "[{\"n\": 5},\n{\"n\": 6}\n").0, 400);
     assert_eq!(json_lines(&bench.read("out")), [0, 1, 2, 3, 4].map(|n| json!({"n": n, "path": "/in"})));
 }
 
@@ -175,4 +176,26 @@ fn a_value_stays_data_in_a_url_and_a_busy_server_is_asked_again() {
     let id = "..%2Fa%20b%3Fc%3Dd%23%C3%A9";
     assert_eq!(*heads.lock().unwrap(), format!("PUT /things/{id}?of={id} HTTP/1.1\n").repeat(4));
     assert!(ended.err.contains("cannot be part of a path"), "{}", ended.err);
+}
+
+#[test]
+fn a_webhook_reaches_a_spout_over_tls_with_its_token() {
+    let mut bench = Bench::new();
+    let (port, own) = (bench.port(), certificates(&bench, "own"));
+    bench.variables.extend([("RIGHT", "sesame".to_owned()), ("WRONG", "barley".to_owned())]);
+    let tls = format!("server_tls: {{cert: {own}.pem, key: {own}.key}}");
+    let _spout = drain(
+        &bench,
+        &format!("http: {{listen: {port}, token: \"env:RIGHT\", {tls}, parse: {{fields: n}}}}"),
+        &[],
+    );
+    let send = |token| {
+        let hook = format!(
+            "http: {{url: \"https://localhost:{port}\", token: \"env:{token}\", tls: {{ca: {own}-ca.pem}}}}"
+        );
+        feed(&bench, "[n]", "{\"n\": 1}", &hook, &[]).wait()
+    };
+    send("WRONG").refused(2, &["401 Unauthorized"]);
+    send("RIGHT").ok();
+    assert_eq!(bench.read("out"), "{\"n\":1}\n");
 }

@@ -175,7 +175,7 @@ fn offsets_that_are_lost_to_retention_are_an_error_unless_they_may_be_skipped() 
 
 /// The mock cannot add partitions to a topic, so the new ones are those of a topic that was not there.
 #[test]
-fn partitions_are_spread_over_the_tasks_and_new_ones_are_found() {
+fn three_tasks_read_each_partition_once_and_find_new_ones() {
     let (bench, kafka) = (Bench::new(), Kafka::new(4));
     kafka.mock.create_topic("u", 3, 1).unwrap();
     kafka
@@ -200,6 +200,45 @@ fn partitions_are_spread_over_the_tasks_and_new_ones_are_found() {
     );
     places.sort();
     assert_eq!(places, ["t0", "t1", "t2", "t3", "u0", "u1", "u2"]);
+}
+
+/// The first partition's next message comes alone, and must not make the second's late.
+#[test]
+fn no_partition_falls_idle_while_the_brokers_are_down() {
+    let (bench, mut kafka) = (Bench::new(), Kafka::new(2));
+    let spout = kafka.spout("parse: {fields: ts}, metadata: partition, refresh: 100ms");
+    let yaml = format!(
+        "name: t\nspouts: {{in: {{{spout}, watermarks: {{field: ts, partition: partition, idle: 10s}}}}}}\nbolts:\n  \
+         seen: {{from: in, write: {{path: out, format: jsonl}}}}\n  \
+         count: {{from: in, window: {{time: ts, tumbling: 1s, aggregates: {{n: count}}}}}}"
+    );
+    bench.write("t.yaml", yaml);
+    (0..2).for_each(|partition| kafka.produce(partition, "{\"ts\": 0}\n"));
+    let run = bench.start(&["run", "t.yaml"]);
+    bench.wait_for_lines("out", 2);
+    kafka.stop();
+    std::thread::sleep(Duration::from_secs(11));
+    kafka.start(&bench);
+    for (partition, ts) in [(0, 9000), (1, 1000)] {
+        kafka.produce(partition, &lines([json!({"ts": ts})]));
+        bench.wait_for_lines("out", 3 + partition as usize);
+    }
+    let summary = run.stop(Signal::INT).err;
+    assert!(!summary.contains("Late") && !summary.contains("watermark"), "{summary}");
+}
+
+#[test]
+fn kcats_own_mock_cluster_can_be_read() {
+    let bench = Bench::new();
+    let args = ["-C", "-t", "other", "-b", "127.0.0.1:1", "-X", "test.mock.num.brokers=1"];
+    let mock = bench.spawn(&mut bench.command("kcat", &args));
+    let address = |said: String| Some(said.split_once("replaced with ")?.1.split_once('\n')?.0.to_owned());
+    let brokers = wait_for("the mock's address", || address(mock.err()));
+    client(Command::new("kcat").args(["-P", "-b", &brokers, "-t", "t", "-p", "2"]), "a\nb\n");
+    drain(&bench, &format!("kafka: {{brokers: \"{brokers}\", topics: t, stop_at_end: true}}"), &[])
+        .wait()
+        .ok();
+    assert_eq!(values(&bench), "ab");
 }
 
 /// The hashes are those that Kafka's own tests give for its murmur2.

@@ -120,6 +120,21 @@ fn the_sink_conforms() {
     conforms(&bench, broker);
 }
 
+#[test]
+fn a_message_over_mosquittos_own_limit_is_set_aside() {
+    let mut bench = Bench::new();
+    let mut broker = Mosquitto::new(&mut bench, false);
+    bench.append("mosquitto.conf", "message_size_limit 100\n");
+    broker.launch(&bench);
+    let records = lines(["a", &"x".repeat(300), "b"].map(|v| json!({"v": v})));
+    let sink = format!("mqtt: {{{}, topic: averages/all, format: text}}", broker.address());
+    feed(&bench, "[v]", &records, &sink, &[])
+        .wait()
+        .refused(0, &["it is too large", "set aside by `out`: 1"]);
+    let received = wait_for("the last message", || Some(broker.collect()).filter(|all| all.contains('b')));
+    assert!(received.starts_with("a\nb\n"), "{received}");
+}
+
 fn numbers(range: std::ops::Range<i64>) -> String {
     range.map(|n| format!("{n}\n")).collect()
 }

@@ -137,6 +137,37 @@ fn values_take_their_columns_types_and_stay_data() {
 }
 
 #[test]
+fn no_row_holds_up_the_others_however_many_are_refused() {
+    let mut bench = Bench::new();
+    let setup = "CREATE TABLE t (n int CHECK (n % 2 = 0)); CREATE TABLE days (k text, day date, v int, UNIQUE (k, day));
+        CREATE FUNCTION no() RETURNS trigger AS $$ BEGIN RAISE 'no' USING errcode = 'U0001'; END $$ LANGUAGE plpgsql;
+        CREATE TRIGGER no BEFORE INSERT ON t FOR EACH ROW WHEN (new.n = 0) EXECUTE FUNCTION no()";
+    let postgres = Postgres::running(&mut bench, setup);
+    let records = lines((0..5000).map(|n| json!({"n": n})));
+    let ended =
+        feed(&bench, "[n]", &records, &postgres.sink("table: t"), &["--guarantee=exactly-once"]).wait();
+    ended.refused(0, &["Records set aside by `out`: 2,501"]);
+    assert_eq!(
+        postgres.sql("SELECT count(*) FROM t UNION ALL SELECT count(*) FROM pampero_set_aside"),
+        "2499\n2501\n"
+    );
+
+    let rows = [
+        json!(["a", 1000, 1]),
+        json!(["a", 2000, 2]),
+        json!([null, 0, 3]),
+        json!([null, 0, 4]),
+        json!(["b", "20260131", 5]),
+    ];
+    let records = lines(rows.map(|it| json!({"k": it[0], "day": it[1], "v": it[2]})));
+    feed(&bench, "[k, day, v]", &records, &postgres.sink("table: days, upsert: [k, day]"), &[]).wait().ok();
+    assert_eq!(
+        postgres.sql("SELECT * FROM days ORDER BY v"),
+        "a|1970-01-01|2\n|1970-01-01|3\n|1970-01-01|4\nb|2026-01-31|5\n"
+    );
+}
+
+#[test]
 fn a_wrong_table_column_key_or_password_is_named_and_nothing_is_set_aside() {
     let mut bench = Bench::new();
     let postgres = Postgres::running(
