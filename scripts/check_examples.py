@@ -9,7 +9,7 @@ import re
 import subprocess
 import sys
 from collections import Counter, defaultdict
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,9 @@ def run(pampero: str, example: str, path: Path) -> tuple[list[Any], int]:
     words = [pampero, "run", str(EXAMPLES / example), f"--set=input={path}"]
     ended = subprocess.run(words, capture_output=True, text=True, check=True)
     aside = re.search(r"^Records set aside by `\w+`: ([\d,]+)$", ended.stderr, re.MULTILINE)
-    return [json.loads(line) for line in ended.stdout.splitlines()], int(aside[1].replace(",", "")) if aside else 0
+    return [json.loads(line) for line in ended.stdout.splitlines()], int(
+        aside[1].replace(",", "")
+    ) if aside else 0
 
 
 def compare(path: Path, found: tuple[list[Any], int], expected: tuple[list[Any], int]) -> None:
@@ -64,7 +66,7 @@ def days(path: Path) -> tuple[list[Any], int]:
             malformed += 1
             continue
         words = [word for word in request.split()[1:] if not word.startswith("HTTP/")]
-        day = time.astimezone(timezone.utc).date().isoformat()
+        day = time.astimezone(UTC).date().isoformat()
         requests[day].append((" ".join(words), status, size))
 
     def report(day: str) -> dict[str, object]:
