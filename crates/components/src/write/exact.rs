@@ -98,7 +98,6 @@ fn holds_start_of(file: &File, offset: u64, len: u64, lines: &[u8]) -> io::Resul
 }
 
 pub fn publish(path: &Path, lines: &[u8], offset: u64, rewrites: bool, sync: bool) -> io::Result<()> {
-    path.parent().filter(|_| offset == 0).map_or(Ok(()), std::fs::create_dir_all)?;
     let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
     locked(&file, || {
         let len = file.metadata()?.len();

@@ -128,6 +128,14 @@ impl WriteFile {
     }
 }
 
+/// Only a path that tuples decide has its folders made. A fixed one's may be a disk that is not mounted.
+fn make_folder(names: &Option<Names>, path: &Path) -> Result<()> {
+    path.parent()
+        .filter(|_| names.is_some())
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .with_context(|| cannot_write(path))
+}
+
 fn cannot_write(path: &Path) -> String {
     format!("cannot write to {}", path.display())
 }
@@ -237,6 +245,7 @@ impl Bolt for WriteFile {
         if is_stream && (self.streaming.0 != staged.checkpoint() || self.streaming.1.is_empty()) {
             self.streaming = (staged.checkpoint(), lines.to_vec());
         }
+        make_folder(&self.names, path)?;
         let published = match (is_stream, self.outputs.get(path).and_then(|output| output.file.as_ref())) {
             (false, _) => exact::publish(path, lines, offset, rewrites, self.settings.sync),
             (true, Some(device)) => drain_into(device, &mut self.streaming.1),
@@ -257,6 +266,7 @@ impl Bolt for WriteFile {
         let is_crowded = self.outputs.len() > MOST_OPEN;
         for (path, output) in self.outputs.iter_mut().filter(|(_, output)| !output.unwritten.is_empty()) {
             output.check_header(path)?;
+            make_folder(&self.names, path)?;
             let written = output.write(path, self.settings.sync);
             output.file.take_if(|_| is_crowded);
             if let Err(Failure::Sync(why)) = &written {

@@ -97,10 +97,7 @@ impl Output {
             self.unwritten.splice(..0, header);
             return drain_into(io::stdout().lock(), &mut self.unwritten).map_err(Failure::Write);
         }
-        let create = || {
-            path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-            open(path).and_then(|file| end_last_line(path, &file).map(|()| file))
-        };
+        let create = || open(path).and_then(|file| end_last_line(path, &file).map(|()| file));
         // One that has been rotated away or removed is begun anew.
         let is_in_place = |file: &File| {
             file.metadata()
