@@ -31,7 +31,9 @@ impl Mosquitto {
     }
 
     fn subscriber(&self) -> Command {
-        let mut command = Command::new("mosquitto_sub");
+        // Its own time limit is a signal, whose handler can deadlock.
+        let mut command = Command::new("timeout");
+        command.args(["-s", "KILL", "10", "mosquitto_sub"]);
         command.args([
             "-p",
             &self.port.to_string(),
