@@ -5,6 +5,10 @@
 listen: 0.0.0.0:6627
 # The address at which the other hosts reach this one.
 advertise: THIS_HOST
+# Where it serves DRPC over HTTPS, or `off`. Give 0.0.0.0:8080 for callers on other hosts.
+#http: 127.0.0.1:8080
+# Names that callers use for it, besides its addresses and those in its certificate.
+#http-hosts: [drpc.example.com]
 
 # The uploads. Back them up with etcd.
 dir: /var/lib/pampero-nimbus

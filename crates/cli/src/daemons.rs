@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use pampero_client::Client;
 use pampero_client::terminal::say;
 use pampero_local::process::Interrupts;
-use pampero_local::{LOG_FORMAT_VARIABLE, LocalCluster, LogFormat, parse_duration};
+use pampero_local::{HttpArgs, LOG_FORMAT_VARIABLE, LocalCluster, LogFormat, parse_duration};
 use pampero_proto::net;
 use pampero_store::{ClusterState, MemoryStore};
 use pampero_supervisor::Stop;
@@ -50,6 +50,8 @@ pub struct NimbusArgs {
     /// The name or address at which supervisors reach this host [default: that of --listen]
     #[arg(long, env = "PAMPERO_ADVERTISE", value_name = "HOST", value_parser = parse_host)]
     advertise: Option<String>,
+    #[command(flatten)]
+    http: HttpArgs,
     /// The folder for uploads
     #[arg(long, env = "PAMPERO_DIR")]
     dir: PathBuf,
@@ -107,6 +109,8 @@ pub struct DevArgs {
     /// Where nimbus serves clients; port 0 takes a free one
     #[arg(long, env = "PAMPERO_LISTEN", value_name = "ADDR", default_value = DEFAULT_NIMBUS)]
     listen: String,
+    #[command(flatten)]
+    http: HttpArgs,
     /// The folder for uploads and logs [default: a temporary one]
     #[arg(long, env = "PAMPERO_DIR")]
     dir: Option<PathBuf>,
@@ -178,17 +182,21 @@ pub async fn nimbus(args: NimbusArgs) -> Result<()> {
     let (mut interrupts, tls) = (Interrupts::listen()?, args.tls.as_deref());
     let (security, listener) = (daemon_security(tls, Role::Nimbus)?, listen(&args.listen, "--listen").await?);
     let bound = listener.local_addr()?;
-    if tls.is_none() {
-        args.common.insecure.allow(bound, &how_to_get_tls(Role::Nimbus))?;
+    let mut site = args.http.listen().await?;
+    let http = site.as_ref().map(|site| site.address);
+    for address in [bound].into_iter().chain(http).filter(|_| tls.is_none()) {
+        args.common.insecure.allow(address, &how_to_get_tls(Role::Nimbus))?;
     }
     let host = args.advertise.unwrap_or_else(|| match bound.ip() {
         any if any.is_unspecified() => rustix::system::uname().nodename().to_string_lossy().into_owned(),
         address => address.to_string(),
     });
+    site.iter_mut().for_each(|site| site.names.push(host.clone()));
     let Some(state) = args.common.open(&args.etcd, tls, &mut interrupts).await? else { return Ok(()) };
-    tracing::info!(listen = %bound, "nimbus started");
+    tracing::info!(listen = %bound, http = http.map(tracing::field::display), "nimbus started");
     let config = pampero_nimbus::Config {
         listener,
+        site,
         advertise: net::address(&host, bound.port()),
         dir: args.dir,
         checkpoints: args.checkpoints,
@@ -242,7 +250,11 @@ pub async fn dev(args: DevArgs) -> Result<()> {
     const SLOTS_EACH: usize = 4;
     let (mut interrupts, listener) = (Interrupts::listen()?, listen(&args.listen, "--listen").await?);
     let remedy = "`dev` has none: use `pampero nimbus` and `pampero supervisor` with --tls.";
-    args.common.insecure.allow(listener.local_addr()?, remedy)?;
+    let site = args.http.listen().await?;
+    let http = site.as_ref().map(|site| site.address);
+    for address in [listener.local_addr()?].into_iter().chain(http) {
+        args.common.insecure.allow(address, remedy)?;
+    }
     let address = listener.local_addr()?.to_string();
     let state = match args.etcd.as_slice() {
         [] => Some(ClusterState::open(Arc::new(MemoryStore::default()), "", Duration::ZERO).await?),
@@ -263,7 +275,10 @@ pub async fn dev(args: DevArgs) -> Result<()> {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         say(format_args!("PAMPERO_NIMBUS={address}"))?;
-        tracing::info!("the cluster is ready: submit to it from another terminal, and stop it with Ctrl-C");
+        tracing::info!(
+            http = http.map(tracing::field::display),
+            "the cluster is ready: submit to it from another terminal, and stop it with Ctrl-C"
+        );
         std::future::pending().await
     };
     let until_interrupted = async {
@@ -275,6 +290,7 @@ pub async fn dev(args: DevArgs) -> Result<()> {
     LocalCluster {
         state,
         listener,
+        site,
         supervisors,
         slots_each: SLOTS_EACH,
         capacity_each: pampero_supervisor::capacity(),

@@ -1,4 +1,4 @@
-//! What `list`, `describe`, `cluster` and `logs` print.
+//! What `list`, `describe`, `get-errors`, `cluster` and `logs` print.
 
 use anyhow::Result;
 use pampero_client::terminal::{self, duration, note, number, plural, say, table};
@@ -9,6 +9,7 @@ use pampero_topology::status::{
 };
 use pampero_topology::{InvalidInput, Kind};
 use serde_json::json;
+use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 #[derive(Clone, Copy, clap::Args)]
@@ -116,10 +117,19 @@ pub fn describe(topology: &TopologyStatus) -> String {
             topology.workers.iter().map(row),
         ),
     ];
-    sections.extend(topology.workers.iter().filter_map(|worker| match (&worker.fault, &worker.last_crash) {
+    sections.extend(troubles(topology));
+    sections.join("\n\n")
+}
+
+fn faults(topology: &TopologyStatus) -> impl Iterator<Item = String> {
+    topology.workers.iter().filter_map(|worker| match (&worker.fault, &worker.last_crash) {
         (Some(fault), _) => Some(terminal::fault(worker, fault, true)),
         (None, crash) => Some(format!("Last crash of {}", terminal::fault(worker, crash.as_ref()?, true))),
-    }));
+    })
+}
+
+fn troubles(topology: &TopologyStatus) -> Vec<String> {
+    let mut sections = Vec::from_iter(faults(topology));
     if !topology.errors.is_empty() {
         let lines = topology.errors.iter().map(|error| {
             let times =
@@ -134,7 +144,19 @@ pub fn describe(topology: &TopologyStatus) -> String {
         });
         sections.push(format!("Latest errors:{}", lines.collect::<String>()));
     }
-    sections.join("\n\n")
+    sections
+}
+
+/// The JSON begins with Storm's keys, which have each component's last error.
+pub fn errors(topology: &TopologyStatus, format: Format) -> Result<()> {
+    let TopologyStatus { name, errors, .. } = topology;
+    let last = BTreeMap::from_iter(errors.iter().map(|error| (&error.component, &error.message)));
+    let faults = Vec::from_iter(faults(topology));
+    let report = json!({"Topology Name": name, "Comp-Errors": last, "errors": errors, "faults": faults});
+    format.show(&report, |_| match troubles(topology).as_slice() {
+        [] => format!("`{name}` has no errors"),
+        sections => sections.join("\n\n"),
+    })
 }
 
 pub fn cluster(cluster: &ClusterStatus) -> String {

@@ -1,6 +1,7 @@
 //! The `pampero` command: its flags, and which crate each subcommand calls.
 
 mod authoring;
+mod call;
 mod certs;
 mod config;
 mod connection;
@@ -9,6 +10,7 @@ mod doctor;
 mod executable;
 mod health;
 mod inspect;
+mod log_level;
 mod operate;
 mod topologies;
 mod workers;
@@ -17,18 +19,15 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use daemons::{DevArgs, NimbusArgs, SupervisorArgs};
 use inspect::{Format, LogsArgs};
-use operate::{DrainArgs, RebalanceArgs};
+use operate::{DrainArgs, KillArgs, RebalanceArgs};
 use pampero_client::Client;
 use pampero_client::terminal::say;
-use pampero_local::{
-    DEFAULT_NIMBUS, Logging, RunArgs, SubmitArgs, TopologyArgs, parse_duration, parse_nimbus, process,
-};
+use pampero_local::{DEFAULT_NIMBUS, Logging, RunArgs, SubmitArgs, TopologyArgs, parse_nimbus, process};
 use pampero_supervisor::LOG_WRITER_COMMAND;
 use pampero_worker::WorkerArgs;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 /// A distributed stream processor with Apache Storm's model
 #[derive(Parser)]
@@ -108,17 +107,23 @@ enum ClientCommand {
     Cluster(Format),
     /// Show the logs and output of a topology's workers
     Logs(LogsArgs),
+    /// Change what a running topology's workers log, or show what has been changed
+    #[command(alias = "set_log_level", alias = "set-log-level")]
+    LogLevel(log_level::LogLevelArgs),
+    /// Show a topology's faults and latest errors
+    GetErrors {
+        name: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Call a function that a topology serves, and print its answer
+    Call(call::CallArgs),
     /// Let a topology's spouts emit
     Activate { name: String },
     /// Stop a topology's spouts; what is in flight carries on
     Deactivate { name: String },
     /// Drain a topology, stop its workers and forget all but its last checkpoint
-    Kill {
-        name: String,
-        /// The longest to wait for tuples in flight [default: the topology's timeout]
-        #[arg(short, long, value_name = "SECS", value_parser = parse_duration)]
-        wait: Option<Duration>,
-    },
+    Kill(KillArgs),
     /// Copy a running topology's state to a folder of its own, and print where that is
     Savepoint {
         name: String,
@@ -193,13 +198,16 @@ async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
         }
         ClientCommand::Cluster(format) => format.show(&client.cluster().await?, inspect::cluster),
         ClientCommand::Logs(args) => inspect::logs(client, args).await,
+        ClientCommand::LogLevel(args) => log_level::run(client, args).await,
+        ClientCommand::GetErrors { name, format } => inspect::errors(&client.describe(&name).await?, format),
+        ClientCommand::Call(args) => call::run(client, args).await,
         ClientCommand::Activate { name } => {
             Ok(say(format!("activated `{}`", client.set_active(&name, true).await?.name))?)
         }
         ClientCommand::Deactivate { name } => {
             Ok(say(format!("deactivated `{}`", client.set_active(&name, false).await?.name))?)
         }
-        ClientCommand::Kill { name, wait } => operate::kill(client, &name, wait).await,
+        ClientCommand::Kill(args) => operate::kill(client, args).await,
         ClientCommand::Savepoint { name, format } => operate::savepoint(client, &name, format).await,
         ClientCommand::Rebalance(args) => operate::rebalance(client, args).await,
         ClientCommand::Drain(args) => operate::drain(client, args).await,

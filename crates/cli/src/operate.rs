@@ -1,10 +1,10 @@
 //! The commands that wait for a drain: `kill`, `rebalance` and `drain`.
 
 use crate::inspect::Format;
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use pampero_client::terminal::explaining;
 use pampero_client::terminal::{self, note, plural, say};
-use pampero_client::{Client, Rebalanced};
+use pampero_client::{Client, NoSuchTopology, Rebalanced};
 use pampero_local::parse_duration;
 use pampero_topology::status::{Status, TopologyStatus};
 use pampero_topology::{InvalidInput, limits};
@@ -13,17 +13,34 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 #[derive(clap::Args)]
+pub struct KillArgs {
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
+    /// The longest to wait for tuples in flight [default: the topology's timeout]
+    #[arg(short, long, alias = "wait-time-secs", value_name = "SECS", value_parser = parse_duration)]
+    wait: Option<Duration>,
+    /// Go on after one that cannot be killed, and exit 0 if it is merely not there
+    #[arg(short, long)]
+    ignore_errors: bool,
+}
+
+#[derive(clap::Args)]
 pub struct RebalanceArgs {
     name: String,
     /// The number of worker processes
-    #[arg(short = 'n', long, value_name = "WORKERS", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::TASKS)))]
+    #[arg(short = 'n', long, alias = "num-workers", value_name = "WORKERS", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::TASKS)))]
     workers: Option<u32>,
     /// A component's number of executors; repeat it for others
-    #[arg(short, long = "executors", value_name = "COMPONENT=EXECUTORS", value_parser = parse_executors)]
+    #[arg(short, long = "executors", alias = "executor", value_name = "COMPONENT=EXECUTORS", value_parser = parse_executors)]
     executors: Vec<(String, u32)>,
     /// The longest to wait for tuples in flight [default: the topology's timeout]
-    #[arg(short, long, value_name = "SECS", value_parser = parse_duration)]
+    #[arg(short, long, alias = "wait-time-secs", value_name = "SECS", value_parser = parse_duration)]
     wait: Option<Duration>,
+    /// Storm's, and refused with advice.
+    #[arg(short, long, hide = true)]
+    resources: Option<String>,
+    #[arg(short, long, hide = true)]
+    topology_conf: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -52,7 +69,23 @@ pub async fn savepoint(mut client: Client, name: &str, format: Format) -> Result
     format.show(&json!({"location": location}), |_| location.clone())
 }
 
-pub async fn kill(mut client: Client, name: &str, wait: Option<Duration>) -> Result<()> {
+pub async fn kill(mut client: Client, KillArgs { names, wait, ignore_errors }: KillArgs) -> Result<()> {
+    let mut outcome = Ok(());
+    for name in &names {
+        match kill_one(&mut client, name, wait).await {
+            Err(error) if ignore_errors => {
+                note(format_args!("warning: {error:#}"));
+                if !error.is::<NoSuchTopology>() {
+                    outcome = Err(anyhow!("not every topology was killed"));
+                }
+            }
+            killed => killed?,
+        }
+    }
+    outcome
+}
+
+async fn kill_one(client: &mut Client, name: &str, wait: Option<Duration>) -> Result<()> {
     let why = format!(
         "waiting for `{name}` to drain and stop; `pampero kill {name} -w 0` does not wait for tuples"
     );
@@ -74,7 +107,14 @@ pub async fn kill(mut client: Client, name: &str, wait: Option<Duration>) -> Res
 }
 
 pub async fn rebalance(mut client: Client, args: RebalanceArgs) -> Result<()> {
-    let RebalanceArgs { name, workers, executors, wait } = args;
+    let RebalanceArgs { name, workers, executors, wait, resources, topology_conf } = args;
+    let resources = resources.map(|_| "resources (-r); change the components' `cpu` and `memory`");
+    if let Some(advice) =
+        resources.or(topology_conf.map(|_| "settings (-t); change them in the topology or with --set"))
+    {
+        let why = format!("a rebalance does not change {advice}, and use `pampero submit --replace`");
+        return Err(InvalidInput::new(why).into());
+    }
     let mut by_name = BTreeMap::new();
     if let Some((twice, _)) =
         executors.into_iter().find(|(name, count)| by_name.insert(name.clone(), *count).is_some())

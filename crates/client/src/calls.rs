@@ -1,11 +1,12 @@
 use anyhow::{Context, Result, anyhow};
 use futures_util::stream::{self, FuturesUnordered, StreamExt};
 use pampero_proto::net::{self, DialError};
+use pampero_proto::v1::drpc_client::DrpcClient;
 use pampero_proto::v1::nimbus_client::NimbusClient;
 use pampero_proto::v1::{self, Chunk, TopologyRef};
 use pampero_tls::Security;
 use pampero_topology::status::{ClusterStatus, Fault, TopologyStatus};
-use pampero_topology::{Definition, InvalidInput, Platform, Program, Start, UploadId};
+use pampero_topology::{Definition, InvalidInput, Platform, Program, Reply, Start, UploadId};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -255,6 +256,40 @@ impl Client {
             .call(async |nimbus| nimbus.describe_cluster(v1::DescribeClusterRequest {}).await)
             .await?
             .into())
+    }
+
+    /// Returns the levels that are then set.
+    pub async fn set_log_levels(
+        &mut self,
+        name: &str,
+        set: Vec<v1::LogLevelSetting>,
+        reset: Vec<String>,
+    ) -> Result<Vec<v1::LogLevelSetting>> {
+        let request = v1::SetLogLevelsRequest { name: name.to_owned(), set, reset };
+        Ok(self.call(async |nimbus| nimbus.set_log_levels(request.clone()).await).await?.levels)
+    }
+
+    /// Unlike the others this is sent once, since it may not be safe to repeat. Any nimbus can take it.
+    pub async fn call_function(&mut self, function: String, args: String) -> Result<Reply> {
+        let is_standby = |(_, status): &(String, Status)| status.metadata().contains_key(net::STANDBY_HEADER);
+        let address = match find_leader(&self.addresses, &self.security).await {
+            Ok((address, _)) => Some(address),
+            Err(failures) => failures.into_iter().find(is_standby).map(|(address, _)| address),
+        };
+        if address.is_none() {
+            self.call(async |nimbus| nimbus.ping(v1::PingRequest {}).await).await?;
+        }
+        let address =
+            address.or(self.leader.take().map(|(address, _)| address)).context("no nimbus answers")?;
+        let failed = |why: String| anyhow!("no answer from nimbus at {address}: {why}");
+        let line = net::connect(&address, &self.security, net::Expect::Nimbus)
+            .await
+            .map_err(|why| failed(why.into()))?;
+        let mut drpc = DrpcClient::new(line).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+        match drpc.call(v1::CallRequest { function, args }).await {
+            Ok(reply) => Ok(reply.into_inner().into()),
+            Err(status) => Err(failed(net::explain(&refusal(status)?))),
+        }
     }
 
     pub async fn examine(&mut self) -> Result<v1::Examination> {

@@ -2,6 +2,7 @@
 //! struct, which is what a YAML file fills in, and whose comments are its reference.
 
 mod aggregate;
+mod drpc;
 mod file;
 mod generate;
 mod join;
@@ -13,6 +14,7 @@ mod window;
 mod write;
 
 pub use aggregate::Aggregate;
+pub use drpc::{Drpc, DrpcSettings, Return, ReturnSettings};
 pub use file::{FileSettings, ReadFile};
 pub use generate::{Generate, GenerateSettings};
 pub use join::{Join, JoinSettings, JoinSide};

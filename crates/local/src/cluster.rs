@@ -1,5 +1,6 @@
 use anyhow::{Context, Result};
 use futures_util::future::{FutureExt, try_join_all};
+use pampero_proto::net::Site;
 use pampero_store::ClusterState;
 use pampero_supervisor::{Stop, WorkerSettings};
 use pampero_tls::Security;
@@ -13,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 pub struct LocalCluster {
     pub state: ClusterState,
     pub listener: TcpListener,
+    pub site: Option<Site>,
     pub supervisors: usize,
     pub slots_each: usize,
     pub capacity_each: Resources,
@@ -24,7 +26,7 @@ pub struct LocalCluster {
 impl LocalCluster {
     /// Runs the cluster for as long as `work` takes, and then stops every worker.
     pub async fn run_while<T>(self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let Self { state, listener, supervisors, slots_each, capacity_each, dir, variables } = self;
+        let Self { state, listener, site, supervisors, slots_each, capacity_each, dir, variables } = self;
         let workers = WorkerSettings { attached: true, variables, ..WorkerSettings::default() };
         let (mut held, mut configs) = (Vec::new(), Vec::new());
         for number in 1..=supervisors {
@@ -46,6 +48,7 @@ impl LocalCluster {
         let config = pampero_nimbus::Config {
             advertise: listener.local_addr()?.to_string(),
             listener,
+            site,
             dir: dir.join("nimbus"),
             checkpoints: None,
             security: Security::default(),

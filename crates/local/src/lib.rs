@@ -3,6 +3,7 @@
 
 mod args;
 mod cluster;
+mod http;
 mod logging;
 pub mod process;
 mod run;
@@ -13,6 +14,7 @@ pub use args::{
     DEFAULT_NIMBUS, DEFINITION_COMMAND, RunArgs, StartArgs, TopologyArgs, parse_duration, parse_nimbus,
 };
 pub use cluster::LocalCluster;
+pub use http::HttpArgs;
 pub use logging::{LOG_FORMAT_VARIABLE, LogFormat, Logging};
 pub use run::run;
 pub use submit::{SubmitArgs, submit};

@@ -4,9 +4,12 @@ use anyhow::Result;
 use pampero_client::terminal::note;
 use pampero_runtime::mask_secrets;
 use pampero_topology::InvalidInput;
+use pampero_worker::LogFilter;
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
 
 /// How a supervisor's format reaches its workers.
 pub const LOG_FORMAT_VARIABLE: &str = "PAMPERO_LOG_FORMAT";
@@ -46,14 +49,14 @@ impl Logging {
         if let Self::Daemon(_) = self {
             filter = filter.add_directive("audit=info".parse()?);
         }
-        let logger = tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(|| MaskedStderr)
-            .log_internal_errors(false);
+        let logger = tracing_subscriber::registry().with(LogFilter(filter));
+        let lines = tracing_subscriber::fmt::layer().with_writer(|| MaskedStderr).log_internal_errors(false);
         // A Rust topology may have set up logging of its own, which then stays.
         match self.is_json() {
-            true => logger.json().flatten_event(true).try_init().ok(),
-            false => logger.with_target(false).with_ansi(io::stderr().is_terminal()).try_init().ok(),
+            true => logger.with(lines.json().flatten_event(true)).try_init().ok(),
+            false => {
+                logger.with(lines.with_target(false).with_ansi(io::stderr().is_terminal())).try_init().ok()
+            }
         };
         Ok(())
     }

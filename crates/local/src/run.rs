@@ -38,7 +38,8 @@ pub async fn run(topology: Topology, program: Program, params: Params, args: &Ru
                 .map_err(|why| InvalidInput::new(format!("cannot write {}: {why}", path.display())))?;
         }
     }
-    let outcome = if args.topology.workers.is_none() {
+    // Calls come through a nimbus.
+    let outcome = if args.topology.workers.is_none() && graph.functions().next().is_none() {
         let keeping = shelf.as_ref().map(|shelf| Keeping {
             plan: Checkpointing { discard, ..Checkpointing::new(&shelf.store, &graph.name, shelf.run) },
             wishes: Wishes::default(),
@@ -47,6 +48,7 @@ pub async fn run(topology: Topology, program: Program, params: Params, args: &Ru
         });
         in_process(topology, keeping, args.duration, &mut interrupts).await
     } else {
+        graph.workers = args.topology.workers.unwrap_or(1);
         graph.checkpoints = shelf.as_ref().map(|shelf| shelf.store.clone());
         let start = shelf.as_ref().map(|shelf| shelf.start.clone());
         let discard = if start == Some(Start::Fresh) { Vec::new() } else { discard };
@@ -153,6 +155,7 @@ async fn with_workers(
     graph.workers = graph.workers.min(graph.executors());
     let cluster = LocalCluster {
         state,
+        site: crate::http::for_run(graph, listener.local_addr()?).await?,
         listener,
         supervisors: 1,
         slots_each: graph.workers as usize,

@@ -1,6 +1,6 @@
 //! Who may call what, and the record of who changed what.
 
-use crate::cluster::{Command, Rebalance};
+use crate::cluster::{Command, Rebalance, SetLogLevels};
 use pampero_proto::net::Caller;
 use pampero_proto::net::health::is_health_method;
 use pampero_tls::{Identity, Role};
@@ -9,17 +9,18 @@ use pampero_tls::{Identity, Role};
 pub fn may_call(Identity { role, .. }: &Identity, method: &str) -> bool {
     match method.strip_prefix("pampero.v1.").and_then(|method| method.split_once('/')) {
         Some(("Nimbus", "Ping" | "DescribeCluster" | "Examine")) => role.is_person() || role.is_daemon(),
-        Some(("Nimbus", "List" | "Describe" | "ReadLog")) => role.is_person(),
+        Some(("Nimbus", "List" | "Describe" | "ReadLog") | ("Drpc", "Call")) => role.is_person(),
         Some((
             "Nimbus",
-            "Upload" | "Submit" | "Activate" | "Deactivate" | "Kill" | "Rebalance" | "Replace" | "Savepoint",
+            "Upload" | "Submit" | "Activate" | "Deactivate" | "Kill" | "Rebalance" | "Replace" | "Savepoint"
+            | "SetLogLevels",
         )) => {
             matches!(role, Role::User | Role::Admin)
         }
         Some(("Nimbus", _)) => *role == Role::Admin,
         Some(("Supervision", "Attend")) => *role == Role::Supervisor,
         Some(("Supervision", "Download")) => role.is_daemon(),
-        Some(("Supervision", "CheckPlacement")) => *role == Role::Worker,
+        Some(("Supervision", "CheckPlacement") | ("Drpc", "Serve")) => *role == Role::Worker,
         Some(("Standby", _)) => *role == Role::Nimbus,
         _ => is_health_method(method) && (role.is_person() || role.is_daemon()),
     }
@@ -50,11 +51,27 @@ pub fn audit(caller: &Caller, command: &Command, outcome: &str) {
                 Vec::from_iter(workers.map(|count| format!("workers {count}")).into_iter().chain(executors));
             ("rebalance", Some(asked.join(", ")))
         }
+        Command::SetLogLevels(SetLogLevels { set, reset, .. }) => {
+            let set = set.iter().map(|(logger, (level, _))| format!("{logger}={level}"));
+            (
+                "log-level",
+                Some(Vec::from_iter(set.chain(reset.iter().map(|it| format!("reset {it}")))).join(", ")),
+            )
+        }
         Command::Drain { supervisor, drained } => {
             (if *drained { "drain" } else { "undo-drain" }, Some(supervisor.clone()))
         }
     };
+    record(caller, action, command.topology(), detail, outcome);
+}
+
+/// Only a call that is denied is worth a line.
+pub fn audit_call(caller: &Caller, topology: &str, function: &str) {
+    record(caller, "call", Some(topology), Some(function.to_owned()), "denied");
+}
+
+fn record(caller: &Caller, action: &str, topology: Option<&str>, detail: Option<String>, outcome: &str) {
     let user = caller.identity.as_ref().map_or("(no TLS)", |identity| &identity.name);
     let role = caller.identity.as_ref().map(|identity| tracing::field::display(identity.role));
-    tracing::info!(target: "audit", user, role, from = %caller.address, action, topology = command.topology(), detail, "{outcome}");
+    tracing::info!(target: "audit", user, role, from = %caller.address, action, topology, detail, "{outcome}");
 }

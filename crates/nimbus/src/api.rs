@@ -1,11 +1,11 @@
 //! The service that clients call.
 
 use crate::Nimbus;
-use crate::cluster::{Cluster, Command, Rebalance, Refusal, Replace, Starting};
+use crate::cluster::{Cluster, Command, Rebalance, Refusal, Replace, SetLogLevels, Starting};
 use crate::uploads::upload_id;
 use pampero_proto::net::{Caller, protocol};
 use pampero_proto::v1::{self, nimbus_server};
-use pampero_store::{Replacing, StoreError, topology_id};
+use pampero_store::{LogSetting, Replacing, StoreError, topology_id};
 use pampero_topology::status::{self, ClusterStatus, TopologyStatus};
 use pampero_topology::{Graph, Start, UploadId};
 use std::time::{Duration, Instant};
@@ -282,6 +282,23 @@ impl nimbus_server::Nimbus for Nimbus {
 
     async fn examine(&self, _: Request<v1::ExamineRequest>) -> Answer<v1::Examination> {
         Ok(Response::new(self.examine_daemons(&*self.term()?).await))
+    }
+
+    async fn set_log_levels(&self, request: Request<v1::SetLogLevelsRequest>) -> Answer<v1::LogLevels> {
+        let (caller, v1::SetLogLevelsRequest { name, set, reset }) =
+            (Caller::of(&request)?, request.into_inner());
+        let set = set.into_iter().map(|it| Ok((it.logger, (it.level.parse()?, it.for_ms))));
+        let set = set.collect::<Result<_, String>>().map_err(Status::invalid_argument)?;
+        self.command(&caller, Command::SetLogLevels(SetLogLevels { name: name.clone(), set, reset })).await?;
+        let in_force = |cluster: &Cluster, now: u64| {
+            let wire = |(logger, it): (&String, &LogSetting)| v1::LogLevelSetting {
+                logger: logger.clone(),
+                level: it.level.to_string(),
+                for_ms: it.until_ms.map(|until_ms| until_ms.saturating_sub(now)),
+            };
+            cluster.find_running(&name).map(|(_, it)| it.log_levels.iter().map(wire).collect())
+        };
+        Ok(Response::new(v1::LogLevels { levels: self.term()?.ask(in_force)? }))
     }
 
     async fn read_log(&self, request: Request<v1::LogRequest>) -> Answer<v1::LogPart> {

@@ -2,11 +2,13 @@
 //!
 //! `cluster` makes every decision, with no I/O. `term` stores those decisions while this nimbus
 //! leads, `standby` keeps it ready to, and `api` and `supervision` are the gRPC services.
+//! `drpc` passes calls on to the topologies that serve them.
 
 mod access;
 mod api;
 #[doc(hidden)]
 pub mod cluster;
+mod drpc;
 mod examine;
 mod scheduler;
 mod standby;
@@ -15,14 +17,18 @@ mod term;
 mod uploads;
 
 use anyhow::{Context, Result};
+use axum::http::StatusCode;
 use cluster::DefaultStore;
+use drpc::Exchange;
 use pampero_proto::net;
 use pampero_proto::net::health::{self, Health};
+use pampero_proto::v1::drpc_server::DrpcServer;
 use pampero_proto::v1::nimbus_server::NimbusServer;
 use pampero_proto::v1::standby_server::StandbyServer;
 use pampero_proto::v1::supervision_server::SupervisionServer;
 use pampero_store::{Assignment, ClusterState, Mirror, NimbusRecord, StoreError, Version, leader_address};
 use pampero_tls::Security;
+use pampero_topology::limits;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,6 +47,8 @@ pub struct Config {
     pub listener: TcpListener,
     /// The `HOST:PORT` at which supervisors reach the listener.
     pub advertise: String,
+    /// Where it serves HTTP, if it does.
+    pub site: Option<net::Site>,
     pub dir: PathBuf,
     /// The store of topologies that name none. Without it, that is a folder in `dir`, on this host alone.
     pub checkpoints: Option<String>,
@@ -61,6 +69,7 @@ struct Nimbus {
     leader: Mirror<NimbusRecord>,
     nimbuses: Mirror<NimbusRecord>,
     assignments: Mirror<Assignment>,
+    exchange: Arc<Exchange>,
 }
 
 /// Serves, as the leader or as a standby, until `stop` is done.
@@ -72,6 +81,7 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
         location: std::path::absolute(config.dir.join("checkpoints"))?.to_string_lossy().into_owned(),
         only_on: config.advertise.rsplit_once(':').map(|(host, _)| host.trim_matches(['[', ']']).to_owned()),
     };
+    let (assignments, stopped) = (state.assignments(), CancellationToken::new());
     let nimbus = Nimbus {
         state: state.clone(),
         default_store: config
@@ -84,19 +94,23 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
         health,
         leader: state.leader(),
         nimbuses: state.nimbuses(),
-        assignments: state.assignments(),
+        exchange: Exchange::new(assignments.clone(), stopped.clone()),
+        assignments,
     };
     let routes = routes
         .add_service(NimbusServer::new(nimbus.clone()))
         .add_service(StandbyServer::new(nimbus.clone()))
+        .add_service(DrpcServer::new(nimbus.clone()).max_decoding_message_size(limits::ENCODED_TUPLE_BYTES))
         .add_service(
             SupervisionServer::new(nimbus.clone()).max_decoding_message_size(net::MOST_MESSAGE_BYTES),
         );
     let serving = net::serve(config.listener, config.security, Arc::new(access::may_call), routes);
-    let (record, stopped) = (
-        NimbusRecord { address: nimbus.address.clone(), version: Version::current() },
-        CancellationToken::new(),
-    );
+    let record = NimbusRecord { address: nimbus.address.clone(), version: Version::current() };
+    let web = async {
+        if let Some(site) = config.site {
+            site.serve(nimbus.security.clone(), nimbus.web_routes(), stopped.clone()).await;
+        }
+    };
     let work = async {
         let mut leadership = None;
         let outcome = tokio::select! {
@@ -112,10 +126,17 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
         }
         outcome
     };
-    tokio::join!(work, state.register_nimbus(&record, stopped.cancelled())).0
+    tokio::join!(work, web, state.register_nimbus(&record, stopped.cancelled())).0
 }
 
 impl Nimbus {
+    fn web_routes(&self) -> axum::Router {
+        let nothing = async || {
+            net::refusal(StatusCode::NOT_FOUND, "there is nothing here; functions are at /drpc/FUNCTION")
+        };
+        drpc::routes(self.exchange.clone()).fallback(nothing)
+    }
+
     /// Returns only if the store holds something unreadable.
     async fn keep_campaigning(
         &self,

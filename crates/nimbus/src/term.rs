@@ -128,6 +128,7 @@ impl Writer<'_> {
             Command::Savepoint { .. } => "asked for a savepoint",
             Command::Kill { .. } => "draining, to stop",
             Command::Rebalance(_) => "draining, to rebalance",
+            Command::SetLogLevels(_) => "changed log levels",
             Command::Drain { drained: true, .. } => "draining a supervisor",
             Command::Drain { .. } => "a supervisor takes workers again",
         };

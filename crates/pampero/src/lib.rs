@@ -57,7 +57,8 @@ pub use pampero_topology::{
 /// and [`bolt`](components::bolt).
 pub mod components {
     pub use pampero_components::{
-        Aggregate, Count, Format, Join, JoinSide, Level, Log, Parse, Pass, ReadFile, Split, Window, WriteFile,
+        Aggregate, Count, Drpc, Format, Join, JoinSide, Level, Log, Parse, Pass, ReadFile, Return, Split,
+        Window, WriteFile,
     };
     pub use pampero_spec::single::{bolt, spout};
 }
@@ -83,3 +84,7 @@ struct StateExamples;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/windows.md")]
 struct WindowExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/drpc.md")]
+struct DrpcExamples;

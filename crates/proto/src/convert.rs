@@ -1,12 +1,12 @@
 //! Between the generated types and the plain ones that the rest of the code uses.
 
-use crate::v1;
+use crate::v1::{self, reply::Outcome};
 use pampero_tls::Pem;
 use pampero_topology::status::{
     CheckpointStatus, ClusterStatus, ComponentStatus, Fault, Figures, Progress, RecordedError, Stage, Status,
     SupervisorStatus, TopologyStatus, WorkerState, WorkerStatus,
 };
-use pampero_topology::{Kind, Mode, Resources, TaskRange};
+use pampero_topology::{Kind, Mode, Reply, Resources, TaskRange, Trouble};
 
 /// Both ways, for enums whose variants have the same names.
 macro_rules! same_variants {
@@ -30,7 +30,34 @@ same_variants! {
     Mode { Active, Inactive, Draining }
     Stage { Opening, Running, Drained, Finished }
     Status { Starting, Active, Inactive, Failing, Finished, Killed, Rebalancing, Waiting }
+    Trouble { Failed, UnknownFunction, Forbidden, TooLarge, Unavailable, TimedOut, NotTaken }
     WorkerState { Unknown, Starting, Running, Waiting, Stopping, Stopped }
+}
+
+impl From<Reply> for v1::Reply {
+    fn from(plain: Reply) -> Self {
+        let outcome = match plain {
+            Reply::Text(text) => Outcome::Text(text),
+            Reply::Bytes(bytes) => Outcome::Bytes(bytes),
+            Reply::Json(json) => Outcome::Json(json),
+            Reply::Trouble(trouble, message) => {
+                Outcome::Failure(v1::CallFailure { trouble: v1::Trouble::from(trouble).into(), message })
+            }
+        };
+        Self { outcome: Some(outcome) }
+    }
+}
+
+impl From<v1::Reply> for Reply {
+    fn from(wire: v1::Reply) -> Self {
+        match wire.outcome {
+            Some(Outcome::Text(text)) => Self::Text(text),
+            Some(Outcome::Bytes(bytes)) => Self::Bytes(bytes),
+            Some(Outcome::Json(json)) => Self::Json(json),
+            Some(Outcome::Failure(failure)) => Self::Trouble(failure.trouble().into(), failure.message),
+            None => Trouble::Unavailable.because("the reply is empty"),
+        }
+    }
 }
 
 /// Both ways, for structs whose fields have the same names and types.

@@ -7,6 +7,8 @@
 
 mod api;
 pub mod checkpoint;
+#[doc(hidden)]
+pub mod drpc;
 mod exec;
 mod flow;
 mod state;

@@ -39,6 +39,7 @@ pub static BUILTINS: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
     let mut all = Vec::new();
     all.extend(local());
     all.extend(steps());
+    all.extend(drpc());
     all.extend(connectors());
     all.sort_by_key(|builtin| (builtin.kind == Kind::Bolt, builtin.name));
     all
@@ -99,6 +100,14 @@ fn steps() -> [Builtin; 14] {
         step::<SplitSettings, Split>("split", "{field: line, into: word}"),
         bolt("throttle", "{limit: 5, per: 1m, excess: drop, by: [device]}", Throttle::from, throttle),
         step::<WindowSettings, Window>("window", window),
+    ]
+}
+
+fn drpc() -> [Builtin; 2] {
+    let example = "{function: words, gather: list, timeout: 5s}";
+    [
+        spout::<DrpcSettings, _>("drpc", example, Drpc::from, |_, _, _| Some(Double::Messages(None))),
+        bolt::<ReturnSettings, _>("return", "{}", Return::from, sink),
     ]
 }
 

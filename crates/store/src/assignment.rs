@@ -1,7 +1,8 @@
 //! `assignments/NAME`: all that supervisors need to run a topology.
 
 use pampero_topology::{
-    Begun, CheckpointRecord, Checkpointing, Mode, Resources, Start, TaskRange, UploadId, Wishes,
+    Begun, CheckpointRecord, Checkpointing, Function, LogLevel, Mode, Resources, Start, TaskRange, UploadId,
+    Wishes,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -21,6 +22,19 @@ pub struct Assignment {
     /// One for each worker that the topology wants. A worker has the index of its own share.
     pub shares: Vec<Share>,
     pub checkpoints: Option<CheckpointOrders>,
+    /// What its spouts serve. They are here since a standby takes calls too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<Function>,
+    /// By logger.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub log_levels: BTreeMap<String, LogSetting>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogSetting {
+    pub level: LogLevel,
+    /// When the leader takes it out.
+    pub until_ms: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

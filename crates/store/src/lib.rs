@@ -10,7 +10,7 @@ mod records;
 mod state;
 mod uploads;
 
-pub use assignment::{Assignment, CheckpointOrders, Home, Share, Slot, slot_of};
+pub use assignment::{Assignment, CheckpointOrders, Home, LogSetting, Share, Slot, slot_of};
 pub use kv::{Condition, Entry, Lease, Revision, Store, StoreError, Update, Write};
 pub use leases::Leadership;
 pub use memory::MemoryStore;

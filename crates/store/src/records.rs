@@ -5,7 +5,7 @@ use pampero_proto::net::protocol;
 use pampero_topology::status::{
     CheckpointStatus, ComponentStatus, Fault, RecordedError, SavedPositions, WorkerStatus,
 };
-use pampero_topology::{Checkpointing, Guarantee, Mode, Resources, UploadId};
+use pampero_topology::{Checkpointing, Function, Guarantee, Mode, Resources, UploadId};
 use serde::{Deserialize, Serialize};
 
 /// `nimbuses/ADDRESS`, under that nimbus's lease; and `leader`, under a lease of the leader's.
@@ -73,15 +73,19 @@ pub struct TopologyRecord {
 }
 
 impl TopologyRecord {
-    /// See [`Assignment::reserve`].
-    pub fn reserve(&self) -> Vec<UploadId> {
-        let other = match (&self.phase, self.replacement.as_ref().map(|it| &it.step)) {
+    /// The version that is about to come, or may come back.
+    pub fn other_edition(&self) -> Option<&Edition> {
+        match (&self.phase, self.replacement.as_ref().map(|it| &it.step)) {
             (Phase::Rebalancing { resize: Some(resize), .. }, _) | (_, Some(Replacing::Trial(resize))) => {
-                resize.edition.as_ref()
+                resize.edition.as_deref()
             }
             _ => None,
-        };
-        other
+        }
+    }
+
+    /// See [`Assignment::reserve`].
+    pub fn reserve(&self) -> Vec<UploadId> {
+        self.other_edition()
             .into_iter()
             .flat_map(|edition| edition.binary.iter().chain([&edition.definition]))
             .cloned()
@@ -140,6 +144,8 @@ pub struct Edition {
     pub drain_ms: u64,
     pub workers: u32,
     pub checkpoints: Option<Checkpointing>,
+    #[serde(default)]
+    pub functions: Vec<Function>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

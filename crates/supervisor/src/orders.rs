@@ -103,6 +103,11 @@ impl Briefing {
                     on_trial: wishes.on_trial,
                 }
             }),
+            log_levels: assignment
+                .log_levels
+                .into_iter()
+                .map(|(logger, it)| (logger, it.level.to_string()))
+                .collect(),
             nimbuses: self.host.nimbuses.borrow().iter().flat_map(|all| all.keys().cloned()).collect(),
             credentials: self.issued.as_ref().map(|issued| issued.credentials.clone()),
         }

@@ -8,7 +8,7 @@ use rcgen::{Issuer, KeyPair};
 use rustls::Error::InvalidCertificate;
 use rustls::client::Resumption;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::NoServerSessionStorage;
 use rustls::{CertificateError, ClientConfig, ServerConfig};
 use std::io::{self, ErrorKind, Read};
@@ -113,6 +113,8 @@ pub struct Credentials {
     pub identity: Identity,
     pub client: Arc<ClientConfig>,
     pub server: Arc<ServerConfig>,
+    /// The same, for HTTP/1.1.
+    pub web: Arc<ServerConfig>,
     pub(crate) pem: Pem,
     chain: Vec<CertificateDer<'static>>,
     trust: Arc<Trust>,
@@ -138,7 +140,17 @@ impl Credentials {
         let identity = Identity::claimed_by(&chain[0]).ok_or(format!("{CERTIFICATE_FILE} names no role"))?;
         let (client, server) = configure(&trust, chain.clone(), key)
             .map_err(|why| format!("{KEY_FILE} is not the key of {CERTIFICATE_FILE} ({why})"))?;
-        Ok(Self { identity, client: Arc::new(client), server: Arc::new(server), pem, chain, trust })
+        let mut web = server.clone();
+        web.alpn_protocols = vec![b"http/1.1".to_vec(), b"http/1.0".to_vec()];
+        Ok(Self {
+            identity,
+            client: Arc::new(client),
+            server: Arc::new(server),
+            web: Arc::new(web),
+            pem,
+            chain,
+            trust,
+        })
     }
 
     fn check(&self) -> Result<(), rustls::Error> {
@@ -192,6 +204,13 @@ impl Credentials {
     pub fn verify(&self, chain: &[CertificateDer<'_>]) -> Result<Identity, rustls::Error> {
         let (leaf, issuers) = chain.split_first().ok_or(rustls::Error::NoCertificatesPresented)?;
         self.trust.verify(leaf, issuers, UnixTime::now())
+    }
+
+    /// Whether its own certificate was issued for that name or address.
+    pub fn names_host(&self, host: &str) -> bool {
+        let own = webpki::EndEntityCert::try_from(&self.chain[0]).ok();
+        own.zip(ServerName::try_from(host).ok())
+            .is_some_and(|(own, host)| own.verify_is_valid_for_subject_name(&host).is_ok())
     }
 
     /// When the last of the trusted CAs expires.

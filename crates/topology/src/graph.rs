@@ -1,4 +1,4 @@
-use crate::{Clock, DeclaredState, LATE_STREAM, Resources};
+use crate::{Clock, DeclaredState, Function, LATE_STREAM, Resources};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
 use std::{fmt, str::FromStr, time::Duration};
@@ -97,6 +97,8 @@ pub struct Component {
     pub single_task: Option<String>,
     /// Set if it cannot keep every guarantee: the most that it can, and why.
     pub gives: Option<(Guarantee, String)>,
+    /// Set in a spout that serves one.
+    pub function: Option<Function>,
     /// For each executor.
     pub resources: Resources,
 }
@@ -123,6 +125,7 @@ impl Component {
             single_writer: None,
             single_task: None,
             gives: None,
+            function: None,
             resources: Resources::default(),
         }
     }

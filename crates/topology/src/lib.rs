@@ -6,10 +6,12 @@ mod convert;
 mod decode;
 mod definition;
 mod encode;
+mod function;
 mod graph;
 mod keys;
 mod layout;
 pub mod limits;
+mod log_level;
 mod mistake;
 mod owned;
 mod params;
@@ -30,12 +32,14 @@ pub use convert::FromValue;
 pub use decode::{Entries, Malformed, Row, ValueRef};
 pub use definition::{Definition, Platform, Program, UploadId};
 pub use encode::{Bytes, MaybeOwned, ToValue, Values};
+pub use function::{Function, Reply, Trouble};
 pub use graph::{
     Component, DEAD_LETTERS, DEFAULT_STREAM, Graph, Grouping, Guarantee, HangTimeout, Input, Kind, Mode,
     Stream,
 };
 pub use keys::{group_owner, key_group, key_owner};
 pub use layout::{Layout, TaskId, TaskRange};
+pub use log_level::{LogLevel, ROOT_LOGGER, check_logger};
 pub use mistake::{InvalidInput, Unavailable, choices, closest, unknown};
 pub use owned::OwnedRow;
 pub use params::{Overrides, Params};

@@ -37,3 +37,12 @@ pub const TIME_PARTITIONS: usize = 100_000;
 pub const UNCOMMITTED_BYTES: usize = 64 << 20;
 /// The positions that one task puts in a checkpoint, as JSON.
 pub const CHECKPOINT_POSITION_BYTES: usize = 1 << 20;
+/// The arguments of one call of a function.
+pub const ARGS_BYTES: usize = 1 << 20;
+/// The arguments that wait in a nimbus, and the results that wait in a spout's task or for a link.
+pub const CALL_BYTES_IN_ALL: usize = 64 << 20;
+/// A function's timeout, and its queue.
+pub const CALL_TIME: std::time::Duration = std::time::Duration::from_secs(600);
+pub const CALL_QUEUE: u32 = 10_000;
+/// The loggers of one topology that have been given a level.
+pub const LOGGERS: usize = 100;

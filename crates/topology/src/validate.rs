@@ -195,6 +195,7 @@ impl<'a> Check<'a> {
         self.cycles();
         self.size();
         self.problems.extend(crate::validate_state::problems(graph));
+        self.problems.extend(crate::function::problems(graph));
     }
 
     fn settings(&mut self) {

@@ -35,6 +35,9 @@ pub fn wrap(message: Message) -> Envelope {
         }
         Message::Outage { to, of, ongoing } => (0, to, Content::Outage(v1::Outage { of, ongoing })),
         Message::ResetTimeouts { to, roots } => (0, to, Content::ResetTimeouts(v1::Roots { roots })),
+        Message::Result { to, request, value } => {
+            (0, to, Content::Result(v1::RequestResult { request, value }))
+        }
         Message::PeerLost => (0, 0, Content::PeerLost(v1::PeerLost {})),
     };
     Envelope { from, to, attempt, content: Some(content) }
@@ -75,6 +78,7 @@ pub fn unwrap(Envelope { from, to, attempt, content }: Envelope) -> Result<Messa
         },
         Content::Outage(v1::Outage { of, ongoing }) => Message::Outage { to, of, ongoing },
         Content::ResetTimeouts(v1::Roots { roots }) => Message::ResetTimeouts { to, roots },
+        Content::Result(v1::RequestResult { request, value }) => Message::Result { to, request, value },
         Content::PeerLost(_) => Message::PeerLost,
     })
 }

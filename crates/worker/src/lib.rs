@@ -3,6 +3,8 @@
 //! how they are doing. It never talks to etcd.
 
 mod control;
+mod drpc;
+mod log_levels;
 mod registry;
 mod running;
 mod share;
@@ -16,6 +18,8 @@ use running::Running;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
+
+pub use log_levels::LogFilter;
 
 /// What a supervisor starts a worker with.
 #[derive(Debug, Clone, clap::Args)]
@@ -36,6 +40,7 @@ pub struct WorkerArgs {
 pub async fn run(args: WorkerArgs, build: impl FnOnce(&Definition) -> Result<Topology>) -> Result<()> {
     let mut control = Control::start(args.clone());
     let orders = control.next_orders().await?;
+    log_levels::follow(&orders.log_levels);
     let path = &orders.definition_path;
     let definition =
         Definition::from_bytes(&std::fs::read(path).with_context(|| format!("cannot read {path}"))?)?;

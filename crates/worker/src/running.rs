@@ -111,6 +111,7 @@ impl Running {
     }
 
     fn take(&mut self, orders: Orders) -> Result<()> {
+        crate::log_levels::follow(&orders.log_levels);
         let last = std::mem::replace(&mut self.orders, orders).credentials;
         ensure!(
             last.is_some() == self.orders.credentials.is_some(),
@@ -189,7 +190,9 @@ impl Running {
         let stage = if trouble.is_some() { Stage::Opening } else { Stage::Finished };
         let figures = vec![Figures::default(); self.topology.graph().components.len()];
         let mut progress = Progress { stage, figures, fault: trouble, ..Progress::default() };
-        self.shares.values_mut().for_each(|share| progress.absorb(share.review(&self.orders)));
+        self.shares
+            .values_mut()
+            .for_each(|share| progress.absorb(share.review(&self.orders, &self.security)));
         if self.fault != progress.fault {
             self.fault.clone_from(&progress.fault);
             self.fault.iter().for_each(|fault| tracing::warn!("{}", fault.message));

@@ -1,9 +1,12 @@
 //! One share that this worker runs: its engine and its links.
 
+use crate::drpc::Lines;
 use crate::{WorkerArgs, registry};
 use anyhow::Result;
-use pampero_proto::v1::Orders;
+use pampero_proto::v1::{Offer, Orders};
+use pampero_runtime::drpc::Wicket;
 use pampero_runtime::{Engine, Placement, Topology};
+use pampero_tls::Security;
 use pampero_topology::status::{Fault, Progress, SavedPositions, Stage};
 use pampero_topology::{Mode, Wishes};
 use pampero_transport::{Mesh, Peer, Roster, Switchboard};
@@ -26,6 +29,8 @@ pub struct Share {
     /// first trees do not time out while another worker is still being fetched.
     joined: bool,
     down_since: BTreeMap<usize, Instant>,
+    /// For each task that serves a function.
+    lines: Option<Vec<Lines>>,
 }
 
 fn roster(orders: &Orders, this_share: usize) -> Roster {
@@ -62,11 +67,13 @@ impl Share {
             wishes: None,
             joined: false,
             down_since: BTreeMap::new(),
+            lines: None,
         })
     }
 
     /// Follows the orders, and says how it is doing.
-    pub fn review(&mut self, orders: &Orders) -> Progress {
+    pub fn review(&mut self, orders: &Orders, security: &Security) -> Progress {
+        self.keep_lines(orders, security);
         self.roster.send_if_modified(|known| {
             let latest = roster(orders, known.this_share);
             std::mem::replace(known, latest) != *known
@@ -86,6 +93,16 @@ impl Share {
             self.engine.set_wishes(self.wishes.insert(wishes).clone());
         }
         progress
+    }
+
+    fn keep_lines(&mut self, orders: &Orders, security: &Security) {
+        let (share, epoch) = (self.roster.borrow().this_share as u32, self.epoch);
+        let lines = |wicket: Arc<Wicket>| {
+            let (topology_id, function) = (orders.topology_id.clone(), wicket.function.name.clone());
+            Lines::new(wicket, Offer { topology_id, function, share, epoch }, security.clone())
+        };
+        let all = self.lines.get_or_insert_with(|| self.engine.wickets().map(lines).collect());
+        all.iter_mut().for_each(|lines| lines.review(&orders.nimbuses));
     }
 
     fn watch_links(&mut self, orders: &Orders, progress: &mut Progress) {

@@ -187,6 +187,7 @@ impl Bench {
             .args(args)
             .current_dir(&self.folder)
             .env("PAMPERO_NIMBUS", &self.nimbus)
+            .env("PAMPERO_HTTP", "127.0.0.1:0")
             .env("TMPDIR", self.folder.path())
             .envs(self.variables.clone());
         command

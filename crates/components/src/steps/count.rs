@@ -1,3 +1,5 @@
+use crate::drpc::RETURN_INFO;
+use crate::keyed::key_of;
 use pampero_runtime::{BasicBolt, BasicOutput, Declarer, KeyedState, Result, States, Tuple};
 use pampero_topology::ValueRef;
 use schemars::JsonSchema;
@@ -14,7 +16,12 @@ pub struct CountSettings {
     /// The name of the count's field.
     #[serde(default = "default_into")]
     into: String,
+    /// An input whose tuples are looked up and not counted. Each goes out on the stream `answers`, as its key, the
+    /// count and its `return-info`.
+    queries: Option<String>,
 }
+
+const ANSWERS: &str = "answers";
 
 fn default_into() -> String {
     "count".to_owned()
@@ -28,13 +35,33 @@ pub struct Count {
 
 impl Count {
     pub fn by<S: Into<String>>(fields: impl IntoIterator<Item = S>) -> Self {
-        CountSettings { by: fields.into_iter().map(Into::into).collect(), into: default_into() }.into()
+        CountSettings {
+            by: fields.into_iter().map(Into::into).collect(),
+            into: default_into(),
+            queries: None,
+        }
+        .into()
     }
 
     /// Names the count's field. The default is `count`.
     pub fn named(mut self, field: impl Into<String>) -> Self {
         self.settings.into = field.into();
         self
+    }
+
+    /// The tuples of this component are looked up and not counted. Each goes out on the stream `answers`, as
+    /// its key, the count and its `return-info`.
+    pub fn queries(mut self, component: impl Into<String>) -> Self {
+        self.settings.queries = Some(component.into());
+        self
+    }
+
+    #[inline(never)]
+    fn answer(&self, query: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
+        let mut values = key_of(query, &self.settings.by)?;
+        let count = self.counts.get(values.as_slice()).copied().unwrap_or(0);
+        values.extend([ValueRef::Int(count), query.get(RETURN_INFO)?]);
+        out.emit_to(ANSWERS, values.as_slice())
     }
 }
 
@@ -46,8 +73,12 @@ impl From<CountSettings> for Count {
 
 impl BasicBolt for Count {
     fn declare(&self, declarer: &mut Declarer) {
-        let CountSettings { by, into } = &self.settings;
+        let CountSettings { by, into, queries } = &self.settings;
         declarer.reads(by).fields(by.iter().chain([into])).keeps_state_by(by).never_blocks();
+        if let Some(queries) = queries {
+            declarer.input(queries.as_str()).reads([RETURN_INFO]);
+            declarer.stream(ANSWERS, by.iter().chain([into]).map(String::as_str).chain([RETURN_INFO]));
+        }
     }
 
     fn state(&mut self, states: &mut States<'_>) {
@@ -55,6 +86,9 @@ impl BasicBolt for Count {
     }
 
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
+        if self.settings.queries.as_deref().is_some_and(|queries| queries == input.source()) {
+            return self.answer(input, out);
+        }
         let mut values = SmallVec::<[ValueRef<'_>; 4]>::new();
         for field in &self.settings.by {
             values.push(input.get(field)?);

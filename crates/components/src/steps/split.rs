@@ -1,4 +1,6 @@
+use crate::keyed::{Key, key_of};
 use pampero_runtime::{BasicBolt, BasicOutput, Declarer, Result, Tuple};
+use pampero_topology::ValueRef;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,6 +16,9 @@ pub struct SplitSettings {
     /// Splits at this text, keeping case and empty pieces, instead of into words.
     #[serde(default, deserialize_with = "separator")]
     separator: Option<String>,
+    /// Fields of the input to emit after each word.
+    #[serde(default)]
+    keep: Vec<String>,
 }
 
 fn separator<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
@@ -34,13 +39,44 @@ pub struct Split {
 
 impl Split {
     pub fn new(field: impl Into<String>, into: impl Into<String>) -> Self {
-        SplitSettings { field: field.into(), into: into.into(), separator: None }.into()
+        SplitSettings { field: field.into(), into: into.into(), separator: None, keep: Vec::new() }.into()
     }
 
     /// Splits at this text, keeping case and empty pieces, instead of into words.
     pub fn separator(mut self, separator: impl Into<String>) -> Self {
         self.settings.separator = Some(separator.into());
         self
+    }
+
+    /// Emits these fields of the input after each word.
+    pub fn keep<S: Into<String>>(mut self, fields: impl IntoIterator<Item = S>) -> Self {
+        self.settings.keep = fields.into_iter().map(Into::into).collect();
+        self
+    }
+
+    #[inline(always)]
+    fn split(&mut self, text: &str, mut emit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+        if let Some(separator) = &self.settings.separator {
+            return text.split(separator).try_for_each(emit);
+        }
+        for word in text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()) {
+            if word.is_ascii() {
+                word.clone_into(&mut self.lowered);
+                self.lowered.make_ascii_lowercase();
+            } else {
+                self.lowered = word.to_lowercase();
+            }
+            emit(&self.lowered)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn split_keeping(&mut self, text: &str, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
+        let kept = key_of(input, &self.settings.keep)?;
+        self.split(text, |word| {
+            out.emit(Key::from_iter([ValueRef::Str(word)].into_iter().chain(kept.iter().cloned())).as_slice())
+        })
     }
 }
 
@@ -52,24 +88,20 @@ impl From<SplitSettings> for Split {
 
 impl BasicBolt for Split {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.reads([&self.settings.field]).fields([&self.settings.into]).never_blocks();
+        let SplitSettings { field, into, keep, .. } = &self.settings;
+        declarer.reads([field]).reads(keep).fields([into].into_iter().chain(keep)).never_blocks();
     }
 
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
         let text: &str = input.get(&self.settings.field)?;
-        if let Some(separator) = &self.settings.separator {
-            return text.split(separator).try_for_each(|piece| out.emit([piece]));
+        if !self.settings.keep.is_empty() {
+            return self.split_keeping(text, input, out);
         }
-        for word in text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()) {
-            if word.is_ascii() {
-                word.clone_into(&mut self.lowered);
-                self.lowered.make_ascii_lowercase();
-            } else {
-                self.lowered = word.to_lowercase();
-            }
-            out.emit([&self.lowered])?;
-        }
-        Ok(())
+        self.split(
+            text,
+            #[inline(always)]
+            |word| out.emit([word]),
+        )
     }
 }
 
@@ -91,6 +123,13 @@ mod tests {
         let mut split = BoltTest::open(Split::new("line", "cell").separator(","), ["line"]).unwrap();
         split.send(["A,,1"]);
         assert_eq!(split.values(), [values!["A"], values![""], values!["1"]]);
+    }
+
+    #[test]
+    fn kept_fields_follow_each_word() {
+        let mut split = BoltTest::open(Split::new("line", "word").keep(["n"]), ["n", "line"]).unwrap();
+        split.send((7, "a b"));
+        assert_eq!(split.values(), [values!["a", 7], values!["b", 7]]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What clients ask for.
 
 use super::planning::{Supposing, rehome};
-use super::{Cluster, Rebalance, Replace, Starting};
+use super::{Cluster, Rebalance, Replace, SetLogLevels, Starting};
 use crate::scheduler::{self, Plan, Welcome};
 use pampero_store::{Assignment, Change, Home, Phase, Share, Stored, TopologyRecord};
 use pampero_topology::status::{ComponentStatus, SavedPositions, Status};
@@ -32,6 +32,7 @@ pub enum Command {
         wait_ms: Option<u64>,
     },
     Rebalance(Rebalance),
+    SetLogLevels(SetLogLevels),
     Drain {
         supervisor: String,
         drained: bool,
@@ -47,6 +48,7 @@ impl Command {
             Self::SetActive { name, .. } | Self::Kill { name, .. } | Self::Savepoint { name, .. } => {
                 Some(name)
             }
+            Self::SetLogLevels(request) => Some(&request.name),
             Self::Drain { .. } => None,
         }
     }
@@ -135,6 +137,7 @@ impl Cluster {
             }
             Command::Submit { id, owner, graph, definition, binary, active, starting } => {
                 self.check_name_is_free(now_ms, &graph.name)?;
+                self.check_functions_are_free(graph)?;
                 let record = new_record(now_ms, id, owner.clone(), graph, *active);
                 let assignment = Assignment {
                     topology_id: id.clone(),
@@ -146,6 +149,8 @@ impl Cluster {
                     executors: graph.components.iter().map(|component| component.executors).collect(),
                     shares: scheduler::partition(graph, &[]),
                     checkpoints: self.checkpoint_orders(graph, starting)?,
+                    functions: graph.functions().cloned().collect(),
+                    log_levels: Default::default(),
                 };
                 (&graph.name, self.admit(now_ms, &graph.name, record, assignment)?)
             }
@@ -158,6 +163,7 @@ impl Cluster {
             Command::Replace(replace) => (&replace.graph.name, self.replace(now_ms, replace)?),
             Command::Savepoint { name, location } => (name, self.ask_for_savepoint(name, location)?),
             Command::Rebalance(rebalance) => (&rebalance.graph.name, self.rebalance(now_ms, rebalance)?),
+            Command::SetLogLevels(request) => (&request.name, self.set_log_levels(now_ms, request)?),
             Command::Drain { supervisor, drained } => {
                 if *drained {
                     self.check_can_empty(now_ms, supervisor)?;

@@ -6,6 +6,8 @@
 mod checkpoints;
 mod commands;
 mod describe;
+mod functions;
+mod log_levels;
 mod planning;
 mod positions;
 mod rebalance;
@@ -15,6 +17,7 @@ mod strikes;
 
 pub use checkpoints::{DefaultStore, Starting};
 pub use commands::{Command, Refusal};
+pub use log_levels::SetLogLevels;
 pub use rebalance::Rebalance;
 pub use replace::Replace;
 

@@ -1,5 +1,6 @@
 //! What the leader does unasked.
 
+use super::log_levels::without_lapsed_levels;
 use super::planning::{Supposing, rehome};
 use super::replace::{is_on_trial, swap_in};
 use super::{Cluster, Health};
@@ -36,7 +37,8 @@ impl Cluster {
                 _ => started(stored, health)
                     .or_else(|| Some((self.note_savepoint(stored)?, "a savepoint has been dealt with")))
                     .or_else(|| begin_move(stored, health, plans.as_ref()?.get(name.as_str())?)),
-            }?;
+            }
+            .or_else(|| Some((without_lapsed_levels(now_ms, stored)?, "a log level has lapsed")))?;
             Some((self.change(name, stored), why))
         };
         let positions = || Some((self.positions_due(now_ms)?, "saving positions"));

@@ -113,6 +113,7 @@ impl Cluster {
             return Err(Refusal::Invalid(format!("`{name}` is being rebalanced; wait until that has ended")));
         }
         request.notes()?;
+        self.check_functions_are_free(graph)?;
         check_name("savepoint", &request.savepoint_label).map_err(Refusal::Invalid)?;
         let checkpoints = assignment.checkpoints.as_ref().map(|running| request.checkpointing(&running.plan));
         let savepoint = checkpoints.as_ref().map(|plan| plan.savepoint(&request.savepoint_label));
@@ -123,6 +124,7 @@ impl Cluster {
             priority: graph.priority,
             drain_ms: graph.drain_time().as_millis() as u64,
             workers: graph.workers,
+            functions: graph.functions().cloned().collect(),
             checkpoints,
         };
         let (shares, mut stored) = (partition(graph, &[]), before.clone());
@@ -209,6 +211,7 @@ pub fn swap_in(edition: Edition, before: &Stored, next: &mut Stored) -> Option<(
             priority: record.priority,
             drain_ms: record.drain_ms,
             workers: record.workers,
+            functions: old.functions.clone(),
             checkpoints: old.checkpoints.as_ref().map(|orders| orders.plan.clone()),
         };
         let shares = old.shares.iter().map(|share| Share { home: Home::Nowhere, ..share.clone() }).collect();
@@ -220,6 +223,7 @@ pub fn swap_in(edition: Edition, before: &Stored, next: &mut Stored) -> Option<(
         (orders.plan, orders.wishes) = (plan, Wishes { savepoint, on_trial });
     }
     (assignment.definition, assignment.binary) = (edition.definition, edition.binary);
+    assignment.functions = edition.functions;
     (record.guarantee, record.priority) = (edition.guarantee, edition.priority);
     (record.drain_ms, record.workers) = (edition.drain_ms, edition.workers);
     Some(())

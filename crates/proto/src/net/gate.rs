@@ -33,6 +33,17 @@ impl Caller {
         request.extensions().get().cloned().ok_or_else(unknown_caller)
     }
 
+    pub(super) fn at(Peer { address, chain }: Peer, security: &Security) -> Result<Self, String> {
+        let identity = identify(&chain, security).map_err(|why| format!("the caller is refused: {why}"))?;
+        Ok(Self { identity, address, chain })
+    }
+
+    /// Logs the denial, and returns what to tell the caller.
+    pub(super) fn deny_role(&self, identity: &Identity, action: &str) -> String {
+        tracing::info!(target: "audit", user = identity.name, role = %identity.role, from = %self.address, action, "denied");
+        format!("permission denied: {identity} has the wrong role for that")
+    }
+
     /// For a stream that stays open: it is an error if the certificate is no longer good.
     pub fn check_again(&self, security: &Security) -> Result<(), String> {
         identify(&self.chain, security).map(drop)
@@ -50,18 +61,14 @@ fn unknown_caller() -> Status {
 /// The certificate is checked for each call, since it may have expired or been revoked while the
 /// connection was open.
 pub fn admit<B>(request: &mut http::Request<B>, security: &Security, access: &Access) -> Result<(), Status> {
-    let Peer { address, chain } = request.extensions().get().cloned().ok_or_else(unknown_caller)?;
-    let identity = identify(&chain, security)
-        .map_err(|why| Status::unauthenticated(format!("the caller is refused: {why}")))?;
+    let peer = request.extensions().get().cloned().ok_or_else(unknown_caller)?;
+    let caller = Caller::at(peer, security).map_err(Status::unauthenticated)?;
     protocol::check(&MetadataMap::from_headers(request.headers().clone()))?;
     let method = request.uri().path().trim_start_matches('/');
-    if let Some(identity) = identity.as_ref().filter(|identity| !access(identity, method)) {
+    if let Some(identity) = caller.identity.as_ref().filter(|identity| !access(identity, method)) {
         let action = method.rsplit('/').next().unwrap_or_default().to_lowercase();
-        tracing::info!(target: "audit", user = identity.name, role = %identity.role, from = %address, action, "denied");
-        return Err(Status::permission_denied(format!(
-            "permission denied: {identity} has the wrong role for that"
-        )));
+        return Err(Status::permission_denied(caller.deny_role(identity, &action)));
     }
-    request.extensions_mut().insert(Caller { identity, address, chain });
+    request.extensions_mut().insert(caller);
     Ok(())
 }

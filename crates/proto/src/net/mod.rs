@@ -4,13 +4,16 @@
 mod dial;
 mod gate;
 pub mod health;
+mod hosts;
 pub mod protocol;
 mod serve;
+mod site;
 mod unix;
 
 pub use dial::{DialError, Expect, Line, connect, connect_to_whom};
 pub use gate::{Access, Caller};
 pub use serve::serve;
+pub use site::{Site, refusal};
 pub use unix::{connect_unix, listen_unix};
 
 use std::error::Error;

@@ -1,12 +1,14 @@
 use super::gate::{self, Access, Peer};
 use super::{FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, Socket, WINDOW_BYTES, root_cause};
 use futures_util::stream::{self, Stream};
-use pampero_tls::Security;
+use pampero_tls::{Credentials, Security};
+use rustls::ServerConfig;
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -34,7 +36,8 @@ pub async fn serve(
     access: Access,
     routes: Routes,
 ) -> Result<(), tonic::transport::Error> {
-    let (incoming, routes) = (Door::new(listener, security.clone()).connections(), routes.prepare());
+    let (incoming, routes) =
+        (Door::new(listener, security.clone(), |own| own.server.clone()).connections(), routes.prepare());
     let guarded = tower::service_fn(move |mut request: http::Request<tonic::body::Body>| {
         let admitted =
             gate::admit(&mut request, &security, &access).map(|()| routes.clone().oneshot(request));
@@ -56,25 +59,36 @@ pub async fn serve(
         .await
 }
 
+/// Which of a holder's settings a port has.
+type Settings = fn(&Credentials) -> Arc<ServerConfig>;
+
 /// Turns a listener's sockets into connections whose handshakes are done.
-struct Door {
+pub(super) struct Door {
     listener: TcpListener,
     security: Security,
+    settings: Settings,
     handshakes: JoinSet<Result<Connection, (SocketAddr, io::Error)>>,
     oldest_first: VecDeque<AbortHandle>,
     warned: Option<Instant>,
 }
 
 impl Door {
-    fn new(listener: TcpListener, security: Security) -> Self {
-        Self { listener, security, handshakes: JoinSet::new(), oldest_first: VecDeque::new(), warned: None }
+    pub fn new(listener: TcpListener, security: Security, settings: Settings) -> Self {
+        Self {
+            listener,
+            security,
+            settings,
+            handshakes: JoinSet::new(),
+            oldest_first: VecDeque::new(),
+            warned: None,
+        }
     }
 
     fn connections(self) -> impl Stream<Item = Result<Connection, Infallible>> {
         stream::unfold(self, async |mut door| Some((Ok(door.next().await), door)))
     }
 
-    async fn next(&mut self) -> Connection {
+    pub async fn next(&mut self) -> Connection {
         loop {
             tokio::select! {
                 biased;
@@ -102,7 +116,8 @@ impl Door {
         if self.oldest_first.len() >= MOST_HANDSHAKES {
             self.oldest_first.pop_front().iter().for_each(AbortHandle::abort);
         }
-        let handshake = timeout(HANDSHAKE_TIMEOUT, shake_hands(socket, from, self.security.clone()));
+        let tls = self.security.current().map(|own| (self.settings)(&own));
+        let handshake = timeout(HANDSHAKE_TIMEOUT, shake_hands(socket, from, tls));
         let handshake =
             async move { handshake.await.unwrap_or_else(|late| Err(late.into())).map_err(|why| (from, why)) };
         self.oldest_first.push_back(self.handshakes.spawn(handshake));
@@ -117,12 +132,16 @@ impl Door {
     }
 }
 
-async fn shake_hands(socket: TcpStream, address: SocketAddr, security: Security) -> io::Result<Connection> {
+async fn shake_hands(
+    socket: TcpStream,
+    address: SocketAddr,
+    tls: Option<Arc<ServerConfig>>,
+) -> io::Result<Connection> {
     socket.set_nodelay(true)?;
-    let Some(credentials) = security.current() else {
+    let Some(tls) = tls else {
         return Ok(Connection { socket: Box::pin(socket), peer: Peer { address, chain: [].into() } });
     };
-    match TlsAcceptor::from(credentials.server.clone()).accept(socket).into_fallible().await {
+    match TlsAcceptor::from(tls).accept(socket).into_fallible().await {
         Ok(socket) => {
             let chain = socket.get_ref().1.peer_certificates().unwrap_or_default().into();
             Ok(Connection { socket: Box::pin(socket), peer: Peer { address, chain } })
@@ -135,9 +154,9 @@ async fn shake_hands(socket: TcpStream, address: SocketAddr, security: Security)
     }
 }
 
-struct Connection {
+pub(super) struct Connection {
     socket: Pin<Box<dyn Socket>>,
-    peer: Peer,
+    pub peer: Peer,
 }
 
 impl Connected for Connection {

@@ -211,8 +211,12 @@ impl TopologyBuilder {
         graph.components = self.parts.iter().map(Part::component).collect();
         // Whether a source rewinds may depend on the host, and without checkpoints that must not matter.
         let has_checkpoints = graph.has_checkpoints();
+        let call_timeout = graph.timeout.map(|it| it.min(pampero_topology::limits::CALL_TIME));
         for (component, part) in graph.components.iter_mut().zip(&self.parts) {
             component.rewinds &= has_checkpoints;
+            if let Some(function) = &mut component.function {
+                function.timeout = function.timeout.or(call_timeout);
+            }
             if let Some(why) = part.declared.needs_checkpoints.as_ref().filter(|_| !has_checkpoints) {
                 component.gives = Some((Guarantee::AtMostOnce, format!("{why}; add --checkpoints")));
             }
@@ -330,6 +334,7 @@ impl Part {
             single_writer: self.declared.single_writer.clone(),
             single_task: self.declared.single_task.clone(),
             gives: self.declared.gives.clone(),
+            function: self.declared.function.clone(),
             resources: self.resources,
         }
     }

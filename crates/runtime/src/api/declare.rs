@@ -1,7 +1,7 @@
 use super::strings;
 use crate::{Bolt, States, StreamRef};
 use pampero_topology::{
-    DEFAULT_STREAM, DeclaredState, Grouping, Guarantee, Input, Stream, TaskId, check_name,
+    DEFAULT_STREAM, DeclaredState, Function, Grouping, Guarantee, Input, Stream, TaskId, check_name,
 };
 use std::time::Duration;
 
@@ -24,6 +24,7 @@ pub struct Declarer {
     pub(crate) own_watermarks: bool,
     pub(crate) watermark_delay: Duration,
     pub(crate) rewinds: bool,
+    pub(crate) function: Option<Function>,
     pub(crate) single_writer: Option<String>,
     /// What it says of single inputs. Their groupings mean nothing.
     pub(crate) inputs: Vec<Input>,
@@ -181,6 +182,13 @@ impl Declarer {
     /// tuples that came after them, however many tasks it has. Exactly-once needs this.
     pub fn rewinds(&mut self) -> &mut Self {
         self.rewinds = true;
+        self
+    }
+
+    /// The spout emits the calls of a function, as trees under any guarantee.
+    #[doc(hidden)]
+    pub fn serves(&mut self, function: Function) -> &mut Self {
+        self.function = Some(function);
         self
     }
 

@@ -156,6 +156,7 @@ impl BoltOutput {
     fn write_off(&mut self, input: &impl Received, why: Error) -> Result<()> {
         let Some(tuple) = input.copy().filter(|_| self.sets_aside) else { return Err(why) };
         let (context, why) = (self.router.wires.context.clone(), message(&why));
+        self.acker.fail_requests(input.lineage().anchors, &why);
         let source = &context.shared.graph().components[tuple.source];
         let stream = &source.streams[tuple.stream];
         let record = as_map(stream, tuple.values.row());
@@ -170,13 +171,20 @@ impl BoltOutput {
 
     fn reject<R: Received>(&mut self, input: R, error: Error) {
         self.settle(&input);
-        match &mut self.in_place {
+        let is_request = self.is_request(input.lineage().anchors);
+        match self.in_place.as_mut().filter(|_| !is_request) {
             None => self.fail_trees(input.lineage().anchors, &error),
             Some(in_place) if R::CURRENT => (in_place.reason, self.current) = (Some(error), Current::Failed),
             Some(_) => {
                 input.into_kept().into_iter().for_each(|kept| self.retry_in_place(kept, &error, false))
             }
         }
+    }
+
+    /// With checkpoints only requests have trees. They are failed and not retried in place, or one bad
+    /// call would stop the task.
+    pub(crate) fn is_request(&self, anchors: &[Anchor]) -> bool {
+        !anchors.is_empty() && self.router.wires.context.has_checkpoints()
     }
 
     pub(crate) fn fail_trees(&mut self, anchors: &[Anchor], error: &Error) {
@@ -225,6 +233,10 @@ pub struct BasicOutput<'a> {
 
 impl BasicOutput<'_> {
     time_methods!(out);
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.out.router.wires.context
+    }
 
     /// Emits on the default stream: `out.emit((word, count))?`. See [`BoltOutput::emit`].
     #[inline(always)]

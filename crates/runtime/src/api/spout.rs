@@ -41,6 +41,10 @@ pub trait Spout: 'static {
         Ok(OnFail::Replay)
     }
 
+    /// Only for a spout that serves a function.
+    #[doc(hidden)]
+    fn hear(&mut self, id: u64, news: crate::drpc::News<'_>) {}
+
     /// Sets where to go on from, in each of the task's partitions, after all that it has emitted.
     ///
     /// It is called up to five times a second. An answer is saved once every earlier tuple is acked,
@@ -127,7 +131,7 @@ pub enum Tracking {
 /// Where a [`Spout`] emits.
 pub struct SpoutOutput {
     pub(crate) router: Router,
-    /// One of these two is set, unless the guarantee is `at-most-once`.
+    /// One of these two is set, unless the guarantee is `at-most-once`. A function always has trees.
     pub(crate) trees: Option<Trees>,
     pub(crate) uncommitted: Option<Uncommitted>,
     /// Ids that the spout is about to be told are acked.

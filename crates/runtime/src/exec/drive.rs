@@ -153,7 +153,7 @@ fn went_wrong(
     out: &mut BoltOutput,
 ) -> After {
     // A tuple that is still in its tree is left to that, in a bolt that orders its input too.
-    if out.router.wires.context.has_checkpoints() {
+    if out.router.wires.context.has_checkpoints() && !out.is_request(anchors) {
         retry_if_failed(result, Kept { emitted, ..Kept::of(origin, values, out.timing.current) }, out);
         return After::Stop;
     }

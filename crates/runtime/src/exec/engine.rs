@@ -2,6 +2,7 @@ use super::shared::Shared;
 use super::watchdog::Watchdog;
 use super::{executor, guard};
 use crate::checkpoint::{self, Keeping, Note};
+use crate::drpc::Wicket;
 use crate::flow::mailbox::Event;
 use crate::{Network, Result, Topology};
 use anyhow::{Context as _, bail};
@@ -90,6 +91,11 @@ impl Engine {
 
     pub fn network(&self) -> Network {
         Network(self.shared.clone())
+    }
+
+    /// One for each of its tasks that serves a function.
+    pub fn wickets(&self) -> impl Iterator<Item = Arc<Wicket>> {
+        self.shared.wickets.values().cloned()
     }
 
     pub fn progress(&self) -> Progress {

@@ -2,6 +2,7 @@ use super::journal::Published;
 use super::metronome::Metronome;
 use super::watchdog::Pulse;
 use crate::checkpoint::{Desk, Note};
+use crate::drpc::Wicket;
 use crate::flow::budget::Budget;
 use crate::flow::link::Link;
 use crate::flow::post::{Address, Post};
@@ -10,7 +11,7 @@ use anyhow::ensure;
 use pampero_topology::status::unix_ms;
 use pampero_topology::{Graph, Layout, TaskId};
 use parking_lot::{Mutex, MutexGuard};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::OnceLock;
@@ -35,6 +36,8 @@ pub struct Shared {
     pub timed: Vec<bool>,
     /// Set before any task runs, if the topology has checkpoints.
     pub desk: OnceLock<Desk>,
+    /// For this worker's tasks that serve a function.
+    pub wickets: BTreeMap<TaskId, Arc<Wicket>>,
     /// What a test has set the wall clock to.
     pub test_clock: OnceLock<AtomicI64>,
     /// By task id, less one.
@@ -67,7 +70,12 @@ impl Shared {
         }
         let links =
             (0..placement.workers.len()).map(|worker| (worker != placement.this_worker).then(Link::default));
+        let wicket = |&task: &TaskId| {
+            let function = graph.components[layout.component_of(task)?].function.clone()?;
+            Some((task, Arc::new(Wicket::new(function))))
+        };
         let shared = Arc::new(Self {
+            wickets: threads.iter().flatten().filter_map(wicket).collect(),
             pulses: threads.iter().map(|_| Pulse::default()).collect(),
             readers: readers(graph),
             timed: graph.timed(),
@@ -93,6 +101,10 @@ impl Shared {
     pub fn position_keys(&self) -> impl Iterator<Item = (TaskId, String)> {
         let tasks = self.threads.iter().flatten().filter(|_| !self.graph().has_checkpoints());
         tasks.filter_map(|&task| Some((task, self.layout.position_key(self.graph(), task)?)))
+    }
+
+    pub fn serves_a_function(&self, task: TaskId) -> bool {
+        self.layout.component_of(task).is_some_and(|at| self.graph().components[at].function.is_some())
     }
 
     pub fn now_ms(&self) -> i64 {

@@ -11,10 +11,12 @@ use super::saving;
 use super::trees::Trees;
 use super::uncommitted::{Emit, Uncommitted};
 use crate::checkpoint::{Snapshot, protocol::Readiness};
+use crate::drpc::News;
 use crate::flow::budget::FULL_BATCH;
 use crate::flow::mailbox::{Event, Step};
 use crate::flow::message::{Ack, Barrier, Mark, Message, Rejection};
 use crate::flow::router::Router;
+use crate::state::key::Key;
 use crate::{Context, Error, FailCause, Next, OnFail, Result, Spout, SpoutOutput, Tracking};
 use pampero_topology::{Guarantee, Mode, limits};
 use std::time::{Duration, Instant};
@@ -56,8 +58,8 @@ impl SpoutTask {
     pub fn open(context: &Context, mut spout: Box<dyn Spout>) -> Result<Self> {
         spout.open(context)?;
         let (journal, has_checkpoints) = (Journal::of_open_task(context), context.has_checkpoints());
-        let trees =
-            (context.guarantee() == Guarantee::AtLeastOnce && !has_checkpoints).then(|| Trees::new(context));
+        let has_trees = context.guarantee() == Guarantee::AtLeastOnce && !has_checkpoints;
+        let trees = (has_trees || context.declared().function.is_some()).then(|| Trees::new(context));
         let uncommitted = has_checkpoints.then(|| Uncommitted::new(context));
         Ok(Self {
             context: context.clone(),
@@ -198,7 +200,19 @@ impl SpoutTask {
         for slot in which(trees) {
             journal.figures.failed += 1;
             journal.figures.timed_out += u64::from(cause == FailCause::TimedOut);
-            let answer = trees.failed_id(slot).map(|id| guard(|| self.spout.fail(id, cause)));
+            let answer = trees.failed_id(slot).map(|id| {
+                guard(|| {
+                    if let Some(Rejection { by, error }) = rejection {
+                        let shared = &self.context.shared;
+                        let bolt = shared
+                            .layout
+                            .component_of(*by)
+                            .map_or("", |at| &shared.graph().components[at].name);
+                        self.spout.hear(id, News::Rejected { bolt, error });
+                    }
+                    self.spout.fail(id, cause)
+                })
+            });
             if answer.and_then(|answer| answer.inspect_err(|error| journal.record(error)).ok())
                 == Some(OnFail::Forget)
             {
@@ -215,12 +229,19 @@ impl SpoutTask {
         }
     }
 
+    fn hear_result(&mut self, request: u64, value: &[u8]) {
+        self.call(|spout| {
+            let checked = Key::stored(value)?;
+            checked.row().take(1).for_each(|result| spout.hear(request, News::Result(result, value.len())));
+            Ok(())
+        });
+    }
+
     fn expire(&mut self, now: Instant) {
-        let timeout = self.context.shared.graph().timeout;
         self.fail(FailCause::TimedOut, None, |trees| {
             let expired = trees.ledger.expire(now);
             if let Some(launched) =
-                timeout.filter(|_| !expired.is_empty()).and_then(|timeout| now.checked_sub(timeout))
+                trees.timeout.filter(|_| !expired.is_empty()).and_then(|timeout| now.checked_sub(timeout))
             {
                 trees.limit.cut(launched, now);
             }
@@ -344,6 +365,7 @@ impl Task for SpoutTask {
         self.out.router.wires.receive(&event);
         match event {
             Event::Letter(Message::Acks { acks, .. }) => self.acks(&acks),
+            Event::Letter(Message::Result { request, value, .. }) => self.hear_result(request, &value),
             Event::Letter(Message::Outage { of, ongoing, .. }) => {
                 let pause = self.outages.hear(&self.context, of, ongoing);
                 self.resume_after(pause);
@@ -416,7 +438,9 @@ impl Task for SpoutTask {
             wait.at_most_until(trees.next_replay().filter(|_| replaying && !blocked));
         }
         let readiness = self.out.uncommitted.as_ref().map(|uncommitted| {
-            self.out.journal.figures.pending = uncommitted.pending();
+            if self.out.trees.is_none() {
+                self.out.journal.figures.pending = uncommitted.pending();
+            }
             Readiness {
                 attempt: self.context.attempt,
                 published: self.committed,

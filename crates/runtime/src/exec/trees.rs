@@ -11,11 +11,11 @@ use crate::flow::message::Rejection;
 use crate::flow::router::{Router, within_limits};
 use crate::{Context, FailCause, Result};
 use anyhow::{Context as _, bail};
-use pampero_topology::{DEAD_LETTERS, TaskId, Values};
+use pampero_topology::{DEAD_LETTERS, Function, TaskId, Values};
 use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// The spout is not asked for more while the copies take this much.
 const MOST_KEPT_BYTES: usize = 8 << 20;
@@ -39,6 +39,7 @@ struct Original {
 pub struct Trees {
     pub ledger: Ledger,
     pub limit: PendingLimit,
+    pub timeout: Option<Duration>,
     /// By slot.
     originals: Vec<Original>,
     kept_bytes: usize,
@@ -54,9 +55,11 @@ pub struct Trees {
 impl Trees {
     pub fn new(context: &Context) -> Self {
         let graph = context.shared.graph();
+        let timeout = context.declared().function.as_ref().map(Function::patience).or(graph.timeout);
         Self {
-            ledger: Ledger::new(context.task, graph.timeout, context.shared.random_seed(context.task)),
-            limit: PendingLimit::new(graph.max_pending, graph.timeout),
+            timeout,
+            ledger: Ledger::new(context.task, timeout, context.shared.random_seed(context.task)),
+            limit: PendingLimit::new(graph.max_pending, timeout),
             originals: Vec::new(),
             kept_bytes: 0,
             replays: BinaryHeap::new(),

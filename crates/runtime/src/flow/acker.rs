@@ -73,6 +73,15 @@ impl Acker {
         self.fails.extend(anchors.iter().map(|anchor| root_and_edge(anchor).0));
     }
 
+    /// For a tuple that is set aside: its other trees go on, but an answer without it would be wrong.
+    pub fn fail_requests(&mut self, anchors: &[Anchor], error: &str) {
+        let is_request = |anchor: &&Anchor| self.shared.serves_a_function(spout_of(root_and_edge(anchor).0));
+        let requests = Vec::from_iter(anchors.iter().filter(is_request).copied());
+        if !requests.is_empty() {
+            self.fail(&requests, Some(error));
+        }
+    }
+
     /// Goes at once, since the bolt is probably in the middle of a long call.
     pub fn reset_timeout(&self, anchors: &[Anchor]) {
         let mut roots = anchors.iter().map(|anchor| root_and_edge(anchor).0).collect();

@@ -23,6 +23,7 @@ pub struct Link(Mutex<Outgoing>);
 #[derive(Default)]
 struct Outgoing {
     letters: VecDeque<Letter>,
+    result_bytes: usize,
     waker: Option<Waker>,
     connections: u64,
     /// The connection that is allowed to take letters.
@@ -35,7 +36,13 @@ impl Link {
         if letter.is_expendable() && outgoing.current.is_none() && outgoing.letters.len() >= MOST_WAITING {
             return;
         }
+        outgoing.result_bytes += letter.result_bytes();
         outgoing.letters.push_back(letter);
+    }
+
+    /// Results need no credit, so their senders look here.
+    pub fn result_bytes(&self) -> usize {
+        self.0.lock().result_bytes
     }
 
     /// Has the transport send what was pushed.
@@ -92,6 +99,7 @@ impl Connection {
         while taken < bytes
             && let Some(letter) = outgoing.letters.pop_front()
         {
+            outgoing.result_bytes -= letter.result_bytes();
             taken += 32
                 + match &letter {
                     Message::Tuples { batch, .. } => batch.len(),
@@ -100,7 +108,7 @@ impl Connection {
                     Message::Fails { roots, rejection, .. } => {
                         size_of_val(roots.as_slice()) + rejection.as_ref().map_or(0, |it| it.error.len())
                     }
-                    Message::Control(bytes) => bytes.len(),
+                    Message::Control(bytes) | Message::Result { value: bytes, .. } => bytes.len(),
                     _ => 0,
                 };
             let Ok(message) = letter.convert(|batch| Ok::<_, Infallible>(batch.into_buffer()));
@@ -145,11 +153,16 @@ impl Connection {
         let Some(mut outgoing) = self.outgoing() else { return false };
         outgoing.current = None;
         outgoing.letters.clear();
+        outgoing.result_bytes = 0;
         let waker = outgoing.waker.take();
         drop(outgoing);
         waker.into_iter().for_each(Waker::wake);
         match self.shared.graph().has_checkpoints() {
-            true => self.shared.tell_clerk(Note::Link { worker: self.worker, is_up: false }),
+            true => {
+                // A request that has lost a result must not complete before the rollback comes.
+                self.shared.wickets.keys().for_each(|&task| self.shared.post.tell(task, Event::TreesLost));
+                self.shared.tell_clerk(Note::Link { worker: self.worker, is_up: false })
+            }
             false => self.shared.post.link_lost(self.worker),
         }
         true

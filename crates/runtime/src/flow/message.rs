@@ -66,6 +66,12 @@ pub enum Message<B = Vec<u8>> {
         to: TaskId,
         roots: Vec<u64>,
     },
+    /// One result of a request that the spout task `to` has emitted, as an encoded value.
+    Result {
+        to: TaskId,
+        request: u64,
+        value: Vec<u8>,
+    },
     /// The sending worker lost one of its links, so any tree may have lost a tuple.
     PeerLost,
     /// Between a worker and the coordinator of the checkpoints.
@@ -116,6 +122,7 @@ impl<B> Message<B> {
             | Self::Acks { to, .. }
             | Self::Fails { to, .. }
             | Self::Outage { to, .. }
+            | Self::Result { to, .. }
             | Self::ResetTimeouts { to, .. } => Some(*to),
             Self::PeerLost | Self::Control(_) => None,
         }
@@ -135,7 +142,12 @@ impl<B> Message<B> {
 
     /// Whether losing it costs no more than a timeout.
     pub(crate) fn is_expendable(&self) -> bool {
-        self.sender().is_none() && !matches!(self, Self::Outage { ongoing: false, .. })
+        self.sender().is_none() && !matches!(self, Self::Outage { ongoing: false, .. } | Self::Result { .. })
+    }
+
+    /// What it counts for against the limit on results that wait for a link.
+    pub(crate) fn result_bytes(&self) -> usize {
+        if let Self::Result { value, .. } = self { size_of::<Self>() + value.len() } else { 0 }
     }
 
     pub(crate) fn convert<C, E>(self, convert: impl FnOnce(B) -> Result<C, E>) -> Result<Message<C>, E> {
@@ -151,6 +163,7 @@ impl<B> Message<B> {
             Self::Fails { to, roots, rejection } => Message::Fails { to, roots, rejection },
             Self::Outage { to, of, ongoing } => Message::Outage { to, of, ongoing },
             Self::ResetTimeouts { to, roots } => Message::ResetTimeouts { to, roots },
+            Self::Result { to, request, value } => Message::Result { to, request, value },
             Self::PeerLost => Message::PeerLost,
             Self::Control(bytes) => Message::Control(bytes),
             Self::Watermark { from, to, attempt, watermark } => {

@@ -72,6 +72,10 @@ impl Post {
         }
     }
 
+    pub fn results_waiting_for(&self, task: TaskId) -> usize {
+        self.worker_of(task).and_then(|worker| self.links[worker].as_ref()).map_or(0, Link::result_bytes)
+    }
+
     /// From now on, what this thread sends to other workers waits for [`dispatch`](Self::dispatch).
     /// Waking the transport costs two switches of context and a system call in each worker.
     pub fn gather_on_this_thread(&self) {

@@ -116,7 +116,7 @@ impl Client {
             // A repeated kill finds nothing if the first was carried out.
             Command::Kill { name, .. } => drop(self.expected.remove(&name)),
             _ if !accepted => {}
-            Command::Drain { .. } | Command::Savepoint { .. } => {}
+            Command::Drain { .. } | Command::Savepoint { .. } | Command::SetLogLevels(_) => {}
             Command::Replace(replace) => {
                 let expected = self.expected.get_mut(&replace.graph.name).unwrap();
                 expected.replace = Some(replace);

@@ -56,6 +56,10 @@ fn a_mistake_is_named_once() {
         ("tcp: {listen: \"0.0.0.0:5140\"}", "anyone who can reach 0.0.0.0:5140"),
         ("file: {path: a, parse: {pattern: \"(\"}}", "the pattern is wrong"),
         ("file: {path: a, parse: {zone: Mars}}", "unknown time zone"),
+        ("drpc: {function: a/b}", "cannot name a function"),
+        ("drpc: {function: f, timeout: 11m}", "10 minutes"),
+        ("drpc: {function: f, queue: 0}", "from 1 to 10000"),
+        ("drpc: {function: f, fields: [args]}", "takes two names"),
         ("generate: {fields: {kind: oven}}", "put quotes around text"),
     ];
     let heavy = [

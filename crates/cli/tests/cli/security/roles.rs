@@ -1,6 +1,7 @@
 use super::*;
 use pampero_proto::v1::{
-    self, nimbus_client::NimbusClient, standby_client::StandbyClient, supervision_client::SupervisionClient,
+    self, drpc_client::DrpcClient, nimbus_client::NimbusClient, standby_client::StandbyClient,
+    supervision_client::SupervisionClient,
 };
 use tonic::Code;
 
@@ -24,6 +25,7 @@ fn viewers_read_users_manage_their_own_admins_all_and_each_change_is_logged() {
         &["activate", "fixture"],
         &["rebalance", "fixture", "-n1"],
         &["kill", "fixture"],
+        &["log-level", "fixture", "-l", "debug"],
         &["submit", &fixture],
     ];
     for change in changes {
@@ -69,7 +71,7 @@ fn viewers_read_users_manage_their_own_admins_all_and_each_change_is_logged() {
     ];
     assert_eq!(with("changed"), changed);
     assert!(
-        with("denied").len() == 13 && with("denied").contains(&"ulf kill fixture".to_owned()),
+        with("denied").len() == 15 && with("denied").contains(&"ulf kill fixture".to_owned()),
         "{:?}",
         with("denied")
     );
@@ -84,7 +86,16 @@ fn each_of_nimbuss_services_is_for_its_own_roles() {
             let (mut nimbus, mut supervision) =
                 (NimbusClient::new(line.clone()), SupervisionClient::new(line.clone()));
             let placement = |id: &str| v1::Placement { topology_id: id.to_owned(), ..Default::default() };
+            let (mut drpc, offer) = (DrpcClient::new(line.clone()), |id: &str| {
+                let offer = v1::Offer { topology_id: id.to_owned(), ..Default::default() };
+                futures_util::stream::iter([v1::FromTask {
+                    message: Some(v1::from_task::Message::Offer(offer)),
+                }])
+            });
             let calls = [
+                ("call", drpc.call(v1::CallRequest::default()).await.err()),
+                ("own function", drpc.serve(offer("t-1")).await.err()),
+                ("other function", drpc.serve(offer("t-2")).await.err()),
                 ("ping", nimbus.ping(v1::PingRequest {}).await.err()),
                 ("list", nimbus.list(v1::ListRequest {}).await.err()),
                 ("upload", nimbus.upload(futures_util::stream::empty()).await.err()),
@@ -101,11 +112,11 @@ fn each_of_nimbuss_services_is_for_its_own_roles() {
             Vec::from_iter(passed.map(|(name, _)| name)).join(", ")
         })
     };
-    assert_eq!(allowed(security(&cluster, "ada")), "ping, list, upload, submit");
+    assert_eq!(allowed(security(&cluster, "ada")), "call, ping, list, upload, submit");
     assert_eq!(allowed(security(&cluster, "supervisor")), "ping, attend, download");
     assert_eq!(allowed(security(&cluster, "nimbus")), "ping, download, copy");
     assert_eq!(allowed(security(&cluster, "etcd")), "");
-    assert_eq!(allowed(as_worker_of(&cluster, "t-1")), "own placement");
+    assert_eq!(allowed(as_worker_of(&cluster, "t-1")), "own function, own placement");
 }
 
 #[test]

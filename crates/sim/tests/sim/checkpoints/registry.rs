@@ -41,6 +41,8 @@ impl Registry {
             executors: Vec::new(),
             shares: vec![share; workers],
             checkpoints: Some(CheckpointOrders::default()),
+            functions: Vec::new(),
+            log_levels: Default::default(),
         };
         Self { assignment, record: CheckpointRecord::default(), down_until: 0, late: Vec::new() }
     }
