@@ -24,11 +24,13 @@ debian_package() {
     javac) echo default-jdk-headless ;;
     mosquitto_pub) echo mosquitto-clients ;;
     nft) echo nftables ;;
+    node) echo nodejs ;;
     openssl.pc) echo libssl-dev ;;
     pip3) echo python3-pip ;;
     protoc) echo protobuf-compiler ;;
     ps) echo procps ;;
     unshare) echo util-linux ;;
+    venv.py) echo python3-venv ;;
     zlib.pc) echo zlib1g-dev ;;
     *) echo "$1" ;;
     esac
@@ -58,9 +60,24 @@ install_weed() {
     ln -sf seaweedfs/bin/weed "$target/tools/weed"
 }
 
+# Storm's Python clients, in a virtualenv and as wheels, so that no test needs a package index.
+install_storm_clients() {
+    local folder=$target/tools/storm-clients
+    [[ ! -f $folder/ready ]] || return 0
+    need python3 venv.py
+    say "installing pystorm and streamparse into $folder"
+    local packages=(pystorm==3.1.4 streamparse==5.0.1 'setuptools<81')
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install -q wheel >&2
+    "$folder/bin/pip" wheel -q --wheel-dir "$folder/wheels" "${packages[@]}" >&2
+    "$folder/bin/pip" install -q --no-index --find-links "$folder/wheels" "${packages[@]}" >&2
+    touch "$folder/ready"
+}
+
 is_installed() {
     case $1 in
     *.pc) pkg-config --exists "${1%.pc}" 2>/dev/null ;;
+    venv.py) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
     *) command -v "$1" >/dev/null ;;
     esac
 }

@@ -12,6 +12,7 @@ mod health;
 mod inspect;
 mod log_level;
 mod operate;
+mod storm;
 mod topologies;
 mod workers;
 
@@ -21,13 +22,16 @@ use daemons::{DevArgs, NimbusArgs, SupervisorArgs};
 use inspect::{Format, LogsArgs};
 use operate::{DrainArgs, KillArgs, RebalanceArgs};
 use pampero_client::Client;
-use pampero_client::terminal::say;
-use pampero_local::{DEFAULT_NIMBUS, Logging, RunArgs, SubmitArgs, TopologyArgs, parse_nimbus, process};
+use pampero_client::terminal::{note, say};
+use pampero_local::{
+    DEFAULT_NIMBUS, Logging, RunArgs, SubmitArgs, TopologyArgs, parse_conf, parse_nimbus, process,
+};
 use pampero_supervisor::LOG_WRITER_COMMAND;
 use pampero_worker::WorkerArgs;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use topologies::Source;
 
 /// A distributed stream processor with Apache Storm's model
 #[derive(Parser)]
@@ -40,6 +44,9 @@ struct Arguments {
     /// The folder of your certificate, from `pampero certs issue`
     #[arg(long, global = true, env = "PAMPERO_TLS", value_name = "DIR", hide = true)]
     tls: Option<PathBuf>,
+    /// Where nimbus is, in Storm's words: nimbus.seeds=HOST or nimbus.thrift.port=PORT
+    #[arg(short = 'c', long, global = true, value_name = "KEY=VALUE", value_parser = parse_conf, hide = true)]
+    conf: Vec<(String, serde_json::Value)>,
     #[command(subcommand)]
     command: Command,
 }
@@ -48,20 +55,22 @@ struct Arguments {
 enum Command {
     /// Find every mistake in a topology, without running it
     Check {
-        /// A YAML file, or the executable of a Rust topology
-        file: PathBuf,
         #[command(flatten)]
         topology: TopologyArgs,
         #[command(flatten)]
         format: Format,
+        #[command(flatten)]
+        source: Source,
     },
     /// Run a topology on this machine: in one process, or with --workers in that many
     Run {
-        /// A YAML file, or the executable of a Rust topology
-        file: PathBuf,
         #[command(flatten)]
         run: RunArgs,
+        #[command(flatten)]
+        source: Source,
     },
+    /// Print a Flux file or a streamparse project as Pampero's own YAML
+    Convert(storm::ConvertArgs),
     /// Run a topology's test cases, with its connectors replaced and time simulated
     Test(authoring::TestArgs),
     /// List the built-in spouts and bolts, or show one's settings
@@ -90,10 +99,10 @@ enum Command {
 enum ClientCommand {
     /// Send a topology to a cluster
     Submit {
-        /// A YAML file, or the executable of a Rust topology
-        file: PathBuf,
         #[command(flatten)]
-        args: SubmitArgs,
+        args: Box<SubmitArgs>,
+        #[command(flatten)]
+        source: Box<Source>,
     },
     /// List a cluster's topologies
     List(Format),
@@ -136,6 +145,18 @@ enum ClientCommand {
     Drain(DrainArgs),
 }
 
+impl Command {
+    fn reads_a_topology(&self) -> bool {
+        matches!(
+            self,
+            Self::Check { .. }
+                | Self::Run { .. }
+                | Self::Convert(_)
+                | Self::Client(ClientCommand::Submit { .. })
+        )
+    }
+}
+
 /// `role` is the subcommand that the executable stands for, if it has one.
 pub fn main(role: Option<&str>) -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().collect();
@@ -157,7 +178,7 @@ pub fn main(role: Option<&str>) -> ExitCode {
     process::main(logging, dispatch(arguments))
 }
 
-/// `--nimbus` and `--tls` are taken anywhere on the line, and shown in the help of the commands that use them.
+/// `--nimbus`, `--tls` and `-c` are taken anywhere on the line, and shown in the help of the commands that use them.
 fn command_line() -> clap::Command {
     let command = Arguments::command();
     let shown = Vec::from_iter(
@@ -165,16 +186,27 @@ fn command_line() -> clap::Command {
     );
     let is_client = |name: &str| ClientCommand::has_subcommand(name) || ["doctor", "health"].contains(&name);
     command.mut_subcommands(|subcommand| match is_client(subcommand.get_name()) {
-        true => subcommand.args(shown.clone()),
+        true => {
+            let has = |arg: &&clap::Arg| subcommand.get_arguments().any(|own| own.get_id() == arg.get_id());
+            let lacking = Vec::from_iter(shown.iter().filter(|arg| !has(arg)).cloned());
+            subcommand.args(lacking)
+        }
         false => subcommand,
     })
 }
 
-async fn dispatch(Arguments { nimbus, tls, command }: Arguments) -> Result<()> {
+async fn dispatch(Arguments { nimbus, tls, conf, command }: Arguments) -> Result<()> {
+    let nimbus = pampero_local::nimbus_in(&conf)?.unwrap_or(nimbus);
+    if !command.reads_a_topology() {
+        for (key, _) in conf.iter().filter(|(key, _)| !pampero_local::NIMBUS_KEYS.contains(&key.as_str())) {
+            note(format_args!("warning: -c {key} means nothing to this command"));
+        }
+    }
     let security = || connection::security(tls.as_deref());
     match command {
-        Command::Check { file, topology, format } => topologies::check(&file, &topology, format).await,
-        Command::Run { file, run } => topologies::run(&file, &run).await,
+        Command::Check { source, topology, format } => topologies::check(source, topology, format).await,
+        Command::Run { source, run } => topologies::run(source, run).await,
+        Command::Convert(args) => storm::convert(args),
         Command::Test(args) => authoring::test(args),
         Command::Components(args) => authoring::components(args),
         Command::Dev(args) => daemons::dev(args).await,
@@ -191,7 +223,7 @@ async fn dispatch(Arguments { nimbus, tls, command }: Arguments) -> Result<()> {
 
 async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
     match command {
-        ClientCommand::Submit { file, args } => topologies::submit(client, &file, args).await,
+        ClientCommand::Submit { source, args } => topologies::submit(client, *source, *args).await,
         ClientCommand::List(format) => format.show(&client.list().await?, |list| inspect::list(list)),
         ClientCommand::Describe { name, format } => {
             format.show(&client.describe(&name).await?, inspect::describe)

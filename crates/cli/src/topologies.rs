@@ -2,26 +2,110 @@
 
 use crate::executable::Executable;
 use crate::inspect::Format;
+use crate::storm::{self, StormArgs};
 use anyhow::{Result, bail};
 use pampero_client::terminal::{note, plural};
 use pampero_client::{Client, Submission};
 use pampero_local::{RunArgs, SubmitArgs, TopologyArgs};
+use pampero_multilang::resources;
 use pampero_runtime::Topology;
 use pampero_spec::Loaded;
+use pampero_spec::storm::{Converted, Purpose};
 use pampero_topology::{Definition, InvalidInput, Overrides, Program};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
-fn load_yaml(file: &Path, args: &TopologyArgs) -> Result<(Loaded, Definition)> {
-    if file.is_dir() || file.extension().is_some_and(|ending| ending == "rs" || ending == "toml") {
-        let advice = "give a YAML file, or the executable that `cargo build` makes";
-        return Err(InvalidInput::new(format!("{} is not a topology; {advice}", file.display())).into());
+/// What `check`, `run` and `submit` are given to read.
+#[derive(clap::Args)]
+pub struct Source {
+    /// A YAML or Flux file, the folder of a streamparse project, or the executable of a Rust topology
+    file: PathBuf,
+    #[command(flatten)]
+    storm: StormArgs,
+}
+
+struct Read {
+    loaded: Loaded,
+    definition: Definition,
+    warnings: Vec<String>,
+}
+
+impl Source {
+    fn executable(&self) -> Result<Option<Executable>> {
+        let executable = Executable::at(&self.file)?;
+        executable.iter().try_for_each(|_| self.storm.refuse_for(&self.file))?;
+        Ok(executable)
     }
-    let (text, params) = (pampero_spec::read_text(file)?, args.params()?);
-    let loaded = pampero_spec::load(&text, &file.display().to_string(), &params, &args.overrides(&params))?;
-    let definition =
-        Definition { graph: loaded.topology.graph().clone(), program: Program::Yaml { text }, params };
-    Ok((loaded, definition))
+
+    /// Our own YAML, and what to call it in messages. A conversion uses up the settings that `args` has for Storm.
+    fn text(&self, args: &mut TopologyArgs, purpose: Purpose) -> Result<(Converted, String)> {
+        let (file, origin) = (&self.file, self.file.display().to_string());
+        if storm::wrote(file)? {
+            let options =
+                self.storm.options(file, purpose, args.resources.take(), std::mem::take(&mut args.conf))?;
+            return Ok((
+                pampero_spec::storm::convert(file, &options)?,
+                format!("{origin} (as `pampero convert` prints it)"),
+            ));
+        }
+        if file.is_dir() || file.extension().is_some_and(|ending| ending == "rs" || ending == "toml") {
+            let advice =
+                "give a YAML file, a streamparse project, or the executable that `cargo build` makes";
+            return Err(InvalidInput::new(format!("{origin} is not a topology; {advice}")).into());
+        }
+        let text = pampero_spec::read_text(file)?;
+        self.storm.refuse_for(file)?;
+        Ok((Converted { text, warnings: Vec::new() }, origin))
+    }
+
+    /// Leaves in `args` the resources that the topology turns out to have.
+    fn read(&self, args: &mut TopologyArgs, purpose: Purpose) -> Result<Read> {
+        let ((Converted { text, mut warnings }, origin), params) =
+            (self.text(args, purpose)?, args.params()?);
+        let loaded = pampero_spec::load(&text, &origin, &params, &args.overrides(&params)?)?;
+        args.resources = match &args.resources {
+            Some(given) => Some(resources::find(given)?),
+            None => loaded.resources(&self.file)?,
+        };
+        for script in loaded.missing_scripts(args.resources.as_deref()) {
+            match &args.resources {
+                Some(folder) => {
+                    warnings.push(format!("{script} is not in the resources, {}", folder.display()))
+                }
+                None if purpose == Purpose::Run && args.workers.is_none() && Path::new(script).exists() => {}
+                None => {
+                    warnings.push(format!("{script} will not be found; name its folder with --resources"))
+                }
+            }
+        }
+        let definition = Definition::new(loaded.topology.graph().clone(), Program::Yaml { text }, params);
+        Ok(Read { loaded, definition, warnings })
+    }
+
+    /// Also returns the warnings that it has shown.
+    async fn prepare(&self, args: &mut TopologyArgs) -> Result<(Submission, Vec<String>)> {
+        let (definition, binary, mut warnings) = match self.executable()? {
+            Some(executable) => (executable.definition(args).await?, Some(executable.path), Vec::new()),
+            None => {
+                let Read { loaded, definition, mut warnings } = self.read(args, Purpose::Submit)?;
+                // The workers' hosts may have files that this machine lacks, so a missing one is no error yet.
+                warnings.extend(loaded.files_read.iter().filter(|files| !files.finds_input()).map(|files| {
+                    format!(
+                        "{} is not on this machine; it has to be on the worker's host",
+                        files.path().display()
+                    )
+                }));
+                (definition, None, warnings)
+            }
+        };
+        warnings.splice(..0, definition.graph.warnings());
+        show(&warnings);
+        Ok((Submission { binary, ..Submission::new(definition) }, warnings))
+    }
+}
+
+fn show(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
 }
 
 /// In a worker: the topology that was submitted.
@@ -38,34 +122,9 @@ pub fn rebuild(definition: &Definition) -> Result<Topology> {
     .topology)
 }
 
-/// Also returns the paths that the topology is known to read, and that have nothing on this machine.
-async fn prepare(file: &Path, args: &TopologyArgs) -> Result<(Submission, Vec<PathBuf>)> {
-    let (definition, binary, missing) = match Executable::at(file)? {
-        Some(executable) => (executable.definition(args).await?, Some(executable.path), Vec::new()),
-        None => {
-            let (loaded, definition) = load_yaml(file, args)?;
-            let missing = loaded.files_read.iter().filter(|files| !files.finds_input());
-            (definition, None, missing.map(|files| files.path().to_owned()).collect())
-        }
-    };
-    Ok((Submission { binary, ..Submission::new(definition) }, missing))
-}
-
-/// The workers' hosts may have files that this machine lacks, so a missing one is no error yet.
-fn warn(submission: &Submission, missing: &[PathBuf]) -> Vec<String> {
-    let mut warnings = submission.definition.graph.warnings();
-    warnings.extend(
-        missing.iter().map(|path| {
-            format!("{} is not on this machine; it has to be on the worker's host", path.display())
-        }),
-    );
-    warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
-    warnings
-}
-
-pub async fn check(file: &Path, args: &TopologyArgs, format: Format) -> Result<()> {
-    let (submission, missing) = prepare(file, args).await?;
-    let (warnings, graph) = (warn(&submission, &missing), &submission.definition.graph);
+pub async fn check(source: Source, mut args: TopologyArgs, format: Format) -> Result<()> {
+    let (submission, warnings) = source.prepare(&mut args).await?;
+    let graph = &submission.definition.graph;
     let counts = [
         (graph.components.len(), "component"),
         (graph.executors() as usize, "executor"),
@@ -78,16 +137,16 @@ pub async fn check(file: &Path, args: &TopologyArgs, format: Format) -> Result<(
     format.show(&report, |_| format!("`{}` is valid: {counts}, {}", graph.name, graph.guarantee))
 }
 
-pub async fn run(file: &Path, args: &RunArgs) -> Result<()> {
-    if let Some(executable) = Executable::at(file)? {
-        return Err(executable.run(args));
+pub async fn run(source: Source, mut args: RunArgs) -> Result<()> {
+    if let Some(executable) = source.executable()? {
+        return Err(executable.run(&args));
     }
-    let (loaded, definition) = load_yaml(file, &args.topology)?;
-    pampero_local::run(loaded.topology, definition.program, definition.params, args).await
+    let Read { loaded, definition, warnings } = source.read(&mut args.topology, Purpose::Run)?;
+    show(&warnings);
+    pampero_local::run(loaded.topology, definition.program, definition.params, &args).await
 }
 
-pub async fn submit(client: Client, file: &Path, args: SubmitArgs) -> Result<()> {
-    let (submission, missing) = prepare(file, &args.topology).await?;
-    warn(&submission, &missing);
+pub async fn submit(client: Client, source: Source, mut args: SubmitArgs) -> Result<()> {
+    let (submission, _) = source.prepare(&mut args.topology).await?;
     pampero_local::submit(client, submission, args).await
 }

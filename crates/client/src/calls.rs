@@ -33,6 +33,8 @@ pub struct NoSuchTopology(String);
 pub struct Submission {
     pub definition: Definition,
     pub binary: Option<PathBuf>,
+    /// An archive of its resources.
+    pub resources: Option<PathBuf>,
     pub inactive: bool,
     /// Part of its id, and the name of its folder for checkpoints. It is random unless set.
     pub request_id: u64,
@@ -47,6 +49,7 @@ impl Submission {
         Self {
             definition,
             binary: None,
+            resources: None,
             inactive: false,
             request_id: fastrand::u64(..),
             start: None,
@@ -61,6 +64,10 @@ impl Submission {
             let file = tokio::fs::File::open(binary).await.map_err(unreadable)?;
             definition.program =
                 Program::Binary { upload: upload(nimbus, file).await?, platform: Platform::current() };
+        }
+        if let Some(archive) = &self.resources {
+            let file = tokio::fs::File::open(archive).await.map_err(unreadable)?;
+            definition.resources = Some(upload(nimbus, file).await?);
         }
         let bytes = definition.to_bytes().map_err(|why| Status::invalid_argument(why.to_string()))?;
         Ok(upload(nimbus, std::io::Cursor::new(bytes)).await?.to_string())
@@ -382,7 +389,7 @@ fn refusal(status: Status) -> Result<Status> {
 }
 
 fn unreadable(why: std::io::Error) -> Status {
-    Status::invalid_argument(format!("cannot read the executable: {why}"))
+    Status::invalid_argument(format!("cannot read what is to be uploaded: {why}"))
 }
 
 async fn upload(

@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 use pampero_topology::Kind;
-use pampero_topology::status::{ComponentStatus, Fault, Figures, WorkerStatus};
+use pampero_topology::status::{ComponentStatus, Fault, Figures, Metric, WorkerStatus};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -55,7 +55,7 @@ pub fn duration(ms: u64) -> String {
 }
 
 pub fn figures(components: &[ComponentStatus]) -> String {
-    let row = |ComponentStatus { name, kind, executors, tasks, figures }: &ComponentStatus| {
+    let row = |ComponentStatus { name, kind, executors, tasks, figures, .. }: &ComponentStatus| {
         let only_for = |wanted, count| if *kind == wanted { number(count) } else { "-".to_owned() };
         let (executed, pending) =
             (only_for(Kind::Bolt, figures.executed), only_for(Kind::Spout, figures.pending));
@@ -96,7 +96,11 @@ pub fn figures(components: &[ComponentStatus]) -> String {
         .chain(aside("Records set aside by", |it| it.set_aside))
         .chain(aside("Late tuples at", |it| it.late))
         .chain(aside("Records not yet read by", |it| it.lag));
-    table(&header, 2, components.iter().map(row)) + &asides.collect::<String>()
+    let metrics = components.iter().flat_map(|component| &component.metrics).map(|it| {
+        let Metric { component, name, reports, sum, last } = it;
+        format!("\nMetric `{name}` of `{component}`: last {last}, sum {sum}, reports {}", number(*reports))
+    });
+    table(&header, 2, components.iter().map(row)) + &asides.chain(metrics).collect::<String>()
 }
 
 /// Closes a run, on standard error.

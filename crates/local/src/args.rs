@@ -1,5 +1,8 @@
 use anyhow::{Context, Result};
-use pampero_topology::{Guarantee, Overrides, Params, Start, limits};
+use pampero_client::terminal::note;
+use pampero_topology::{Guarantee, InvalidInput, Overrides, Params, Start, limits};
+use serde_json::Value;
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// The hidden subcommand with which a Rust topology writes its definition to a file. An executable
@@ -7,6 +10,8 @@ use std::time::Duration;
 pub const DEFINITION_COMMAND: &str = "pampero-write-definition";
 
 pub const DEFAULT_NIMBUS: &str = "127.0.0.1:6627";
+
+pub const NIMBUS_KEYS: [&str; 2] = ["nimbus.seeds", "nimbus.thrift.port"];
 
 /// What `check`, `run` and `submit` take.
 #[derive(Debug, Clone, clap::Args)]
@@ -27,6 +32,12 @@ pub struct TopologyArgs {
     /// Use another name than the topology's own
     #[arg(long)]
     name: Option<String>,
+    /// The folder that shell components run in [default: `resources` beside a YAML file]
+    #[arg(long, value_name = "DIR")]
+    pub resources: Option<PathBuf>,
+    /// One of Storm's settings, such as topology.workers=2; shell components are given the rest
+    #[arg(short = 'c', long = "conf", value_name = "KEY=VALUE", value_parser = parse_conf)]
+    pub conf: Vec<(String, Value)>,
 }
 
 #[derive(Debug, Clone, clap::Args)]
@@ -41,7 +52,7 @@ pub struct RunArgs {
     pub start: StartArgs,
     /// Files to empty, unless it starts from a checkpoint.
     #[arg(skip)]
-    pub emptied: Vec<std::path::PathBuf>,
+    pub emptied: Vec<PathBuf>,
 }
 
 /// What a topology with checkpoints starts from.
@@ -74,9 +85,21 @@ impl TopologyArgs {
         Ok(Params::new(self.set.clone(), std::env::current_dir().context("cannot tell the current folder")?))
     }
 
-    pub fn overrides(&self, params: &Params) -> Overrides {
-        let checkpoints = self.checkpoints.as_ref().map(|typed| params.location(typed));
-        Overrides { name: self.name.clone(), workers: self.workers, guarantee: self.guarantee, checkpoints }
+    /// Warns of each `-c` that means nothing here. Our own flags beat Storm's.
+    pub fn overrides(&self, params: &Params) -> Result<Overrides, InvalidInput> {
+        let mut storms = Overrides::default();
+        for (key, value) in self.conf.iter().filter(|(key, _)| !NIMBUS_KEYS.contains(&key.as_str())) {
+            let warning =
+                storms.take_conf(key, value).map_err(|why| InvalidInput::new(format!("-c {why}")))?;
+            warning.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+        }
+        Ok(Overrides {
+            name: self.name.clone().or(storms.name),
+            workers: self.workers.or(storms.workers),
+            guarantee: self.guarantee.or(storms.guarantee),
+            checkpoints: self.checkpoints.as_ref().map(|typed| params.location(typed)),
+            ..storms
+        })
     }
 
     /// The same flags, to pass on to a Rust topology.
@@ -87,6 +110,8 @@ impl TopologyArgs {
         flags.extend(self.guarantee.map(|guarantee| format!("--guarantee={guarantee}")));
         flags.extend(self.checkpoints.as_ref().map(|store| format!("--checkpoints={store}")));
         flags.extend(self.name.as_ref().map(|name| format!("--name={name}")));
+        flags.extend(self.resources.as_ref().map(|folder| format!("--resources={}", folder.display())));
+        flags.extend(self.conf.iter().map(|(key, value)| format!("--conf={key}={value}")));
         flags
     }
 }
@@ -108,6 +133,33 @@ impl RunArgs {
 fn parse_pair(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as input=book.txt")?;
     Ok((key.to_owned(), value.to_owned()))
+}
+
+/// As in Storm, a value that is not JSON is text.
+pub fn parse_conf(text: &str) -> Result<(String, Value), String> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    let (key, value) = pair.ok_or("expected KEY=VALUE, such as topology.workers=2")?;
+    Ok((key.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+/// Where nimbus is, if Storm's settings say.
+pub fn nimbus_in(conf: &[(String, Value)]) -> Result<Option<Vec<String>>, InvalidInput> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let [seeds, port] =
+        NIMBUS_KEYS.map(|wanted| conf.iter().rfind(|(key, _)| key == wanted).map(|(_, it)| it));
+    let hosts = match seeds {
+        None if port.is_none() => return Ok(None),
+        None => "127.0.0.1".to_owned(),
+        Some(Value::Array(hosts)) => Vec::from_iter(hosts.iter().map(text)).join(","),
+        // A shell takes the quotes out of ["one","two"].
+        Some(hosts) => text(hosts).trim_matches(['[', ']']).to_owned(),
+    };
+    let port = port.map(|port| format!(":{}", text(port))).unwrap_or_default();
+    let addresses = hosts.split(',').map(|host| parse_nimbus(&format!("{}{port}", host.trim())));
+    addresses
+        .collect::<Result<_, _>>()
+        .map(Some)
+        .map_err(|why| InvalidInput::new(format!("-c nimbus.seeds: {why}")))
 }
 
 /// A time with its unit, or a number of seconds.

@@ -11,7 +11,8 @@ mod shelf;
 mod submit;
 
 pub use args::{
-    DEFAULT_NIMBUS, DEFINITION_COMMAND, RunArgs, StartArgs, TopologyArgs, parse_duration, parse_nimbus,
+    DEFAULT_NIMBUS, DEFINITION_COMMAND, NIMBUS_KEYS, RunArgs, StartArgs, TopologyArgs, nimbus_in, parse_conf,
+    parse_duration, parse_nimbus,
 };
 pub use cluster::LocalCluster;
 pub use http::HttpArgs;

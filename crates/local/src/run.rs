@@ -7,8 +7,9 @@ use anyhow::{Context, Result, anyhow};
 use futures_util::future::OptionFuture;
 use pampero_client::terminal::{self, note, summary};
 use pampero_client::{Client, Ending, Follower, Show, Submission};
+use pampero_multilang::resources;
 use pampero_runtime::checkpoint::{Keeping, OwnRegistry};
-use pampero_runtime::{Engine, Placement, Topology};
+use pampero_runtime::{Engine, Placement, Site, Topology};
 use pampero_storage::AnyStorage;
 use pampero_store::{ClusterState, MemoryStore};
 use pampero_tls::Security;
@@ -26,7 +27,7 @@ use tokio::time::sleep;
 
 /// Runs until the input ends, `--for` is over, or the user interrupts. `program` is how a worker
 /// process finds the topology's code.
-pub async fn run(topology: Topology, program: Program, params: Params, args: &RunArgs) -> Result<()> {
+pub async fn run(mut topology: Topology, program: Program, params: Params, args: &RunArgs) -> Result<()> {
     let mut interrupts = Interrupts::listen()?;
     let (mut graph, asked, discard) =
         (topology.graph().clone(), args.start.start(&params), args.start.discard_state.clone());
@@ -40,6 +41,8 @@ pub async fn run(topology: Topology, program: Program, params: Params, args: &Ru
     }
     // Calls come through a nimbus.
     let outcome = if args.topology.workers.is_none() && graph.functions().next().is_none() {
+        let resources = args.topology.resources.as_deref().map(resources::find).transpose()?;
+        topology.set_site(Site { id: None, resources });
         let keeping = shelf.as_ref().map(|shelf| Keeping {
             plan: Checkpointing { discard, ..Checkpointing::new(&shelf.store, &graph.name, shelf.run) },
             wishes: Wishes::default(),
@@ -52,8 +55,10 @@ pub async fn run(topology: Topology, program: Program, params: Params, args: &Ru
         graph.checkpoints = shelf.as_ref().map(|shelf| shelf.store.clone());
         let start = shelf.as_ref().map(|shelf| shelf.start.clone());
         let discard = if start == Some(Start::Fresh) { Vec::new() } else { discard };
-        let mut submission =
-            Submission { start, discard, ..Submission::new(Definition { graph, program, params }) };
+        let archive = args.topology.resources.as_deref().map(resources::pack).transpose()?;
+        let (resources, definition) =
+            (archive.as_deref().map(Into::into), Definition::new(graph, program, params));
+        let mut submission = Submission { start, discard, resources, ..Submission::new(definition) };
         submission.request_id = shelf.as_ref().map_or(submission.request_id, |shelf| shelf.run);
         with_workers(submission, args.duration, &mut interrupts).await
     };

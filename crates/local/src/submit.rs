@@ -33,7 +33,9 @@ pub struct SubmitArgs {
 
 pub async fn submit(mut client: Client, submission: Submission, args: SubmitArgs) -> Result<()> {
     let (start, discard) = (args.start.start(&submission.definition.params), args.start.discard_state);
-    let submission = Submission { inactive: args.inactive, start, discard, ..submission };
+    let archive = args.topology.resources.as_deref().map(pampero_multilang::resources::pack).transpose()?;
+    let resources = archive.as_deref().map(Into::into);
+    let submission = Submission { inactive: args.inactive, start, discard, resources, ..submission };
     let name = submission.definition.graph.name.clone();
     let (submitted, receipt) = if args.replace {
         let Some(replaced) = replace(&mut client, &submission, args.dry_run).await? else {

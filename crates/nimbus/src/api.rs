@@ -66,17 +66,17 @@ impl Nimbus {
     async fn with_uploads<T, F: Future<Output = Result<T, Status>>>(
         &self,
         definition: String,
-        admit: impl FnOnce(Graph, UploadId, Option<UploadId>) -> F,
+        admit: impl FnOnce(Graph, UploadId, Vec<UploadId>) -> F,
     ) -> Result<T, Status> {
         let upload = upload_id(definition)?;
         let definition = self.depot.definition(&upload).await?;
-        let binary = definition.binary().cloned();
-        if let Some(binary) = &binary {
-            self.depot.file(binary).await?;
+        let attachments = definition.attachments();
+        for attachment in &attachments {
+            self.depot.file(attachment).await?;
         }
-        let uploads = || binary.iter().chain([&upload]);
+        let uploads = || attachments.iter().chain([&upload]);
         self.copy_to_standbys(uploads()).await;
-        let outcome = admit(definition.graph, upload.clone(), binary.clone()).await;
+        let outcome = admit(definition.graph, upload.clone(), attachments.clone()).await;
         // A write that failed may yet be applied, and then the uploads are needed.
         if !outcome.as_ref().is_err_and(|status| status.code() == tonic::Code::Unavailable) {
             uploads().for_each(|id| self.depot.claim(id));
@@ -134,7 +134,7 @@ impl nimbus_server::Nimbus for Nimbus {
             v1::submit_request::Start::Resume(_) => Start::Resume,
             v1::submit_request::Start::From(location) => Start::From(location),
         });
-        let admit = async |graph: Graph, definition, binary| {
+        let admit = async |graph: Graph, definition, attachments| {
             let name = graph.name.clone();
             let kept = self.state.last_checkpoint(&name).await.map_err(unavailable)?;
             // With no checkpoint of its own to come, nothing else would take the old one's place.
@@ -150,7 +150,7 @@ impl nimbus_server::Nimbus for Nimbus {
                 (topology_id(&name, request_id), caller.identity.as_ref().map(|it| it.name.clone()));
             self.command(
                 &caller,
-                Command::Submit { id, owner, graph, definition, binary, active: !inactive, starting },
+                Command::Submit { id, owner, graph, definition, attachments, active: !inactive, starting },
             )
             .await?;
             if forgets {
@@ -165,14 +165,14 @@ impl nimbus_server::Nimbus for Nimbus {
         let (term, caller) = (self.term()?, Caller::of(&request)?);
         let v1::ReplaceRequest { definition, request_id, discard, savepoint_label, dry_run } =
             request.into_inner();
-        let admit = async |graph: Graph, definition, binary| {
+        let admit = async |graph: Graph, definition, attachments| {
             let (name, (_, running, old)) = (graph.name.clone(), self.running(&graph.name).await?);
             let replace = Replace {
                 request_id,
                 running: (running, old),
                 graph,
                 definition,
-                binary,
+                attachments,
                 discard,
                 savepoint_label,
             };

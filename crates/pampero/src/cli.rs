@@ -94,7 +94,7 @@ impl Run {
     pub fn start(self, topology: impl FnOnce(&Params) -> Result<TopologyBuilder>) -> ExitCode {
         process::main(Logging::Command, async {
             let params = self.args.topology.params()?;
-            let topology = build(topology, &params, &self.args.topology.overrides(&params))?;
+            let topology = build(topology, &params, &self.args.topology.overrides(&params)?)?;
             pampero_local::run(topology, Program::Embedded, params, &self.args).await
         })
     }
@@ -109,7 +109,8 @@ impl Submit {
             let binary = std::env::current_exe().context("cannot find this executable")?;
             let submission = Submission { binary: Some(binary), ..Submission::new(definition) };
             let security = self.tls.as_deref().map(Security::in_folder).transpose()?.unwrap_or_default();
-            pampero_local::submit(Client::new(self.nimbus, security), submission, self.args).await
+            let nimbus = pampero_local::nimbus_in(&self.args.topology.conf)?.unwrap_or(self.nimbus);
+            pampero_local::submit(Client::new(nimbus, security), submission, self.args).await
         })
     }
 }
@@ -180,8 +181,8 @@ fn define(
     args: &TopologyArgs,
 ) -> Result<Definition> {
     let params = args.params()?;
-    let graph = build(topology, &params, &args.overrides(&params))?.graph().clone();
-    Ok(Definition { graph, program: Program::Embedded, params })
+    let graph = build(topology, &params, &args.overrides(&params)?)?.graph().clone();
+    Ok(Definition::new(graph, Program::Embedded, params))
 }
 
 fn build(

@@ -3,8 +3,8 @@
 use crate::v1::{self, reply::Outcome};
 use pampero_tls::Pem;
 use pampero_topology::status::{
-    CheckpointStatus, ClusterStatus, ComponentStatus, Fault, Figures, Progress, RecordedError, Stage, Status,
-    SupervisorStatus, TopologyStatus, WorkerState, WorkerStatus,
+    CheckpointStatus, ClusterStatus, ComponentStatus, Fault, Figures, Metric, Progress, RecordedError, Stage,
+    Status, SupervisorStatus, TopologyStatus, WorkerState, WorkerStatus,
 };
 use pampero_topology::{Kind, Mode, Reply, Resources, TaskRange, Trouble};
 
@@ -84,6 +84,7 @@ same_fields! {
         number, location, at_ms, bytes, written_bytes, took_ms, completed, failures, attempt, rollbacks,
         last_rollback, restore_ms, savepoint, savepoint_error
     }
+    Metric { component, name, reports, sum, last }
     Resources { millicores, memory_mib }
     RecordedError { component, task, message, count, at_ms }
     Fault { message, invalid_input, outage, log_tail }
@@ -98,11 +99,12 @@ fn port(wire: u32) -> u16 {
 }
 
 impl From<Progress> for v1::Progress {
-    fn from(Progress { stage, figures, errors, fault, positions, checkpoints }: Progress) -> Self {
+    fn from(Progress { stage, figures, metrics, errors, fault, positions, checkpoints }: Progress) -> Self {
         let stage = v1::Stage::from(stage).into();
         Self {
             stage,
             figures: each(figures),
+            metrics: each(metrics),
             errors: each(errors),
             fault: fault.map(Into::into),
             positions,
@@ -117,6 +119,7 @@ impl From<v1::Progress> for Progress {
         Self {
             stage,
             figures: each(wire.figures),
+            metrics: each(wire.metrics),
             errors: each(wire.errors),
             fault: wire.fault.map(Into::into),
             positions: wire.positions,
@@ -176,15 +179,29 @@ impl From<v1::WorkerStatus> for WorkerStatus {
 }
 
 impl From<ComponentStatus> for v1::ComponentStatus {
-    fn from(ComponentStatus { name, kind, executors, tasks, figures }: ComponentStatus) -> Self {
-        Self { name, kind: v1::Kind::from(kind).into(), executors, tasks, figures: Some(figures.into()) }
+    fn from(ComponentStatus { name, kind, executors, tasks, figures, metrics }: ComponentStatus) -> Self {
+        Self {
+            name,
+            kind: v1::Kind::from(kind).into(),
+            executors,
+            tasks,
+            figures: Some(figures.into()),
+            metrics: each(metrics),
+        }
     }
 }
 
 impl From<v1::ComponentStatus> for ComponentStatus {
     fn from(wire: v1::ComponentStatus) -> Self {
         let (kind, figures) = (wire.kind().into(), wire.figures.unwrap_or_default().into());
-        Self { name: wire.name, kind, executors: wire.executors, tasks: wire.tasks, figures }
+        Self {
+            name: wire.name,
+            kind,
+            executors: wire.executors,
+            tasks: wire.tasks,
+            figures,
+            metrics: each(wire.metrics),
+        }
     }
 }
 

@@ -21,6 +21,7 @@ pub use api::builder::{Topology, TopologyBuilder};
 pub use api::context::{Context, Waker};
 pub use api::declare::{Declarer, Destination, InputDeclarer};
 pub use api::output::{BasicOutput, BoltOutput};
+pub use api::outside::{Backlog, Site};
 pub use api::positions::Positions;
 pub use api::secret::{Secret, mask_secrets};
 pub use api::setup::{BoltSetup, SpoutSetup, StreamRef};

@@ -6,6 +6,7 @@ use crate::settings;
 use crate::tree::{Node, NodeId};
 use pampero_components::*;
 use pampero_connectors::{self as connectors, Inlet, Outlet, tcp};
+use pampero_multilang::{ShellBolt, ShellSettings, ShellSpout};
 use pampero_runtime::{
     BasicBolt, BasicOutput, Bolt, BoltSetup, Declarer, Next, Result, Spout, SpoutOutput, SpoutSetup,
     TopologyBuilder, Tuple,
@@ -40,6 +41,7 @@ pub static BUILTINS: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
     all.extend(local());
     all.extend(steps());
     all.extend(drpc());
+    all.extend(shell());
     all.extend(connectors());
     all.sort_by_key(|builtin| (builtin.kind == Kind::Bolt, builtin.name));
     all
@@ -108,6 +110,25 @@ fn drpc() -> [Builtin; 2] {
     [
         spout::<DrpcSettings, _>("drpc", example, Drpc::from, |_, _, _| Some(Double::Messages(None))),
         bolt::<ReturnSettings, _>("return", "{}", Return::from, sink),
+    ]
+}
+
+fn shell() -> [Builtin; 2] {
+    let split = "\n  command: [python, split.py]\n  fields: [word]\n  python: {packages: [pystorm==3.1.4]}";
+    [
+        spout(
+            "shell",
+            "{command: [node, sentences.js], fields: [sentence]}",
+            ShellSpout::from,
+            |all, it, node| {
+                all.note_shell(it, node);
+                Some(Double::Messages(None))
+            },
+        ),
+        bolt("shell", split, ShellBolt::from, |all, it, node| {
+            all.note_shell(it, node);
+            Some(Double::Itself)
+        }),
     ]
 }
 
@@ -234,11 +255,12 @@ pub struct Builtins<'a> {
     pub mistakes: &'a Mistakes,
     pub files_read: Vec<FileSettings>,
     pub files_written: Vec<(PathBuf, NodeId)>,
+    pub shells: Vec<ShellSettings>,
 }
 
 impl<'a> Builtins<'a> {
     pub fn new(params: &'a Params, mistakes: &'a Mistakes) -> Self {
-        Self { params, mistakes, files_read: Vec::new(), files_written: Vec::new() }
+        Self { params, mistakes, files_read: Vec::new(), files_written: Vec::new(), shells: Vec::new() }
     }
 
     /// `None` after reporting why not.
@@ -249,6 +271,13 @@ impl<'a> Builtins<'a> {
             return None;
         };
         (builtin.read)(self, node)
+    }
+
+    fn note_shell(&mut self, settings: &mut ShellSettings, node: &Node) {
+        // Read as a setting, each value has become text.
+        let conf = node.get("conf").map_or(&[][..], Node::entries);
+        settings.conf = conf.iter().map(|entry| (entry.key.clone(), entry.value.json())).collect();
+        self.shells.push(settings.clone());
     }
 
     fn refuse_empty(&self, path: &Path, settings: &Node) -> Option<()> {

@@ -10,10 +10,14 @@ use crate::times::{Timeout, WatermarkSettings};
 use crate::tree::{Content, Entry, Node, NodeId};
 use pampero_components::FileSettings;
 use pampero_formats::Span;
+use pampero_multilang::{ShellSettings, resources};
 use pampero_runtime::{BoltSetup, SpoutSetup, Topology, TopologyBuilder};
-use pampero_topology::{Guarantee, Kind, Overrides, Params, Place, Problem, Resources, Watermarks, choices};
+use pampero_topology::{
+    Guarantee, InvalidInput, Kind, Overrides, Params, Place, Problem, Resources, Watermarks, choices,
+};
 use serde::de::DeserializeOwned;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 pub struct Loaded {
     pub topology: Topology,
@@ -21,6 +25,24 @@ pub struct Loaded {
     pub files_read: Vec<FileSettings>,
     /// For each component, what stands in for it in a test.
     pub(crate) doubles: Vec<Double>,
+    resources: Option<PathBuf>,
+    shells: Vec<ShellSettings>,
+}
+
+impl Loaded {
+    /// The folder that its shell components run in, given the file that it was read from.
+    pub fn resources(&self, file: &Path) -> Result<Option<PathBuf>, InvalidInput> {
+        let beside = |folder: &Path| file.parent().unwrap_or(file).join(folder);
+        let usual =
+            || Some(beside(Path::new("resources"))).filter(|it| !self.shells.is_empty() && it.is_dir());
+        self.resources.as_deref().map(beside).or_else(usual).as_deref().map(resources::find).transpose()
+    }
+
+    /// The scripts that its commands seem to name, and that are not among these resources.
+    pub fn missing_scripts(&self, resources: Option<&Path>) -> BTreeSet<&str> {
+        let scripts = self.shells.iter().flat_map(ShellSettings::scripts);
+        scripts.filter(|script| resources.is_none_or(|folder| !folder.join(script).exists())).collect()
+    }
 }
 
 /// Where a component came from.
@@ -63,12 +85,14 @@ pub fn read(root: &Node, params: &Params, overrides: &Overrides, mistakes: &Mist
         node.entries().iter().for_each(|entry| reader.component(&mut builder, entry, kind));
     }
     reader.refuse_feedback();
+    let resources = reader.value(root, "resources");
     match builder.build() {
         Ok(topology)
             if topology.graph().guarantee == Guarantee::ExactlyOnce && reader.refuse_shared_files() => {}
         Ok(topology) => {
             let doubles = reader.sources.into_iter().map(|source| source.double).collect();
-            return Some(Loaded { topology, files_read: reader.builtins.files_read, doubles });
+            let Builtins { files_read, shells, .. } = reader.builtins;
+            return Some(Loaded { topology, files_read, doubles, resources, shells });
         }
         // With a whole section unread, every name in it would be reported as unknown.
         Err(problems) if whole => reader.report_all(problems.0),
@@ -94,10 +118,23 @@ impl<'a> Reader<'a> {
         matches!(node.content, Content::Map(_) | Content::Null)
     }
 
+    /// Our own keys beat these.
+    fn conf(&self) -> Overrides {
+        let mut taken = Overrides::default();
+        let conf = self.root.get("conf").filter(|node| self.is_map(node, "a map of keys to values"));
+        for Entry { key, value, .. } in conf.map_or(&[][..], Node::entries) {
+            if let Err(why) = taken.take_conf(key, &value.json()) {
+                self.mistakes.at(value.id, why);
+            }
+        }
+        Overrides { name: None, ..taken }
+    }
+
     fn settings(&self) -> TopologyBuilder {
         let root = self.root;
         let mut builder =
             TopologyBuilder::new(self.value(root, "name").unwrap_or_else(|| "unnamed".to_owned()));
+        builder.override_with(&self.conf());
         if let Some(workers) = self.value(root, "workers") {
             builder.workers(workers);
         }

@@ -5,8 +5,8 @@ use crate::settings;
 use crate::tree::{Content, Node, NodeId};
 use pampero_topology::{DEFAULT_STREAM, Grouping, unknown};
 
-const GROUPINGS: [&str; 7] =
-    ["shuffle", "local-or-shuffle", "none", "all", "global", "fields", "partial-key"];
+const GROUPINGS: [&str; 8] =
+    ["shuffle", "local-or-shuffle", "none", "all", "global", "direct", "fields", "partial-key"];
 
 pub struct Subscription<'a> {
     pub component: &'a str,
@@ -53,12 +53,13 @@ fn grouping(node: &Node, mistakes: &Mistakes) -> Option<Grouping> {
         ("none", None) => return Some(Grouping::None),
         ("all", None) => return Some(Grouping::All),
         ("global", None) => return Some(Grouping::Global),
+        ("direct", None) => return Some(Grouping::Direct),
         ("fields", Some(key)) => return settings::read(key, mistakes).map(Grouping::Fields),
         ("partial-key", Some(key)) => return settings::read(key, mistakes).map(Grouping::PartialKey),
         ("fields" | "partial-key", None) => {
             format!("`{name}` needs the fields to group by: {{{name}: [word]}}")
         }
-        ("direct" | "custom", _) => format!("the {name} grouping needs a component written in Rust"),
+        ("custom", _) => "the custom grouping needs a component written in Rust".to_owned(),
         _ if GROUPINGS.contains(&name) => {
             format!("the {name} grouping has no settings; write `{name}` alone")
         }

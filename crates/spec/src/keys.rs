@@ -1,7 +1,7 @@
 //! The keys of a topology file that belong to no built-in.
 
 /// Each with its type, or its values, and its meaning.
-pub const TOP_LEVEL: [(&str, &str, &str); 13] = [
+pub const TOP_LEVEL: [(&str, &str, &str); 15] = [
     ("name", "string", "Unique in a cluster."),
     ("workers", "integer", "Worker processes on a cluster."),
     ("guarantee", "at-most-once at-least-once exactly-once", "What is promised of each tuple."),
@@ -12,6 +12,8 @@ pub const TOP_LEVEL: [(&str, &str, &str); 13] = [
     ("priority", "integer", "The higher is served first when the cluster is short."),
     ("checkpoints", "string", "Turns checkpoints on: a folder, or `s3://BUCKET/PREFIX`."),
     ("checkpoint_interval", "string", "The time from one checkpoint to the next."),
+    ("resources", "string", "The folder that shell components run in, from where this file is."),
+    ("conf", "object", "Settings in Storm's form, which shell components are given."),
     ("params", "object", "Names and their defaults, for `${name}`."),
     ("spouts", "object", "Sources, by name."),
     ("bolts", "object", "Steps and sinks, by name."),

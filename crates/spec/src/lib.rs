@@ -17,6 +17,7 @@ mod report;
 mod schema;
 mod settings;
 pub mod single;
+pub mod storm;
 mod text;
 mod times;
 mod tree;

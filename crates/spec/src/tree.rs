@@ -49,6 +49,20 @@ impl Node {
         }
     }
 
+    pub fn items(&self) -> &[Node] {
+        match &self.content {
+            Content::List(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match &self.content {
+            Content::Scalar(text) => Some(text),
+            _ => None,
+        }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entries().iter().find(|entry| entry.key == key).map(|entry| &entry.value)
     }
@@ -89,14 +103,19 @@ impl Node {
         match &self.content {
             Content::Null | Content::Broken => Value::Null,
             Content::Scalar(text) if self.is_text => text.as_str().into(),
-            Content::Scalar(text) => {
-                serde_json::from_str(text).unwrap_or_else(|_| text.parse::<f64>().ok().into())
-            }
+            Content::Scalar(text) => serde_json::from_str(text).unwrap_or_else(|_| {
+                // A parameter may have put any text here.
+                text.parse::<f64>().map_or_else(|_| text.as_str().into(), Value::from)
+            }),
             Content::List(items) => Value::List(items.iter().map(Self::value).collect()),
             Content::Map(entries) => {
                 Value::Map(entries.iter().map(|it| (it.key.clone(), it.value.value())).collect())
             }
         }
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::to_value(self.value()).unwrap_or_default()
     }
 
     /// For messages: "a list", "`many`".

@@ -12,7 +12,8 @@ pub struct Assignment {
     pub topology_id: String,
     pub owner: Option<String>,
     pub definition: UploadId,
-    pub binary: Option<UploadId>,
+    /// Its executable and its resources, if it has them.
+    pub attachments: Vec<UploadId>,
     /// The uploads of a version that is about to come, or may come back. Every nimbus keeps them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reserve: Vec<UploadId>,
@@ -107,7 +108,7 @@ impl Assignment {
     }
 
     pub fn uploads(&self) -> impl Iterator<Item = &UploadId> {
-        std::iter::once(&self.definition).chain(&self.binary).chain(&self.reserve)
+        std::iter::once(&self.definition).chain(&self.attachments).chain(&self.reserve)
     }
 
     /// Each worker's index, own share and slot.

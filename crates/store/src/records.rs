@@ -87,7 +87,7 @@ impl TopologyRecord {
     pub fn reserve(&self) -> Vec<UploadId> {
         self.other_edition()
             .into_iter()
-            .flat_map(|edition| edition.binary.iter().chain([&edition.definition]))
+            .flat_map(|edition| edition.attachments.iter().chain([&edition.definition]))
             .cloned()
             .collect()
     }
@@ -138,7 +138,7 @@ pub struct Resize {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edition {
     pub definition: UploadId,
-    pub binary: Option<UploadId>,
+    pub attachments: Vec<UploadId>,
     pub guarantee: Guarantee,
     pub priority: i32,
     pub drain_ms: u64,

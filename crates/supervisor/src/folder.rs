@@ -6,8 +6,9 @@
 //! | `supervisor/control.sock` | the socket that workers dial |
 //! | `supervisor/slot-PORT.json` | the process in that slot, for the next supervisor |
 //! | `cache/` | uploads, by hash |
+//! | `virtualenvs/` | what workers have built for Python components |
 //! | `workers/TOPOLOGY_ID/` | the workers' logs and output |
-//! | `workers/TOPOLOGY_ID/work/` | their current folder |
+//! | `workers/TOPOLOGY_ID/work/` | their current folder, and their unpacked resources |
 
 use crate::process::{Identity, Process, Worker, kill_branded};
 use crate::slot::WorkerKey;
@@ -80,6 +81,10 @@ impl Folder {
 
     pub fn cache(&self) -> PathBuf {
         self.root.join("cache")
+    }
+
+    pub fn virtualenvs(&self) -> PathBuf {
+        self.root.join("virtualenvs")
     }
 
     pub fn workers(&self) -> PathBuf {

@@ -6,7 +6,7 @@ use crate::process::{BRAND_VARIABLE, Process, Worker};
 use crate::slot::WorkerKey;
 use anyhow::{Context, Result, anyhow};
 use pampero_proto::v1::LogKind;
-use pampero_topology::{Definition, InvalidInput, Platform, Program, UploadId};
+use pampero_topology::{Definition, InvalidInput, Platform, Program, UploadId, VIRTUALENVS_VARIABLE};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -31,11 +31,8 @@ pub async fn launch(host: &Host, port: u16, key: &WorkerKey) -> Result<(Worker, 
     settings.confinement.apply(&mut command);
     let (log_writer, log_start) =
         connect_logs(host, key, &mut command).context("cannot open the worker's log")?;
-    if settings.attached {
-        command.arg("--attached");
-    } else {
-        enter_folder(host, key, &mut command).context("cannot make the worker's folder")?;
-    }
+    give_folders(host, key, &mut command).context("cannot make the worker's folder")?;
+    command.args(settings.attached.then_some("--attached"));
     let mut retries = 0..BUSY_RETRIES;
     let child = loop {
         match command.spawn() {
@@ -65,13 +62,21 @@ fn connect_logs(host: &Host, key: &WorkerKey, command: &mut Command) -> io::Resu
     Ok((Process::child(writer), log_start))
 }
 
-/// The supervisor opens nothing in it, so a link that a worker leaves there leads nowhere.
-fn enter_folder(host: &Host, key: &WorkerKey, command: &mut Command) -> io::Result<()> {
-    let (confinement, folder) =
-        (&host.config.workers.confinement, host.logs.folder(&key.topology_id)?.join("work"));
-    std::fs::create_dir_all(&folder)?;
-    confinement.give(&folder)?;
-    command.current_dir(&folder).envs(confinement.user.as_ref().map(|_| ("HOME", &folder)));
+/// The supervisor opens nothing in them, so a link that a worker leaves there leads nowhere.
+fn give_folders(host: &Host, key: &WorkerKey, command: &mut Command) -> io::Result<()> {
+    let settings = &host.config.workers;
+    let give = |folder: PathBuf| {
+        std::fs::create_dir_all(&folder).and_then(|()| settings.confinement.give(&folder)).map(|()| folder)
+    };
+    let own = give(host.logs.folder(&key.topology_id)?.join("work"))?;
+    command.arg("--folder").arg(&own);
+    // A cluster on a user's machine works where it was started, and has the user's cache.
+    if !settings.attached {
+        command.current_dir(&own).envs(settings.confinement.user.as_ref().map(|_| ("HOME", &own)));
+        if std::env::var_os(VIRTUALENVS_VARIABLE).is_none() {
+            command.env(VIRTUALENVS_VARIABLE, give(host.folder.virtualenvs())?);
+        }
+    }
     Ok(())
 }
 
@@ -85,10 +90,15 @@ async fn fetch(host: &Host, id: &UploadId) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// Fetches the other uploads too.
 async fn executable(host: &Host, key: &WorkerKey) -> Result<PathBuf> {
     let assignment = host.assignment(&key.topology_id).context("the topology is no longer assigned")?;
     let definition = fetch(host, &assignment.definition).await?;
-    match Definition::from_bytes(&tokio::fs::read(definition).await?)?.program {
+    let Definition { program, resources, .. } = Definition::from_bytes(&tokio::fs::read(definition).await?)?;
+    if let Some(archive) = &resources {
+        fetch(host, archive).await?;
+    }
+    match program {
         Program::Binary { platform, .. } if platform != Platform::current() => {
             let here = Platform::current();
             Err(InvalidInput::new(format!(

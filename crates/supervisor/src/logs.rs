@@ -55,6 +55,8 @@ impl Logs {
         let mut ended: Vec<_> =
             ended.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
         ended.sort();
+        // Only their logs are kept, and their resources may be large.
+        ended.iter().for_each(|(_, folder)| _ = fs::remove_dir_all(folder.join("work/.resources")));
         let mut room = limit.map_or(u64::MAX, |limit| limit.saturating_mul(ENDED_LIMITS));
         // The one that crosses the line stays, since a client may still be reading the newest.
         let stays = |(_, folder): &&(_, PathBuf)| {

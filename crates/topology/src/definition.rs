@@ -6,12 +6,17 @@ use std::fmt;
 
 const FORMAT: u32 = 1;
 
+/// Names the folder that virtualenvs are built and kept in.
+pub const VIRTUALENVS_VARIABLE: &str = "PAMPERO_VIRTUALENVS";
+
 /// A topology's graph and the way to its code. Stored as JSON beside a `format` number.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Definition {
     pub graph: Graph,
     pub program: Program,
     pub params: Params,
+    /// An uploaded archive of the files that its shell components run in.
+    pub resources: Option<UploadId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,6 +38,10 @@ struct Versioned<T> {
 }
 
 impl Definition {
+    pub fn new(graph: Graph, program: Program, params: Params) -> Self {
+        Self { graph, program, params, resources: None }
+    }
+
     pub fn to_bytes(&self) -> Result<Vec<u8>, InvalidInput> {
         serde_json::to_vec(&Versioned { format: FORMAT, content: self })
             .map_err(|why| InvalidInput::new(format!("cannot store the topology's definition: {why}")))
@@ -57,12 +66,10 @@ impl Definition {
         Ok(definition)
     }
 
-    /// The uploaded executable, if it has one.
-    pub fn binary(&self) -> Option<&UploadId> {
-        match &self.program {
-            Program::Binary { upload, .. } => Some(upload),
-            _ => None,
-        }
+    /// The other uploads that it refers to.
+    pub fn attachments(&self) -> Vec<UploadId> {
+        let binary = if let Program::Binary { upload, .. } = &self.program { Some(upload) } else { None };
+        binary.into_iter().chain(&self.resources).cloned().collect()
     }
 }
 

@@ -1,3 +1,4 @@
+use crate::conf::Conf;
 use crate::{Clock, DeclaredState, Function, LATE_STREAM, Resources};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
@@ -32,6 +33,7 @@ pub struct Graph {
     /// The location of the store, if one is given.
     pub checkpoints: Option<String>,
     pub checkpoint_interval: Duration,
+    pub conf: Conf,
     pub components: Vec<Component>,
 }
 
@@ -208,6 +210,7 @@ impl Graph {
             priority: 0,
             checkpoints: None,
             checkpoint_interval: Duration::from_secs(1),
+            conf: Conf::new(),
             components: Vec::new(),
         }
     }

@@ -2,6 +2,7 @@
 //! validation, and the layout of its tasks.
 
 mod checkpoints;
+pub mod conf;
 mod convert;
 mod decode;
 mod definition;
@@ -30,7 +31,7 @@ pub use checkpoints::{
 };
 pub use convert::FromValue;
 pub use decode::{Entries, Malformed, Row, ValueRef};
-pub use definition::{Definition, Platform, Program, UploadId};
+pub use definition::{Definition, Platform, Program, UploadId, VIRTUALENVS_VARIABLE};
 pub use encode::{Bytes, MaybeOwned, ToValue, Values};
 pub use function::{Function, Reply, Trouble};
 pub use graph::{

@@ -46,3 +46,11 @@ pub const CALL_TIME: std::time::Duration = std::time::Duration::from_secs(600);
 pub const CALL_QUEUE: u32 = 10_000;
 /// The loggers of one topology that have been given a level.
 pub const LOGGERS: usize = 100;
+/// The files and folders in a topology's resources.
+pub const RESOURCE_FILES: usize = 100_000;
+/// One message from a shell component's process: the largest tuple, with room for JSON's escapes.
+pub const SHELL_MESSAGE_BYTES: usize = 4 * TUPLE_BYTES;
+/// The tuples of one shell task that are not yet acked or failed.
+pub const SHELL_PENDING: usize = 250_000;
+/// The metrics that one task, and one worker, keeps.
+pub const METRICS: usize = 100;

@@ -1,3 +1,4 @@
+use crate::conf::Conf;
 use crate::{Graph, Guarantee, InvalidInput, unknown};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
@@ -5,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
 
 /// Settings from the command line, which beat the topology's own.
 #[derive(Debug, Clone, Default)]
@@ -13,6 +15,10 @@ pub struct Overrides {
     pub workers: Option<u32>,
     pub guarantee: Option<Guarantee>,
     pub checkpoints: Option<String>,
+    pub timeout: Option<Option<Duration>>,
+    pub max_pending: Option<u32>,
+    pub priority: Option<i32>,
+    pub conf: Conf,
 }
 
 impl Overrides {
@@ -23,6 +29,10 @@ impl Overrides {
             workers: Some(graph.workers),
             guarantee: Some(graph.guarantee),
             checkpoints: graph.checkpoints.clone(),
+            timeout: Some(graph.timeout),
+            max_pending: graph.max_pending,
+            priority: Some(graph.priority),
+            conf: graph.conf.clone(),
         }
     }
 }

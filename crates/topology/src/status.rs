@@ -66,6 +66,45 @@ impl Figures {
     }
 }
 
+/// The numbers that a component has reported under one name, since its workers started.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    pub component: String,
+    pub name: String,
+    pub reports: u64,
+    pub sum: f64,
+    /// Each task's last, added up.
+    pub last: f64,
+}
+
+/// `merge` keeps its numbers finite.
+impl Eq for Metric {}
+
+impl Metric {
+    /// Adds another task's metrics, as far as there is room for their names.
+    pub fn merge<'a>(ours: &mut Vec<Self>, theirs: impl IntoIterator<Item = &'a Self>) {
+        // JSON has no infinity, and these are stored as JSON.
+        let add = |one: f64, other: f64| {
+            if other.is_finite() { (one + other).clamp(f64::MIN, f64::MAX) } else { one }
+        };
+        for metric in theirs {
+            let Self { component, name, .. } = metric;
+            let at = ours.iter().position(|own| (&own.component, &own.name) == (component, name));
+            let at = at.unwrap_or(ours.len());
+            if at == ours.len()
+                && at < limits::METRICS
+                && name.len().max(component.len()) <= limits::NAME_CHARS
+            {
+                ours.push(Self { component: component.clone(), name: name.clone(), ..Self::default() });
+            }
+            if let Some(own) = ours.get_mut(at) {
+                own.reports = own.reports.saturating_add(metric.reports);
+                (own.sum, own.last) = (add(own.sum, metric.sum), add(own.last, metric.last));
+            }
+        }
+    }
+}
+
 /// An error that a task met and carried on from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordedError {
@@ -156,6 +195,7 @@ pub struct Progress {
     pub stage: Stage,
     /// For each component, in the graph's order.
     pub figures: Vec<Figures>,
+    pub metrics: Vec<Metric>,
     pub errors: Vec<RecordedError>,
     pub fault: Option<Fault>,
     /// For each of its spout tasks.
@@ -169,6 +209,7 @@ impl Progress {
     pub fn absorb(&mut self, other: Self) {
         self.stage = self.stage.min(other.stage);
         self.figures.iter_mut().zip(&other.figures).for_each(|(ours, theirs)| ours.add(theirs));
+        Metric::merge(&mut self.metrics, &other.metrics);
         self.errors.extend(other.errors);
         keep_newest(&mut self.errors);
         self.blame(other.fault.as_ref());
@@ -181,6 +222,8 @@ impl Progress {
     pub fn within_limits(mut self) -> Self {
         let cut = |text: &mut String, bytes| text.truncate(text.floor_char_boundary(bytes));
         self.figures.truncate(limits::COMPONENTS);
+        let reported = std::mem::take(&mut self.metrics);
+        Metric::merge(&mut self.metrics, reported.iter().take(limits::METRICS));
         keep_newest(&mut self.errors);
         for error in &mut self.errors {
             cut(&mut error.component, limits::NAME_CHARS);
@@ -269,6 +312,8 @@ pub struct ComponentStatus {
     pub tasks: u32,
     #[serde(flatten)]
     pub figures: Figures,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Metric>,
 }
 
 impl ComponentStatus {
@@ -280,6 +325,7 @@ impl ComponentStatus {
             executors: component.executors,
             tasks: component.tasks,
             figures: Figures::default(),
+            metrics: Vec::new(),
         };
         graph.components.iter().map(blank).collect()
     }
@@ -288,6 +334,10 @@ impl ComponentStatus {
     pub fn add(components: &mut [Self], progress: &Progress) {
         for (component, figures) in components.iter_mut().zip(&progress.figures) {
             component.figures.add(figures);
+            Metric::merge(
+                &mut component.metrics,
+                progress.metrics.iter().filter(|it| it.component == component.name),
+            );
         }
     }
 }

@@ -11,13 +11,14 @@ mod share;
 
 use anyhow::{Context as _, Result, anyhow};
 use control::Control;
+use pampero_multilang::resources;
 use pampero_proto::net;
-use pampero_runtime::Topology;
+use pampero_runtime::{Site, Topology};
 use pampero_topology::{Definition, InvalidInput};
 use running::Running;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use log_levels::LogFilter;
 
@@ -30,6 +31,9 @@ pub struct WorkerArgs {
     /// The slot to run in
     #[arg(long)]
     port: u16,
+    /// The topology's own folder on this host
+    #[arg(long)]
+    folder: PathBuf,
     /// Stop when the supervisor does, instead of waiting for the next one
     #[arg(long)]
     attached: bool,
@@ -54,6 +58,12 @@ pub async fn run(args: WorkerArgs, build: impl FnOnce(&Definition) -> Result<Top
     }
 
     topology.resize(&orders.executors)?;
+    // The supervisor keeps all uploads in one folder.
+    let archive = definition.resources.map(|id| Path::new(path).with_file_name(id.to_string()));
+    let unpack =
+        move || archive.map(|it| resources::unpack(&it, &args.folder.join(".resources"))).transpose();
+    let resources = tokio::task::spawn_blocking(unpack).await??;
+    topology.set_site(Site { id: Some(orders.topology_id.clone()), resources });
 
     let address =
         &orders.shares.get(orders.index as usize).context("the orders leave this worker out")?.address;

@@ -17,4 +17,5 @@ mod rig;
 mod security;
 mod state;
 mod store;
+mod storm;
 mod text;

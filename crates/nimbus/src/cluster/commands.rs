@@ -14,7 +14,7 @@ pub enum Command {
         owner: Option<String>,
         graph: Graph,
         definition: UploadId,
-        binary: Option<UploadId>,
+        attachments: Vec<UploadId>,
         active: bool,
         starting: Box<Starting>,
     },
@@ -135,7 +135,7 @@ impl Cluster {
             {
                 return Ok(None);
             }
-            Command::Submit { id, owner, graph, definition, binary, active, starting } => {
+            Command::Submit { id, owner, graph, definition, attachments, active, starting } => {
                 self.check_name_is_free(now_ms, &graph.name)?;
                 self.check_functions_are_free(graph)?;
                 let record = new_record(now_ms, id, owner.clone(), graph, *active);
@@ -143,7 +143,7 @@ impl Cluster {
                     topology_id: id.clone(),
                     owner: owner.clone(),
                     definition: definition.clone(),
-                    binary: binary.clone(),
+                    attachments: attachments.clone(),
                     reserve: Vec::new(),
                     mode: record.mode(),
                     executors: graph.components.iter().map(|component| component.executors).collect(),

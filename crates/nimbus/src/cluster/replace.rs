@@ -20,7 +20,7 @@ pub struct Replace {
     pub running: (UploadId, Graph),
     pub graph: Graph,
     pub definition: UploadId,
-    pub binary: Option<UploadId>,
+    pub attachments: Vec<UploadId>,
     pub discard: Vec<String>,
     pub savepoint_label: String,
 }
@@ -119,7 +119,7 @@ impl Cluster {
         let savepoint = checkpoints.as_ref().map(|plan| plan.savepoint(&request.savepoint_label));
         let edition = Edition {
             definition: request.definition.clone(),
-            binary: request.binary.clone(),
+            attachments: request.attachments.clone(),
             guarantee: graph.guarantee,
             priority: graph.priority,
             drain_ms: graph.drain_time().as_millis() as u64,
@@ -206,7 +206,7 @@ pub fn swap_in(edition: Edition, before: &Stored, next: &mut Stored) -> Option<(
     if on_trial {
         let way_back = Edition {
             definition: old.definition.clone(),
-            binary: old.binary.clone(),
+            attachments: old.attachments.clone(),
             guarantee: record.guarantee,
             priority: record.priority,
             drain_ms: record.drain_ms,
@@ -222,7 +222,7 @@ pub fn swap_in(edition: Edition, before: &Stored, next: &mut Stored) -> Option<(
         let savepoint = replacement.savepoint.clone().filter(|_| on_trial);
         (orders.plan, orders.wishes) = (plan, Wishes { savepoint, on_trial });
     }
-    (assignment.definition, assignment.binary) = (edition.definition, edition.binary);
+    (assignment.definition, assignment.attachments) = (edition.definition, edition.attachments);
     assignment.functions = edition.functions;
     (record.guarantee, record.priority) = (edition.guarantee, edition.priority);
     (record.drain_ms, record.workers) = (edition.drain_ms, edition.workers);

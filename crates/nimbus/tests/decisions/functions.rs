@@ -18,7 +18,7 @@ fn on_trial() -> Play {
         running: ([0; 32].into(), serving("t", "old")),
         graph: serving("t", "new"),
         definition: [1; 32].into(),
-        binary: None,
+        attachments: Vec::new(),
         discard: Vec::new(),
         savepoint_label: "before".into(),
     };

@@ -22,7 +22,7 @@ fn request(old: Graph, new: Graph) -> Replace {
         running: (upload(OLD), old),
         graph: new,
         definition: upload(NEW),
-        binary: Some(upload(NEW_BINARY)),
+        attachments: vec![upload(NEW_BINARY)],
         discard: Vec::new(),
         savepoint_label: "before".into(),
     }

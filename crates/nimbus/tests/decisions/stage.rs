@@ -34,7 +34,7 @@ pub fn submission(graph: Graph, owner: Option<&str>, starting: Starting) -> Comm
         owner: owner.map(str::to_owned),
         graph,
         definition: [0; 32].into(),
-        binary: None,
+        attachments: Vec::new(),
         active: true,
         starting: Box::new(starting),
     }

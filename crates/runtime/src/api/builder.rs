@@ -1,7 +1,8 @@
 use super::setup::{BoltSetup, SpoutSetup};
 use super::side_streams;
 use crate::exec::drive::DriveBolt;
-use crate::{Bolt, Declarer, Spout};
+use crate::{Bolt, Declarer, Site, Spout};
+use pampero_topology::conf::Conf;
 use pampero_topology::{
     Clock, Component, DEFAULT_STREAM, Graph, Guarantee, HangTimeout, Input, Kind, Overrides, Place, Problem,
     Problems, Resources, Row, TaskId, Watermarks,
@@ -32,6 +33,7 @@ pub(crate) struct Code {
 pub struct Topology {
     pub(crate) graph: Graph,
     pub(crate) code: Vec<Code>,
+    pub(crate) site: Site,
 }
 
 impl Topology {
@@ -187,6 +189,16 @@ impl TopologyBuilder {
         settings.workers = overrides.workers.unwrap_or(settings.workers);
         settings.guarantee = overrides.guarantee.unwrap_or(settings.guarantee);
         settings.checkpoints = overrides.checkpoints.clone().or(settings.checkpoints.take());
+        settings.timeout = overrides.timeout.unwrap_or(settings.timeout);
+        settings.max_pending = overrides.max_pending.or(settings.max_pending);
+        settings.priority = overrides.priority.unwrap_or(settings.priority);
+        self.conf(overrides.conf.clone())
+    }
+
+    /// Adds to what shell components are given in their handshake.
+    #[doc(hidden)]
+    pub fn conf(&mut self, conf: Conf) -> &mut Self {
+        self.settings.conf.extend(conf);
         self
     }
 
@@ -246,7 +258,11 @@ impl TopologyBuilder {
         if !problems.is_empty() {
             return Err(Problems(problems));
         }
-        Ok(Topology { graph, code: self.parts.into_iter().map(|part| part.code).collect() })
+        Ok(Topology {
+            graph,
+            code: self.parts.into_iter().map(|part| part.code).collect(),
+            site: Site::default(),
+        })
     }
 }
 

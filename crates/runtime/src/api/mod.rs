@@ -3,6 +3,7 @@ pub mod builder;
 pub mod context;
 pub mod declare;
 pub mod output;
+pub mod outside;
 pub mod positions;
 pub mod secret;
 pub mod setup;

@@ -37,6 +37,7 @@ pub struct BoltOutput {
     pub(crate) in_place: Option<InPlace>,
     /// Whether barriers or watermarks wait for handles.
     pub(crate) counts_handles: bool,
+    pub(crate) has_backlog: bool,
     sets_aside: bool,
 }
 
@@ -94,6 +95,7 @@ impl BoltOutput {
             gates: Gate::all_of(context),
             in_place: (has_checkpoints || context.declared().ordered).then(InPlace::default),
             counts_handles: has_checkpoints || context.shared.timed[context.component],
+            has_backlog: false,
             sets_aside: context.shared.topology.code[context.component].sets_aside,
         }
     }
@@ -169,7 +171,7 @@ impl BoltOutput {
         Ok(())
     }
 
-    fn reject<R: Received>(&mut self, input: R, error: Error) {
+    pub(super) fn reject<R: Received>(&mut self, input: R, error: Error) {
         self.settle(&input);
         let is_request = self.is_request(input.lineage().anchors);
         match self.in_place.as_mut().filter(|_| !is_request) {

@@ -61,7 +61,8 @@ impl fmt::Display for Secret {
 }
 
 impl Secret {
-    pub(crate) fn reveal(&self) -> Result<String, InvalidInput> {
+    #[doc(hidden)]
+    pub fn reveal(&self) -> Result<String, InvalidInput> {
         let value =
             self.read().map_err(|why| InvalidInput::new(format!("cannot read the secret {self}: {why}")))?;
         // A log in JSON quotes again what `{:?}` has quoted.

@@ -45,6 +45,10 @@ pub trait Spout: 'static {
     #[doc(hidden)]
     fn hear(&mut self, id: u64, news: crate::drpc::News<'_>) {}
 
+    /// Called at the end of every turn, even while `next` is not.
+    #[doc(hidden)]
+    fn flush(&mut self, out: &mut SpoutOutput) {}
+
     /// Sets where to go on from, in each of the task's partitions, after all that it has emitted.
     ///
     /// It is called up to five times a second. An answer is saved once every earlier tuple is acked,
@@ -136,6 +140,7 @@ pub struct SpoutOutput {
     pub(crate) uncommitted: Option<Uncommitted>,
     /// Ids that the spout is about to be told are acked.
     pub(crate) acked_ids: Vec<u64>,
+    pub(crate) has_backlog: bool,
     pub(crate) journal: Journal,
 }
 

@@ -252,7 +252,7 @@ impl BoltTask {
 
     /// Sends what is waiting, and what can be said of it all.
     fn send_all(&mut self) -> Mark {
-        let is_settled = self.retry.due().is_none() || self.is_prepared;
+        let is_settled = (self.retry.due().is_none() || self.is_prepared) && !self.out.has_backlog;
         // The end of the input fires every timer downstream, so it waits for handles as a watermark does.
         let waits_for_handles = self.context.has_checkpoints() || self.inbox.mark().ended;
         let is_settled =
@@ -379,7 +379,11 @@ impl Task for BoltTask {
         let readiness = self.readiness();
         self.out.journal.publish(stage_of(mark), readiness);
 
-        let mut wait = Wait { until: None, for_credit: self.out.router.wires.is_blocked() };
+        let mut wait = Wait {
+            until: None,
+            for_credit: self.out.router.wires.is_blocked(),
+            for_backlog: self.out.has_backlog,
+        };
         if self.out.journal.is_broken() {
             return wait;
         } else if !self.takes_input(now) {

@@ -6,8 +6,9 @@ use crate::drpc::Wicket;
 use crate::flow::mailbox::Event;
 use crate::{Network, Result, Topology};
 use anyhow::{Context as _, bail};
-use pampero_topology::status::{Figures, Progress, SavedPositions, Stage, keep_newest};
+use pampero_topology::status::{Figures, Metric, Progress, SavedPositions, Stage, keep_newest};
 use pampero_topology::{Layout, Mode, TaskRange, Wishes};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -106,6 +107,7 @@ impl Engine {
             progress.stage = progress.stage.min(published.stage);
             progress.figures[self.shared.layout.component_of(task).unwrap_or_default()]
                 .add(&published.figures);
+            Metric::merge(&mut progress.metrics, &published.metrics);
             progress.errors.extend(published.errors.iter().cloned());
             progress.blame(published.fault.as_ref());
         }
@@ -123,11 +125,16 @@ impl Engine {
         self.watchdog.check(&self.shared, elapsed)
     }
 
+    fn tell_to_stop(&self) {
+        self.shared.is_stopping.store(true, Ordering::Relaxed);
+        self.shared.tell_clerk(Note::Stop);
+        self.shared.post.tell_all(|| Event::Stop);
+    }
+
     /// Closes every task, without draining. It is an error if some are still inside a call after
     /// ten seconds.
     pub fn stop(&self) -> Result<()> {
-        self.shared.tell_clerk(Note::Stop);
-        self.shared.post.tell_all(|| Event::Stop);
+        self.tell_to_stop();
         let deadline = Instant::now() + CLOSE_PATIENCE;
         let mut running = vec![true; self.shared.threads.len()];
         loop {
@@ -151,7 +158,6 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        self.shared.tell_clerk(Note::Stop);
-        self.shared.post.tell_all(|| Event::Stop);
+        self.tell_to_stop();
     }
 }

@@ -31,6 +31,8 @@ pub trait Task {
 pub struct Wait {
     pub until: Option<Instant>,
     pub for_credit: bool,
+    /// Whether something outside is working on its input, and will wake it.
+    pub for_backlog: bool,
 }
 
 impl Wait {
@@ -73,7 +75,7 @@ pub fn run(shared: &Arc<Shared>, thread: usize) {
                     .for_each(|seat| event.copy().into_iter().for_each(|copy| seat.receive(copy, pulse))),
             }
         }
-        let mut wait = Wait { until: None, for_credit: false };
+        let mut wait = Wait::default();
         for seat in seats.iter_mut().filter(|_| !stopping) {
             seat.turn(now, pulse);
             wait.at_most_until(seat.wait.until);

@@ -153,7 +153,7 @@ impl Seat {
         pulse.enter(self.context.task);
         self.wait = match &mut self.task {
             Some(task) => task.turn(now),
-            None => Wait { until: self.retry.due().filter(|_| may_open), for_credit: false },
+            None => Wait { until: self.retry.due().filter(|_| may_open), ..Wait::default() },
         };
     }
 

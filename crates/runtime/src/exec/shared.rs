@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 /// What all the tasks in one worker share.
 pub struct Shared {
@@ -40,6 +40,7 @@ pub struct Shared {
     pub wickets: BTreeMap<TaskId, Arc<Wicket>>,
     /// What a test has set the wall clock to.
     pub test_clock: OnceLock<AtomicI64>,
+    pub is_stopping: AtomicBool,
     /// By task id, less one.
     published: Vec<Mutex<Published>>,
     randomness: RandomState,
@@ -81,6 +82,7 @@ impl Shared {
             timed: graph.timed(),
             desk: OnceLock::new(),
             test_clock: OnceLock::new(),
+            is_stopping: AtomicBool::new(false),
             published: addresses.iter().map(|_| Mutex::default()).collect(),
             post: Post::new(addresses, threads.len(), links.collect()),
             threads,

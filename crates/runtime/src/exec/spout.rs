@@ -69,6 +69,7 @@ impl SpoutTask {
                 trees,
                 uncommitted,
                 acked_ids: Vec::new(),
+                has_backlog: false,
                 journal,
             },
             mode: Mode::Inactive,
@@ -325,6 +326,15 @@ impl SpoutTask {
         }
     }
 
+    fn flush(&mut self) {
+        let flushed = guard(|| {
+            self.spout.flush(&mut self.out);
+            Ok(())
+        });
+        flushed.unwrap_or_else(|error| self.out.journal.record(&error));
+        self.deliver_acks();
+    }
+
     fn follow(&mut self, next: Next) {
         // A spout that only waits between its errors, say for a connection, has not recovered.
         self.retry.lapse();
@@ -355,7 +365,8 @@ impl SpoutTask {
         if self.done && trees.is_none_or(|trees| trees.ledger.claimed() == 0) {
             return Mark { ended: true, drained: true };
         }
-        self.drained |= self.mode == Mode::Draining && trees.is_none_or(Trees::is_drained);
+        self.drained |=
+            self.mode == Mode::Draining && !self.out.has_backlog && trees.is_none_or(Trees::is_drained);
         Mark { ended: self.done && self.mode != Mode::Draining, drained: self.drained }
     }
 }
@@ -415,6 +426,7 @@ impl Task for SpoutTask {
             }
             self.deliver_acks();
         }
+        self.flush();
         let mark = self.mark();
         // A source that cannot be reached is not quiet.
         self.out.router.listen(now, active && self.retry.due().is_none() && (self.has_room() || self.done));
@@ -428,7 +440,8 @@ impl Task for SpoutTask {
         }
 
         let blocked = self.out.router.wires.is_blocked();
-        let mut wait = Wait { until: self.next_call(now).filter(|_| active), for_credit: blocked };
+        let mut wait =
+            Wait { until: self.next_call(now).filter(|_| active), for_credit: blocked, ..Wait::default() };
         wait.at_most_until(self.bookmark.due());
         wait.at_most_until(watermark_due.filter(|_| !self.done));
         if let Some(trees) = &mut self.out.trees {

@@ -28,6 +28,8 @@ pub struct Router {
     /// How many emits to pass over, since a call that is being retried has made them already.
     skipping: u64,
     is_skipping: bool,
+    /// The tasks that the last emit went to, once they have been asked for.
+    recipients: Option<Vec<TaskId>>,
 }
 
 /// One declared stream.
@@ -137,6 +139,7 @@ impl Router {
             now_ms: shared.now_ms(),
             skipping: 0,
             is_skipping: false,
+            recipients: None,
         };
         router.find_shortcuts();
         router
@@ -145,8 +148,9 @@ impl Router {
     fn find_shortcuts(&mut self) {
         let streams = &self.wires.context.declared().streams;
         for (at, (stream, outlet)) in streams.iter().zip(&mut self.outlets).enumerate() {
-            let is_watched =
-                self.skipping > 0 || self.clock.as_ref().is_some_and(|it| it.fields[at].is_some());
+            let is_watched = self.skipping > 0
+                || self.recipients.is_some()
+                || self.clock.as_ref().is_some_and(|it| it.fields[at].is_some());
             outlet.shortcut = if is_watched { Shortcut::NONE } else { Shortcut::of(stream, &outlet.routes) };
         }
         self.default_shortcut =
@@ -160,6 +164,14 @@ impl Router {
             self.find_shortcuts();
         }
         self.emitted
+    }
+
+    pub fn recipients(&mut self) -> &[TaskId] {
+        if self.recipients.is_none() {
+            self.recipients = Some(Vec::new());
+            self.find_shortcuts();
+        }
+        self.recipients.as_deref().unwrap_or_default()
     }
 
     pub fn advance_watermark(&mut self, time: i64) {
@@ -264,9 +276,11 @@ impl Router {
             }
             self.row.release();
         }
+        self.recipients.iter_mut().for_each(Vec::clear);
         for Route { picker, tasks, first_channel } in &mut self.outlets[stream].routes {
             if let Some(target) = picker.pick(&values, |target| self.wires.is_full(*first_channel + target)) {
                 self.wires.write(*first_channel + target, stream, &parents, &values);
+                self.recipients.iter_mut().for_each(|all| all.push(tasks.first + target as TaskId));
             } else if let Picker::Several(several) = picker {
                 self.row.set(&values);
                 several.pick(self.row.row(), direct, tasks.ids(), &mut self.chosen)?;
@@ -279,6 +293,7 @@ impl Router {
                     );
                 }
                 self.row.release();
+                self.recipients.iter_mut().for_each(|all| all.extend(&self.chosen));
             }
         }
         self.emitted += 1;

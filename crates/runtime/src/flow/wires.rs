@@ -18,6 +18,8 @@ pub struct Wires {
     unsent: Vec<usize>,
     edges: fastrand::Rng,
     blocked: bool,
+    /// Whether it counts as blocked whatever its credit.
+    is_paused: bool,
     /// The mark that every channel is known to carry.
     marked: Option<Mark>,
     /// Whether any channel may carry a mark other than the default.
@@ -45,6 +47,7 @@ impl Wires {
             unsent: Vec::new(),
             edges: fastrand::Rng::with_seed(context.shared.random_seed(context.task)),
             blocked: false,
+            is_paused: false,
             marked: None,
             any_marked: false,
             watermark: Watermark::default(),
@@ -75,6 +78,11 @@ impl Wires {
     #[inline(always)]
     pub fn is_blocked(&self) -> bool {
         self.blocked
+    }
+
+    pub fn pause(&mut self, is_paused: bool) {
+        self.is_paused = is_paused;
+        self.blocked = is_paused || self.subscribers.iter().any(|it| it.full_channels >= it.blocks_at);
     }
 
     /// The bytes in all the batches sent so far, wrapping.
@@ -209,7 +217,7 @@ impl Wires {
                 self.subscribers.partition_point(|subscriber| subscriber.tasks.last < channel.to);
             let full = &mut self.subscribers[subscriber].full_channels;
             *full = if was_full { *full - 1 } else { *full + 1 };
-            self.blocked = self.subscribers.iter().any(|it| it.full_channels >= it.blocks_at);
+            self.pause(self.is_paused);
         }
         result
     }

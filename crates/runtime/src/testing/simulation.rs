@@ -69,7 +69,7 @@ impl Simulation {
         self.shared.graph()
     }
 
-    /// Does all that can be done without time passing.
+    /// Does all that can be done without time passing, and waits for shell bolts' processes.
     pub fn settle(&mut self) -> Result<()> {
         let (pulse, mut events) = (&self.shared.pulses[0], Vec::new());
         loop {
@@ -87,8 +87,10 @@ impl Simulation {
                     is_busy = true;
                 }
             }
-            if !is_busy {
-                return Ok(());
+            match self.seats.iter().any(|seat| seat.wait.for_backlog) {
+                _ if is_busy => {}
+                true => std::thread::sleep(Duration::from_millis(1)),
+                false => return Ok(()),
             }
         }
     }

@@ -78,7 +78,7 @@ impl Client {
                     owner: None,
                     graph,
                     definition: [0; 32].into(),
-                    binary: None,
+                    attachments: Vec::new(),
                     active: true,
                     starting: Box::default(),
                 }
@@ -103,7 +103,7 @@ impl Client {
                 running: (known.definition.clone(), known.graph.clone()),
                 graph: graph(env, name),
                 definition: [self.requests as u8; 32].into(),
-                binary: None,
+                attachments: Vec::new(),
                 discard: Vec::new(),
                 savepoint_label: "before".to_owned(),
             })),

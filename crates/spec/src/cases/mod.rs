@@ -10,6 +10,7 @@ pub use doubles::Double;
 use crate::{Loaded, load, read_text};
 use doubles::{Captured, Script};
 use file::{Case, Step};
+use pampero_runtime::Site;
 use pampero_runtime::testing::Simulation;
 use pampero_topology::{DEFAULT_STREAM, InvalidInput, Kind, Overrides, Params, unknown};
 use serde::Serialize;
@@ -29,7 +30,8 @@ pub fn test(path: &Path, only: &str) -> Result<Vec<Verdict>, InvalidInput> {
     let (text, origin) = (read_text(&suite.topology)?, suite.topology.display().to_string());
     let mut verdicts = Vec::new();
     for case in suite.cases.iter().filter(|case| case.name.contains(only)) {
-        let loaded = load(&text, &origin, &Params::new(case.params.clone(), "/"), &Overrides::default())?;
+        let mut loaded = load(&text, &origin, &Params::new(case.params.clone(), "/"), &Overrides::default())?;
+        loaded.topology.set_site(Site { id: None, resources: loaded.resources(&suite.topology)? });
         verdicts.extend(run(case, loaded, &suite).map(|faults| Verdict { name: case.name.clone(), faults }));
     }
     suite.report()?;

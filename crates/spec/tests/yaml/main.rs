@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod builtins;
+mod flux;
 mod mistakes;
 mod steps;
 mod windows;

@@ -35,7 +35,7 @@ impl Registry {
             topology_id: TOPOLOGY.to_owned(),
             owner: None,
             definition: [0; 32].into(),
-            binary: None,
+            attachments: Vec::new(),
             reserve: Vec::new(),
             mode: Mode::Active,
             executors: Vec::new(),

@@ -1,0 +1,116 @@
+//! What a component needs whose work goes on in another process. None of it is public API.
+
+use crate::exec::outage;
+use crate::{BoltOutput, Context, Error, Handle, Result, SpoutOutput, Topology};
+use anyhow::ensure;
+use pampero_topology::status::Metric;
+use pampero_topology::{Graph, TaskId};
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+
+/// What a topology is given where it runs.
+#[derive(Debug, Clone, Default)]
+pub struct Site {
+    /// That of its submission, if it has been submitted.
+    pub id: Option<String>,
+    /// The folder that has its resources.
+    pub resources: Option<PathBuf>,
+}
+
+/// How much of a bolt's input is still being worked on outside its task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Backlog {
+    None,
+    /// A drain, and the end of the input, wait for it.
+    Some,
+    /// The task also takes no more. It still gets a `flush` when it is woken.
+    Full,
+}
+
+#[doc(hidden)]
+impl Topology {
+    pub fn set_site(&mut self, site: Site) {
+        self.site = site;
+    }
+}
+
+#[doc(hidden)]
+impl Context {
+    pub fn graph(&self) -> &Graph {
+        self.shared.graph()
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.shared.topology.site
+    }
+
+    /// Shows that a long call is not hung. It is an error once the task has been told to stop.
+    pub fn keep_waiting(&self) -> Result<()> {
+        ensure!(!self.shared.is_stopping.load(Ordering::Relaxed), "the topology is stopping");
+        self.shared.pulse_of(self.task).into_iter().for_each(|pulse| pulse.enter(self.task));
+        Ok(())
+    }
+
+    /// Pauses the spouts that feed this task, or lets them go on. A pause has to be repeated, since the
+    /// link to a spout may not be up.
+    pub fn pause_spouts(&self, pause: bool) {
+        if !self.has_checkpoints() {
+            outage::announce(self, pause);
+        }
+    }
+
+    /// False if there is no room for the name.
+    pub fn record_metric(&self, name: &str, value: f64) -> bool {
+        let (component, name) = (self.component().to_owned(), name.to_owned());
+        let (metric, kept) = (
+            Metric { component, name, reports: 1, sum: value, last: 0.0 },
+            &mut self.shared.published(self.task).metrics,
+        );
+        Metric::merge(kept, [&metric]);
+        kept.iter_mut().find(|own| own.name == metric.name).map(|own| own.last = value).is_some()
+    }
+}
+
+#[doc(hidden)]
+impl Handle {
+    /// Whether a tree, a barrier or a watermark waits for it.
+    pub fn is_awaited(&self) -> bool {
+        !self.anchors.is_empty() || self.era.is_some()
+    }
+}
+
+#[doc(hidden)]
+impl BoltOutput {
+    pub fn set_backlog(&mut self, backlog: Backlog) {
+        self.has_backlog = backlog != Backlog::None;
+        self.router.wires.pause(backlog == Backlog::Full);
+    }
+
+    /// Like `fail_with`, for an error that has been recorded.
+    pub fn fail_quietly(&mut self, input: Handle, error: Error) {
+        self.reject(input, error);
+    }
+
+    /// The tasks that the last emit went to. They are noted only from the first call on.
+    pub fn recipients(&mut self) -> &[TaskId] {
+        self.router.recipients()
+    }
+}
+
+#[doc(hidden)]
+impl SpoutOutput {
+    /// A drain waits while tuples may still come without a call to `next`.
+    pub fn set_backlog(&mut self, has_backlog: bool) {
+        self.has_backlog = has_backlog;
+    }
+
+    /// Whether a bolt is behind. The spout gets a `flush` when that ends.
+    pub fn is_blocked(&self) -> bool {
+        self.router.wires.is_blocked()
+    }
+
+    /// See [`BoltOutput::recipients`].
+    pub fn recipients(&mut self) -> &[TaskId] {
+        self.router.recipients()
+    }
+}
