@@ -15,8 +15,9 @@ ARG PROFILE=release
 RUN cargo install --locked --path crates/cli --profile "$PROFILE" --root /out --no-track && rm -rf target
 
 FROM ${BASE_IMAGE}
-# For Kafka.
-RUN apt-get update && apt-get install -y --no-install-recommends libssl3 && rm -rf /var/lib/apt/lists
+# For Kafka, and for components in Python.
+RUN apt-get update && apt-get install -y --no-install-recommends libssl3 python3-venv python-is-python3 \
+    && rm -rf /var/lib/apt/lists
 RUN groupadd --gid 10001 pampero \
     && useradd --uid 10001 --gid pampero --home-dir /var/lib/pampero --shell /usr/sbin/nologin pampero \
     && install -d -o pampero -g pampero /var/lib/pampero /checkpoints

@@ -88,3 +88,7 @@ struct WindowExamples;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/drpc.md")]
 struct DrpcExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/multilang.md")]
+struct MultilangExamples;

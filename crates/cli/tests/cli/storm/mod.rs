@@ -25,6 +25,8 @@ fn bench() -> Bench {
         ("NOTES", path("")),
         ("XDG_CACHE_HOME", path("cache")),
         ("PATH", format!("{}/bin:{}", clients(), std::env::var("PATH").unwrap())),
+        // Without it `sparse` does not run as root.
+        ("LEIN_ROOT", "1".to_owned()),
         ("PIP_NO_INDEX", "1".to_owned()),
         ("PIP_FIND_LINKS", String::new()),
     ];

@@ -147,7 +147,7 @@ fn a_program_that_cannot_start_is_named_with_what_it_said() {
 fn a_tuple_that_kills_every_child_becomes_a_dead_letter_and_the_rest_arrive() {
     let bench = bench();
     chain(&bench, "max_tries: 2", &numbers(10), &python("DiesOfFive", ""));
-    bench.append("t.yaml", "  dead: {from: source.dead-letters, write: {path: dead, format: jsonl}}\n");
+    bench.append("t.yaml", "  dead: {from: $dead-letters, write: {path: dead, format: jsonl}}\n");
     bench.run(&["run", "t.yaml"]).ok();
     assert_eq!(arrived(&bench), (0..10).filter(|n| *n != 5).collect());
     assert_eq!(bench.read("dead").lines().count(), 1);
@@ -183,5 +183,8 @@ fn a_rollback_replays_through_a_shell_bolt() {
 fn the_python_example_passes_its_cases() {
     let mut bench = bench();
     bench.variables.push(("PIP_FIND_LINKS", format!("{}/wheels", clients())));
-    assert_says(&bench.run(&["test", &example("python/word-count.yaml")]).ok().out, &["1 passed"]);
+    assert_says(
+        &bench.run(&["test", &example("python/word-count.yaml")]).ok().out,
+        &["ok      case does not matter"],
+    );
 }

@@ -1,20 +1,24 @@
 """Prints a streamparse topology as JSON. The arguments are its file and the folder of its components."""
 
+from __future__ import annotations
+
 import importlib
 import json
 import os
 import sys
-from typing import Any, Dict, Optional
+from typing import Any
 
 
-def java(instance: Any) -> Dict[str, Any]:
+def java(instance: Any) -> dict[str, Any]:
     if instance is None:
         return {"className": "a serialized object"}
-    arguments = [next((it for it in vars(each).values() if it is not None), None) for each in instance.args_list]
+    arguments = [
+        next((it for it in vars(each).values() if it is not None), None) for each in instance.args_list
+    ]
     return {"className": instance.full_class_name, "constructorArgs": arguments}
 
 
-def subscription(stream: Any, grouping: Any) -> Dict[str, Any]:
+def subscription(stream: Any, grouping: Any) -> dict[str, Any]:
     kind = next(name for name, value in vars(grouping).items() if value is not None)
     return {
         "source": stream.componentId,
@@ -25,7 +29,7 @@ def subscription(stream: Any, grouping: Any) -> Dict[str, Any]:
     }
 
 
-def component(spec: Any, is_spout: bool) -> Dict[str, Any]:
+def component(spec: Any, is_spout: bool) -> dict[str, Any]:
     shell = spec.component_object.shell
     return {
         "name": spec.name,
@@ -39,7 +43,7 @@ def component(spec: Any, is_spout: bool) -> Dict[str, Any]:
     }
 
 
-def find(file: str, sources: str) -> Optional[Any]:
+def find(file: str, sources: str) -> Any:
     """Finds the topology as `sparse` does."""
     folder, name = os.path.split(file)
     sys.path[:] = [path for path in sys.path if path] + [sources, folder]

@@ -113,8 +113,10 @@ class Holds(Echo):
     """Settles nothing until it has been sent three ticks."""
 
     auto_ack = False
-    held = []
-    ticks = 0
+
+    def initialize(self, conf, context):
+        super().initialize(conf, context)
+        self.held, self.ticks = [], 0
 
     def process(self, tup):
         self.held.append(tup)
