@@ -41,6 +41,19 @@ pub async fn run(
     mut client: Client,
     LogLevelArgs { name, level, reset, format }: LogLevelArgs,
 ) -> Result<()> {
+    if !level.is_empty() {
+        let components = client.describe(&name).await?.components;
+        let names = Vec::from_iter(components.iter().map(|it| it.name.as_str()));
+        for logger in
+            level.iter().map(|it| it.logger.as_str()).filter(|it| *it != ROOT_LOGGER && !names.contains(it))
+        {
+            if let Some(meant) = pampero_topology::closest(logger, &names) {
+                pampero_client::terminal::note(format_args!(
+                    "warning: no component is called `{logger}`; did you mean `{meant}`?"
+                ));
+            }
+        }
+    }
     let levels = client.set_log_levels(&name, level, reset).await?;
     let plain = |it: &LogLevelSetting| json!({"logger": it.logger, "level": it.level, "for_ms": it.for_ms});
     let row = |it: &LogLevelSetting| {

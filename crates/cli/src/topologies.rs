@@ -48,6 +48,10 @@ impl Source {
                 format!("{origin} (as `pampero convert` prints it)"),
             ));
         }
+        if file.extension().is_some_and(|ending| ending == "py") {
+            let advice = "give the folder of its streamparse project, and its name with --topology";
+            return Err(InvalidInput::new(format!("{origin} is in Python; {advice}")).into());
+        }
         if file.is_dir() || file.extension().is_some_and(|ending| ending == "rs" || ending == "toml") {
             let advice =
                 "give a YAML file, a streamparse project, or the executable that `cargo build` makes";
@@ -67,7 +71,7 @@ impl Source {
             Some(given) => Some(resources::find(given)?),
             None => loaded.resources(&self.file)?,
         };
-        for script in loaded.missing_scripts(args.resources.as_deref()) {
+        for script in loaded.missing_files(args.resources.as_deref()) {
             match &args.resources {
                 Some(folder) => {
                     warnings.push(format!("{script} is not in the resources, {}", folder.display()))

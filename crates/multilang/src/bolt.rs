@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 /// A child that is this far behind is looked at after a nap. To be woken by each of its writes would slow it.
 const NAP_FROM: i64 = 256;
 const NAP: Duration = Duration::from_millis(1);
+const CREDIT_LOOK: Duration = Duration::from_millis(4);
 /// How long one `flush` goes on with a child that waits for the tasks of each emit.
 const DIALOGUE_TIME: Duration = Duration::from_millis(4);
 
@@ -40,6 +41,8 @@ struct Dialogue {
     has_acked: bool,
     /// Whether it has asked for an emit's tasks since the last `flush` began.
     asks_for_tasks: bool,
+    /// Whether its output is left in its pipe, because a bolt downstream is behind.
+    is_held_back: bool,
     stale_ids: u64,
 }
 
@@ -92,6 +95,7 @@ impl Bolt for ShellBolt {
         }
         out.set_backlog(keeper.child.as_ref().map_or(Backlog::Full, |child| dialogue.backlog(child)));
         match dialogue.window.unread() >= NAP_FROM && !dialogue.asks_for_tasks {
+            _ if dialogue.is_held_back => keeper.wake_me(false, Some(Instant::now() + CREDIT_LOOK)),
             true => keeper.wake_me(false, Some(Instant::now() + NAP)),
             false => keeper.wake_me(true, dialogue.due().filter(|_| keeper.child.is_some())),
         }
@@ -125,6 +129,7 @@ impl Dialogue {
             has_just_failed: false,
             has_acked: false,
             asks_for_tasks: false,
+            is_held_back: false,
             stale_ids: 0,
         }
     }
@@ -168,7 +173,8 @@ impl Dialogue {
         }
         // With checkpoints the engine rolls back for a tuple that is held too long.
         let graph = self.launch.context.graph();
-        let (age, trees_time_out) = (graph.drain_time(), graph.timeout.is_some() && !graph.has_checkpoints());
+        let trees_time_out = graph.timeout.is_some() && !graph.has_checkpoints();
+        let age = graph.functions().map(|it| it.patience()).fold(graph.drain_time(), Duration::max);
         if self.unsettled.expire(self.window.next_id(), now, age, trees_time_out) > 0 {
             out.report(anyhow!("has left tuples neither acked nor failed for {age:?}, so they are replayed"));
         }
@@ -182,6 +188,11 @@ impl Dialogue {
         self.hear_all(child, out)?;
         loop {
             child.pipes.write()?;
+            self.is_held_back = out.lacks_credit();
+            if self.is_held_back {
+                child.excuse();
+                return Ok(());
+            }
             let has_come = child.pipes.read()?;
             self.hear_all(child, out)?;
             child.pipes.write()?;
@@ -260,8 +271,8 @@ impl Dialogue {
         let anchors = Vec::from_iter(emit.anchors.iter().filter_map(|id| self.unsettled.get((*id)?)?));
         let sent = match (&emit.values, anchors.as_slice()) {
             (Err(why), _) => Err(anyhow!("{why}")),
-            (Ok(values), [only]) => out.emit_to(child.destination(emit), only, values),
-            (Ok(values), _) => out.emit_to(child.destination(emit), &anchors, values),
+            (Ok(values), [only]) => out.emit_to(self.launch.destination(emit), only, values),
+            (Ok(values), _) => out.emit_to(self.launch.destination(emit), &anchors, values),
         };
         if emit.asks_for_tasks {
             child.pipes.send(&if sent.is_ok() { out.recipients() } else { &[] });

@@ -1,13 +1,12 @@
 //! One run of a component's program: its start, its messages, its signs of life and its end.
 
 use crate::launch::Launch;
-use crate::message::{self, Emit, Message};
+use crate::message::{self, Message};
 use crate::pipes::{Ended, Pipes};
 use crate::process::{Guardian, Process, within};
 use crate::stderr::{LastWords, shorten};
 use anyhow::{Context as _, Error, Result, anyhow, bail};
-use pampero_runtime::Destination;
-use pampero_topology::{DEFAULT_STREAM, limits};
+use pampero_topology::limits;
 use rustix::process::Signal;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
@@ -30,7 +29,7 @@ pub struct Child {
     pub last_error: Option<String>,
     /// A message that was read while it started, and comes first.
     pub unheeded: Option<Message>,
-    launch: Rc<Launch>,
+    pub launch: Rc<Launch>,
     process: Process,
     last_words: LastWords,
     was_heard: bool,
@@ -125,13 +124,9 @@ impl Child {
         self.complaints.drain(..).for_each(report);
     }
 
-    /// Where an emit goes. Like Storm, it lets an emit name a task on any stream that nobody reads.
-    pub fn destination<'a>(&self, emit: &'a Emit) -> Destination<'a> {
-        let (stream, context) = (emit.stream.as_deref().unwrap_or(DEFAULT_STREAM), &self.launch.context);
-        let inputs = || context.graph().components.iter().flat_map(|reader| &reader.inputs);
-        let is_read = || inputs().any(|it| it.stream == stream && it.component == context.component());
-        let is_direct = || self.launch.direct.iter().any(|direct| direct == stream);
-        emit.task.filter(|_| is_direct() || is_read()).map_or(stream.into(), |task| (stream, task).into())
+    /// Instead of [`check`](Self::check), while its output is not being read.
+    pub fn excuse(&mut self) {
+        self.was_awaited = false;
     }
 
     /// For after all its messages have been read. `is_awaited` if it has something to answer.

@@ -28,6 +28,7 @@ pub struct Keeper {
     /// When the child started, or the next may.
     since: Instant,
     failures: u32,
+    last_was_killed: bool,
     /// Why the topology is failing, until a child has started.
     trouble: Option<Result<String, InvalidInput>>,
 }
@@ -66,7 +67,16 @@ impl Keeper {
         let mut waiting = Waiting::new(context);
         let launch = Launch::prepare(settings, context, &mut || waiting.go_on())?.into();
         let doorbell = Doorbell::start(context.waker())?;
-        Ok(Self { launch, child: None, kind, doorbell, since: Instant::now(), failures: 0, trouble: None })
+        Ok(Self {
+            launch,
+            child: None,
+            kind,
+            doorbell,
+            since: Instant::now(),
+            failures: 0,
+            last_was_killed: false,
+            trouble: None,
+        })
     }
 
     /// Starts a child if there is none and one is due, and waits for it. A bolt's has been sent one heartbeat.
@@ -128,7 +138,10 @@ impl Keeper {
     }
 
     pub fn bury(&mut self, why: &Error) -> Option<Death> {
-        let death = self.child.take()?.bury(why);
+        let mut death = self.child.take()?.bury(why);
+        // Kills in a row are more likely the kernel's, for want of memory, than an operator's.
+        let last_was_killed = std::mem::replace(&mut self.last_was_killed, death.was_killed);
+        death.was_killed &= !last_was_killed;
         if self.since.elapsed() >= HEALTHY_AFTER {
             self.forgive();
         }

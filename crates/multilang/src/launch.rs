@@ -1,16 +1,19 @@
 //! All that it takes to start a task's child, worked out once.
 
+use crate::message::Emit;
 use crate::python::Surroundings;
 use crate::{ShellSettings, handshake};
-use pampero_runtime::{Context, Result};
-use pampero_topology::InvalidInput;
+use pampero_runtime::{Context, Destination, Result};
 use pampero_topology::conf::{self, Conf};
+use pampero_topology::{DEFAULT_STREAM, InvalidInput};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// pystorm dies if this folder is not there.
+const PYSTORM_LOGS: &str = "pystorm.log.path";
 
 pub struct Launch {
     pub context: Context,
@@ -21,7 +24,7 @@ pub struct Launch {
     pub tick: Option<Duration>,
     /// The most tuples that its user lets wait for a bolt to read them.
     pub write_ahead: Option<u32>,
-    pub direct: Vec<String>,
+    direct: Vec<String>,
     conf: Conf,
     words: Vec<String>,
     place: Surroundings,
@@ -53,6 +56,11 @@ impl Launch {
         if !settings.in_resources {
             place.folder = here;
         }
+        if let Some(logs) = conf.get(PYSTORM_LOGS).and_then(Value::as_str) {
+            std::fs::create_dir_all(place.folder.join(logs)).map_err(|why| {
+                InvalidInput::new(format!("cannot make {logs}, which {PYSTORM_LOGS} names: {why}"))
+            })?;
+        }
         let of_rust =
             context.graph().position(context.component()).and_then(|at| context.graph().components[at].tick);
         let tick = settings.tick.map(|tick| tick.0).or(of_rust).or(read(&conf, conf::TICK, conf::seconds)?);
@@ -80,6 +88,15 @@ impl Launch {
         let mut command = self.place.command(python.unwrap_or(Path::new(program)));
         command.args(self.words.iter().skip(1));
         command
+    }
+
+    /// Where an emit goes. Like Storm, it lets an emit name a task on any stream that nobody reads.
+    pub fn destination<'a>(&self, emit: &'a Emit) -> Destination<'a> {
+        let (stream, context) = (emit.stream.as_deref().unwrap_or(DEFAULT_STREAM), &self.context);
+        let inputs = || context.graph().components.iter().flat_map(|reader| &reader.inputs);
+        let is_read = || inputs().any(|it| it.stream == stream && it.component == context.component());
+        let is_direct = || self.direct.iter().any(|direct| direct == stream);
+        emit.task.filter(|_| is_direct() || is_read()).map_or(stream.into(), |task| (stream, task).into())
     }
 
     pub fn handshake(&self, pid_folder: &Path) -> Value {

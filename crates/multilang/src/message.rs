@@ -142,7 +142,26 @@ fn values(tuple: Option<&RawValue>) -> Result<Vec<Value>> {
     if let Some(number) = bare_words(json.as_bytes()).filter_map(|word| json.get(word)).find(is_too_large) {
         bail!("emitted the integer {number:.60}, which is beyond 64 bits; emit it as text");
     }
-    serde_json::from_str(json).map_err(|why| anyhow!("emitted a tuple that cannot be read: {why}"))
+    let values = serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_half_pairs(json)));
+    values.map_err(|why| anyhow!("emitted a tuple that cannot be read: {why}"))
+}
+
+/// JavaScript and Python can have half of a UTF-16 pair in a text, and UTF-8 cannot.
+fn without_half_pairs(mut json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut mended = String::new();
+    while let Some(at) = json.find('\\') {
+        let (before, escape) = json.split_at(at);
+        let (length, is_half) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, false),
+            (Some(0xd800..0xe000), _) => (6, true),
+            _ => (2, false),
+        };
+        let Some((escape, after)) = escape.split_at_checked(length) else { break };
+        mended.extend([before, if is_half { "\u{fffd}" } else { escape }]);
+        json = after;
+    }
+    mended + json
 }
 
 impl Written<'_> {
@@ -205,6 +224,12 @@ mod tests {
             let why = emit(&format!(r#""tuple": [{{"a\"": [{large}]}}]"#)).values.unwrap_err().to_string();
             assert!(why.contains(large) && why.contains("64 bits"), "{why}");
         }
+    }
+
+    #[test]
+    fn half_of_a_utf16_pair_is_the_replacement_character() {
+        let values = emit(r#""tuple": ["cut \ud83d", "\ude00\ud83d\ude00\\ud83d"]"#).values.unwrap();
+        assert_eq!(values, values!["cut \u{fffd}", "\u{fffd}😀\\ud83d"]);
     }
 
     #[test]

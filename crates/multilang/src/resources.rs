@@ -33,6 +33,11 @@ pub fn pack(folder: &Path) -> Result<TempPath> {
     for (number, entry) in
         walk.filter_entry(|entry| !is_left_out(entry) && entry.path() != file.path()).enumerate()
     {
+        let is_a_broken_link = |path: &&Path| path.is_symlink() && !path.exists();
+        if let Some(link) = entry.as_ref().err().and_then(|why| why.path().filter(is_a_broken_link)) {
+            tracing::warn!("{} is a link to nothing, and is not uploaded", link.display());
+            continue;
+        }
         let entry = entry.map_err(|why| refuse(why.to_string()))?;
         let (path, name) = (entry.path(), entry.path().strip_prefix(&folder)?);
         bytes += entry.metadata().map_or(0, |it| it.len());
@@ -94,6 +99,7 @@ mod tests {
         fs::write(folder.join(&long), "text").unwrap();
         fs::set_permissions(folder.join(&long), fs::Permissions::from_mode(0o700)).unwrap();
         symlink(&long, folder.join("link")).unwrap();
+        symlink("gone", folder.join("broken")).unwrap();
         let archive = pack(&folder).unwrap();
         File::open(folder.join(&long)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
         assert!(fs::read(&archive).unwrap() == fs::read(pack(&folder).unwrap()).unwrap());

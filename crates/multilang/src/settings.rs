@@ -57,13 +57,22 @@ impl ShellSettings {
         self.lockstep.unwrap_or(!python::runs(&self.command))
     }
 
-    /// The scripts that its command seems to name in the folder where it runs.
-    pub fn scripts(&self) -> impl Iterator<Item = &str> {
+    /// What it seems to need among the resources: scripts, and a file of requirements.
+    pub fn needed_files(&self) -> impl Iterator<Item = &str> {
         let is_script = |word: &&str| {
             let ending = Path::new(word).extension().and_then(|it| it.to_str()).unwrap_or_default();
             ["py", "js", "mjs", "rb", "pl", "php", "sh"].contains(&ending) && !word.starts_with(['/', '-'])
         };
-        self.command.iter().map(String::as_str).filter(is_script).filter(|_| self.in_resources)
+        let requirements = self
+            .python
+            .iter()
+            .filter_map(|it| it.requirements.as_ref().filter(|it| it.is_relative())?.to_str());
+        self.command
+            .iter()
+            .map(String::as_str)
+            .filter(is_script)
+            .filter(|_| self.in_resources)
+            .chain(requirements)
     }
 
     pub(crate) fn declare(&self, kind: Kind, declarer: &mut Declarer) {

@@ -3,6 +3,7 @@
 use crate::ShellSettings;
 use crate::child::Child;
 use crate::keeper::Keeper;
+use crate::launch::Launch;
 use crate::message::{Emit, Message};
 use anyhow::{Context as _, anyhow, ensure};
 use foldhash::HashMap;
@@ -32,13 +33,26 @@ pub struct ShellSpout {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Command {
-    Plain { command: &'static str, id: &'static str },
-    Outcome { command: &'static str, id: Box<RawValue> },
+    Plain {
+        command: &'static str,
+        id: &'static str,
+    },
+    Outcome {
+        command: &'static str,
+        id: Box<RawValue>,
+        /// A failed tuple, which is ours to replay if the child dies before it has answered.
+        #[serde(skip)]
+        owed: Option<Emit>,
+    },
 }
 
 impl Command {
     fn plain(command: &'static str) -> Self {
         Self::Plain { command, id: "" }
+    }
+
+    fn into_owed(self) -> Option<Emit> {
+        if let Self::Outcome { owed, .. } = self { owed } else { None }
     }
 }
 
@@ -46,8 +60,8 @@ impl Command {
 #[derive(Default)]
 struct Dialogue {
     is_lockstep: bool,
-    /// The child's ids for its pending tuples, by ours. Ours are not used again by the next child.
-    ids: HashMap<u64, Box<RawValue>>,
+    /// The child's pending tuples, by our ids. Those are not used again by the next child.
+    ids: HashMap<u64, Emit>,
     last_id: u64,
     queued: VecDeque<Command>,
     round: Option<Round>,
@@ -63,6 +77,7 @@ struct Round {
     unanswered: usize,
     nexts: usize,
     emits: usize,
+    owed: Vec<Emit>,
 }
 
 impl From<ShellSettings> for ShellSpout {
@@ -84,7 +99,12 @@ impl ShellSpout {
 
     /// False if the tuple is an earlier child's.
     fn tell(&mut self, command: &'static str, id: u64) -> bool {
-        self.dialogue.ids.remove(&id).map(|id| self.queue(Command::Outcome { command, id })).is_some()
+        let Some((id, emit)) = self.dialogue.ids.remove(&id).and_then(|mut it| Some((it.id.take()?, it)))
+        else {
+            return false;
+        };
+        self.queue(Command::Outcome { command, id, owed: (command == "fail").then_some(emit) });
+        true
     }
 
     /// Asks for that many tuples at most, if a round is due. It is an error while children keep failing.
@@ -96,9 +116,8 @@ impl ShellSpout {
         child.complain(|complaint| out.report(complaint));
         if let Some(death) = outcome.err().and_then(|why| keeper.bury(&why)) {
             out.report(anyhow!(death.report));
-            let Dialogue { is_lockstep, last_id, .. } = self.dialogue;
-            let queued = self.is_active.then(|| Command::plain("activate")).into_iter().collect();
-            self.dialogue = Dialogue { is_lockstep, last_id, queued, ..Dialogue::default() };
+            self.dialogue.begin_again(&keeper.launch, out);
+            self.dialogue.queued.extend(self.is_active.then(|| Command::plain("activate")));
         }
         Ok(())
     }
@@ -177,6 +196,20 @@ impl Spout for ShellSpout {
 }
 
 impl Dialogue {
+    /// For a child that has died. From here on the engine replays what it had been told to.
+    fn begin_again(&mut self, launch: &Launch, out: &mut SpoutOutput) {
+        let fresh = Self { is_lockstep: self.is_lockstep, last_id: self.last_id, ..Self::default() };
+        let Self { round, queued, .. } = std::mem::replace(self, fresh);
+        let sent = round.into_iter().flat_map(|round| round.owed);
+        for emit in sent.chain(queued.into_iter().filter_map(Command::into_owed)) {
+            self.last_id += 1;
+            let Ok(values) = &emit.values else { continue };
+            if let Err(why) = out.emit_to(launch.destination(&emit), Tracking::Id(self.last_id), values) {
+                out.report(why);
+            }
+        }
+    }
+
     fn is_busy(&self) -> bool {
         self.round.is_some() || !self.queued.is_empty()
     }
@@ -202,9 +235,10 @@ impl Dialogue {
         self.begin_round(child, 0);
         child.pipes.write()?;
         match self.has_room(out) {
-            true => child.check(self.round.is_some()),
-            false => Ok(()),
+            true => return child.check(self.round.is_some()),
+            false => child.excuse(),
         }
+        Ok(())
     }
 
     /// Writes and reads once. False if nothing has come. With no `out`, emits are dropped.
@@ -232,10 +266,11 @@ impl Dialogue {
             (false, all) => (all, most.min(self.nexts.max(1))),
         };
         if self.round.is_none() && told + nexts > 0 {
-            let commands = self.queued.drain(..told).chain((0..nexts).map(|_| Command::plain("next")));
-            let commands = commands.map(|command| child.pipes.send(&command)).count();
-            self.round =
-                Some(Round { began: Instant::now(), commands, unanswered: commands, nexts, emits: 0 });
+            let all = self.queued.drain(..told).chain((0..nexts).map(|_| Command::plain("next")));
+            let owed =
+                all.inspect(|command| _ = child.pipes.send(command)).filter_map(Command::into_owed).collect();
+            let (began, commands) = (Instant::now(), told + nexts);
+            self.round = Some(Round { began, commands, unanswered: commands, nexts, emits: 0, owed });
         }
     }
 
@@ -272,7 +307,7 @@ impl Dialogue {
                 out.recipients();
             }
             out.emit_to(
-                child.destination(&emit),
+                child.launch.destination(&emit),
                 tracking,
                 emit.values.as_ref().map_err(|why| anyhow!("{why}"))?,
             )?;
@@ -282,10 +317,10 @@ impl Dialogue {
             child.pipes.send(&sent.as_deref().unwrap_or_default());
         }
         match sent {
-            Ok(_) => self.ids.extend(emit.id.map(|id| (self.last_id, id))),
+            Ok(_) => self.ids.extend(emit.id.is_some().then_some((self.last_id, emit))),
             Err(why) => {
                 child.complaints.push(why);
-                self.queued.extend(emit.id.map(|id| Command::Outcome { command: "fail", id }));
+                self.queued.extend(emit.id.map(|id| Command::Outcome { command: "fail", id, owed: None }));
             }
         }
     }

@@ -3,7 +3,7 @@
 use crate::builtins::{self, Add, Builtins, StandIn};
 use crate::cases::Double;
 use crate::inputs::{self, Subscription};
-use crate::keys::{OF_EVERY_COMPONENT, TOP_LEVEL};
+use crate::keys::{OF_EVERY_COMPONENT, PLACEHOLDER, TOP_LEVEL};
 use crate::report::Mistakes;
 use crate::settings::{self, refuse_unknown_keys};
 use crate::times::{Timeout, WatermarkSettings};
@@ -38,9 +38,9 @@ impl Loaded {
         self.resources.as_deref().map(beside).or_else(usual).as_deref().map(resources::find).transpose()
     }
 
-    /// The scripts that its commands seem to name, and that are not among these resources.
-    pub fn missing_scripts(&self, resources: Option<&Path>) -> BTreeSet<&str> {
-        let scripts = self.shells.iter().flat_map(ShellSettings::scripts);
+    /// The files that its shell components seem to need, and that are not among these resources.
+    pub fn missing_files(&self, resources: Option<&Path>) -> BTreeSet<&str> {
+        let scripts = self.shells.iter().flat_map(ShellSettings::needed_files);
         scripts.filter(|script| resources.is_none_or(|folder| !folder.join(script).exists())).collect()
     }
 }
@@ -236,6 +236,11 @@ impl<'a> Reader<'a> {
                 misplaced.key_id,
                 format!("`{}` is not a {kind}; move `{name}` under `{section}`", misplaced.key),
             );
+            return (None, true);
+        }
+        if let Some(class) = node.get(PLACEHOLDER) {
+            let advice = "put a built-in in place of this line; `pampero components` lists them";
+            self.mistakes.at(class.id, format!("`{name}` was a Java class; {advice}"));
             return (None, true);
         }
         let known = [own, &common].concat();

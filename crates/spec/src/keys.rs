@@ -19,6 +19,9 @@ pub const TOP_LEVEL: [(&str, &str, &str); 15] = [
     ("bolts", "object", "Steps and sinks, by name."),
 ];
 
+/// What `convert` prints in place of a built-in, for a Java class that has none.
+pub const PLACEHOLDER: &str = "replace-this";
+
 pub const OF_EVERY_COMPONENT: [(&str, &str, &str); 4] = [
     ("parallelism", "integer", "Executors."),
     ("tasks", "integer", "Instances, shared out among the executors."),

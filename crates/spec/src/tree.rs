@@ -21,6 +21,8 @@ pub struct Node {
     pub content: Content,
     /// Whether a scalar is text to YAML, and not a number or a boolean.
     pub is_text: bool,
+    /// Whether it is text with no quotes around it.
+    pub is_bare: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -95,7 +97,7 @@ impl Node {
             Value::Map(entries) => Content::Map(entries.into_iter().map(entry).collect()),
             other => Content::Scalar(serde_json::to_string(&other).unwrap_or_default()),
         };
-        Self { id: 0, content, is_text }
+        Self { id: 0, content, is_text, is_bare: false }
     }
 
     /// With the kinds that YAML gives its scalars.
@@ -176,11 +178,12 @@ fn explain(error: &serde_yaml::Error, text: &str) -> String {
 }
 
 fn read(text: &str, stop_at: Option<NodeId>, mistakes: &Mistakes) -> Result<Node, serde_yaml::Error> {
-    let state = State { next_id: Cell::new(0), expanded_bytes: Cell::new(0), stop_at, mistakes };
+    let state = State { text, next_id: Cell::new(0), expanded_bytes: Cell::new(0), stop_at, mistakes };
     Reader { state: &state, depth: 0 }.deserialize(serde_yaml::Deserializer::from_str(text))
 }
 
 struct State<'a> {
+    text: &'a str,
     next_id: Cell<NodeId>,
     expanded_bytes: Cell<usize>,
     stop_at: Option<NodeId>,
@@ -214,7 +217,12 @@ impl Reader<'_> {
 
     fn scalar<E: de::Error>(self, value: impl ToString) -> Result<Node, E> {
         let text = value.to_string();
-        Ok(Node { id: self.number(text.len())?, content: Content::Scalar(text), is_text: false })
+        Ok(Node {
+            id: self.number(text.len())?,
+            content: Content::Scalar(text),
+            is_text: false,
+            is_bare: false,
+        })
     }
 
     fn inner(self) -> Self {
@@ -251,12 +259,20 @@ impl<'de> Visitor<'de> for Reader<'_> {
         self.scalar(value).map(|node| Node { is_text: true, ..node })
     }
 
+    /// Only where the parser borrows its value from tells of quotes.
+    fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<Node, E> {
+        let text = self.state.text;
+        let before = text.get(..value.as_ptr().addr().wrapping_sub(text.as_ptr().addr()));
+        let is_bare = before.is_some_and(|before| !before.ends_with(['"', '\'']));
+        self.visit_str(value).map(|node| Node { is_bare, ..node })
+    }
+
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Node, E> {
         self.scalar(format!("{value:?}"))
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
-        Ok(Node { id: self.number(0)?, content: Content::Null, is_text: false })
+        Ok(Node { id: self.number(0)?, content: Content::Null, is_text: false, is_bare: false })
     }
 
     fn visit_none<E: de::Error>(self) -> Result<Node, E> {
@@ -272,7 +288,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
         while let Some(item) = seq.next_element_seed(self.inner())? {
             items.push(item);
         }
-        Ok(Node { id, content: Content::List(items), is_text: false })
+        Ok(Node { id, content: Content::List(items), is_text: false, is_bare: false })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
@@ -295,6 +311,6 @@ impl<'de> Visitor<'de> for Reader<'_> {
             }
         }
         entries.extend(merged.into_iter().filter(|entry: &Entry| seen.insert(entry.key.clone())));
-        Ok(Node { id, content: Content::Map(entries), is_text: false })
+        Ok(Node { id, content: Content::Map(entries), is_text: false, is_bare: false })
     }
 }

@@ -19,6 +19,8 @@ pub const WRITE_AHEAD: &str = "topology.shellbolt.max.pending";
 
 /// Storm's default. There the lower is served first.
 const USUAL_PRIORITY: i32 = 29;
+const TAKEN: [&str; 7] =
+    [ENVIRONMENT, MAX_SPOUT_PENDING, MESSAGE_TIMEOUT, SUBPROCESS_TIMEOUT, TICK, WORKERS, WRITE_AHEAD];
 const STORMS_OWN: [&str; 7] = ["topology.", "storm.", "nimbus.", "supervisor.", "worker.", "drpc.", "java."];
 
 /// Storm takes a number in quotes too.
@@ -51,12 +53,26 @@ pub fn variables(key: &str, value: &Value) -> Result<Vec<(String, String)>, Stri
 
 /// Checks a key that is left to shell components. Returns a warning if it was meant for Storm itself.
 pub fn check(key: &str, value: &Value) -> Result<Option<String>, String> {
+    let is_a_slip = |known: &str| (1..=2).contains(&strsim::osa_distance(key, known));
     match key {
         _ if value.is_null() => {}
         TICK | SUBPROCESS_TIMEOUT => _ = seconds(key, value)?,
         WRITE_AHEAD => _ = count(key, value)?,
         ENVIRONMENT => _ = variables(key, value)?,
         "topology.debug" => {}
+        "topology.multilang.serializer"
+            if value.as_str().is_some_and(|it| it.ends_with(".JsonSerializer")) => {}
+        "topology.multilang.serializer" => {
+            return Err(format!("{key} is {value}, and Pampero has only JSON"));
+        }
+        "drpc.request.timeout.secs" => {
+            return Ok(Some(format!("{key} is not used; set the `drpc` spout's `timeout`")));
+        }
+        "topology.tasks" => return Ok(Some(format!("{key} is not used; set a component's `tasks`"))),
+        _ if key.starts_with("topology.") && TAKEN.iter().any(|it| is_a_slip(it)) => {
+            let meant = TAKEN.into_iter().find(|it| is_a_slip(it)).unwrap_or_default();
+            return Ok(Some(format!("{key} means nothing to Pampero; did you mean {meant}?")));
+        }
         _ if STORMS_OWN.iter().any(|prefix| key.starts_with(prefix)) => {
             return Ok(Some(format!(
                 "{key} means nothing to Pampero, and is only passed to shell components"
@@ -105,6 +121,14 @@ impl Overrides {
 mod tests {
     use super::*;
     use serde_json::json;
+
+    #[test]
+    fn a_key_that_is_not_taken_says_what_to_do() {
+        let advice = |key| check(key, &json!(2)).unwrap().unwrap();
+        assert!(advice("topology.wrokers").ends_with("did you mean topology.workers?"));
+        assert!(advice("drpc.request.timeout.secs").contains("`timeout`"));
+        assert!(check("topology.multilang.serializer", &json!("com.example.MessagePackSerializer")).is_err());
+    }
 
     #[test]
     fn timeouts_that_are_off_stay_off_in_either_order() {

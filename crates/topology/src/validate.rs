@@ -106,9 +106,13 @@ impl Graph {
             }
             if component.is_stateful() && self.guarantee == Guarantee::AtLeastOnce && !self.has_checkpoints()
             {
+                let remedy = match self.components.iter().all(|it| it.kind == Kind::Bolt || it.rewinds) {
+                    true => "--guarantee exactly-once prevents both",
+                    false => "--checkpoints DIR prevents the loss",
+                };
                 warnings.push(format!(
                     "`{name}` keeps its state in memory: it is lost if its worker dies, and a replayed \
-                     tuple is applied again; --guarantee exactly-once prevents both"
+                     tuple is applied again; {remedy}"
                 ));
             }
             if component.keyed_by.is_some() && component.state.pieces.is_empty() && self.has_checkpoints() {
@@ -256,7 +260,10 @@ impl<'a> Check<'a> {
             self.report(Place::Component(at), format!("`{name}` declares the stream `{twice}` twice"));
         }
         for stream in component.streams.iter().filter(|stream| stream.name != DEAD_LETTERS) {
-            self.name(Place::Component(at), "stream", &stream.name);
+            // Components that were written for Storm have these in their code.
+            if check_name("stream", &stream.name.replace(['.', ':', '/', ' '], "x")).is_err() {
+                self.name(Place::Component(at), "stream", &stream.name);
+            }
             if let Some(twice) = repeated(&stream.fields) {
                 self.report(Place::Component(at), format!("`{name}` would emit two fields named `{twice}`"));
             }

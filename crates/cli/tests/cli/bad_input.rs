@@ -119,7 +119,7 @@ fn a_daemons_flags_beat_its_environment_which_beats_its_file() {
 fn what_is_not_a_topology_is_refused_without_being_run() {
     let bench = Bench::new();
     bench.run(&["check", "missing.yaml"]).refused(2, &["cannot read missing.yaml"]);
-    bench.run(&["check", "."]).refused(2, &["give a YAML file, or the executable"]);
+    bench.run(&["check", "."]).refused(2, &["give a YAML file, a streamparse project, or the executable"]);
     bench.run(&["submit", "/bin/sh"]).refused(2, &["is not a Pampero topology"]);
     bench.write("foreign", [&b"\x7fELF"[..], &[0; 14], &[243, 0]].concat());
     bench.run(&["submit", "foreign"]).refused(2, &["was built for linux on riscv64"]);

@@ -4,12 +4,13 @@ mod cache;
 mod surroundings;
 
 use anyhow::{Context, Result};
-use pampero_topology::InvalidInput;
+use pampero_topology::{InvalidInput, limits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::{Path, PathBuf};
 pub use surroundings::Surroundings;
+use walkdir::WalkDir;
 
 /// How deep one file of requirements is followed into others.
 pub const MOST_NESTING: usize = 8;
@@ -92,8 +93,10 @@ impl Python {
         let mut identify = place.command(interpreter);
         identify.args(["-c", "import sys; print(sys.base_prefix, sys.version)"]);
         hasher.update(&Surroundings::answer(identify, wait)?);
-        let (index, wheelhouse) =
-            (place.variable("PIP_INDEX_URL"), self.wheelhouse.as_ref().map(|it| place.folder.join(it)));
+        let (index, wheelhouse) = (
+            ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS"].map(|it| place.variable(it)),
+            self.wheelhouse.as_ref().map(|it| place.folder.join(it)),
+        );
         let mut wheels = Vec::new();
         if let Some(folder) = &wheelhouse {
             let unreadable =
@@ -180,11 +183,23 @@ fn hash_requirements(text: &str, beside: &Path, root: &Path, depth: usize, hashe
             line.split_whitespace().filter(|word| word.contains(['.', '/'])).map(|word| root.join(word))
         {
             match fs::File::open(&path) {
-                // An upload's folder is named after its hash.
-                Ok(_) if path.is_dir() => _ = hasher.update(path.as_os_str().as_encoded_bytes()),
+                Ok(_) if path.is_dir() => hash_folder(&path, hasher),
                 Ok(file) if path.is_file() => _ = hasher.update_reader(file),
                 _ => {}
             }
         }
+    }
+}
+
+/// An upload's folder is named after its hash, and a user's own has the times of its edits.
+fn hash_folder(folder: &Path, hasher: &mut blake3::Hasher) {
+    let is_made_by_pip = |name: &str| ["build", "__pycache__"].contains(&name) || name.ends_with(".egg-info");
+    let walk = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+    let walk = walk.filter_entry(|it| {
+        it.file_name().to_str().is_none_or(|it| !is_made_by_pip(it) && !it.starts_with('.'))
+    });
+    for file in walk.flatten().take(limits::RESOURCE_FILES).filter(|it| it.file_type().is_file()) {
+        let facts = file.metadata().ok().map(|it| (it.len(), it.modified().ok()));
+        hasher.update(format!("{:?}", (file.path(), facts)).as_bytes());
     }
 }

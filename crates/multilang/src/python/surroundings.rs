@@ -6,9 +6,11 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// pip may compile packages.
+const LONGEST_RUN: Duration = Duration::from_secs(30 * 60);
 
 /// The folder and the variables that a component's programs run with.
 pub struct Surroundings {
@@ -79,9 +81,14 @@ impl Surroundings {
 fn finish(mut command: Command, last_words: LastWords, wait: &mut dyn FnMut() -> Result<()>) -> Result<()> {
     command.stdin(Stdio::null());
     let mut process = Guardian::start()?.spawn(command)?;
+    let began = Instant::now();
     let status = loop {
         match within(LOOK_EVERY, || process.status()) {
             Some(status) => break status,
+            None if began.elapsed() > LONGEST_RUN => {
+                drop(process);
+                bail!("it has not ended in {} minutes{}", LONGEST_RUN.as_secs() / 60, last_words.quoted());
+            }
             None => wait()?,
         }
     };

@@ -34,8 +34,8 @@ impl Rebalance {
             let (kind, tasks) = (graph.components[at].kind, graph.components[at].tasks);
             if kind == Kind::Spout && count > tasks && !graph.has_checkpoints() {
                 return Err(format!(
-                    "the spout `{name}` can have no more executors than its tasks, which are {tasks}; its saved positions \
-                     belong to them. Submit it with more `tasks`"
+                    "the spout `{name}` can have no more executors than its tasks, which are {tasks}; any positions \
+                     that it saves belong to them. Submit it with more `tasks`"
                 ));
             }
             executors.get_mut(at).into_iter().for_each(|executors| *executors = count.min(limits::TASKS + 1));

@@ -86,6 +86,11 @@ impl BoltOutput {
         self.router.wires.pause(backlog == Backlog::Full);
     }
 
+    /// Whether a bolt downstream is behind.
+    pub fn lacks_credit(&self) -> bool {
+        self.router.wires.lacks_credit()
+    }
+
     /// Like `fail_with`, for an error that has been recorded.
     pub fn fail_quietly(&mut self, input: Handle, error: Error) {
         self.reject(input, error);

@@ -82,7 +82,11 @@ impl Wires {
 
     pub fn pause(&mut self, is_paused: bool) {
         self.is_paused = is_paused;
-        self.blocked = is_paused || self.subscribers.iter().any(|it| it.full_channels >= it.blocks_at);
+        self.blocked = is_paused || self.lacks_credit();
+    }
+
+    pub fn lacks_credit(&self) -> bool {
+        self.subscribers.iter().any(|it| it.full_channels >= it.blocks_at)
     }
 
     /// The bytes in all the batches sent so far, wrapping.

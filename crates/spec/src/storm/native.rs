@@ -2,6 +2,7 @@
 
 use super::draft::{self, Body, Builtin, Component, Draft, Shell, Warnings, map};
 use super::{Converted, Purpose};
+use crate::keys::PLACEHOLDER;
 use pampero_topology::conf::{self, Conf};
 use pampero_topology::{DEFAULT_STREAM, Grouping, Kind, Overrides, check_name, limits};
 use serde::Serialize;
@@ -139,7 +140,7 @@ impl<'a> Printer<'a> {
         let body = match &component.body {
             Body::Shell(shell) => ("shell", self.shell(&component.id, shell, conf)),
             Body::Builtin(Builtin { name, settings, .. }) => (*name, settings.clone()),
-            Body::Unknown(class) => ("replace-this", class.as_str().into()),
+            Body::Unknown(class) => (PLACEHOLDER, class.as_str().into()),
             Body::Reordered(Builtin { name: builtin, settings, fields }) => {
                 let source = self.helper_of(&name, "source");
                 self.add(Kind::Spout, source.clone(), vec![(builtin, settings.clone())], &size);

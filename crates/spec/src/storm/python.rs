@@ -63,6 +63,10 @@ pub fn packages(file: &Path, depth: usize, warnings: &mut Warnings) -> Result<Ve
     for line in text.lines() {
         let line =
             Vec::from_iter(line.split_whitespace().take_while(|word| !word.starts_with('#'))).join(" ");
+        if has_a_login(&line) {
+            let advice = "write ${NAME} in its place, and give that with --secret";
+            warnings.add(format!("a login in {} becomes part of the topology; {advice}", file.display()));
+        }
         let beside = |name| file.parent().unwrap_or(file).join(name);
         match python::other_list(&line).filter(|(_, name)| !name.contains("://")) {
             Some(("-r" | "--requirement", name)) => {
@@ -80,4 +84,10 @@ pub fn packages(file: &Path, depth: usize, warnings: &mut Warnings) -> Result<Ve
         }
     }
     Ok(lines)
+}
+
+fn has_a_login(line: &str) -> bool {
+    let mut hosts =
+        ["http://", "https://"].into_iter().filter_map(|it| line.split_once(it)?.1.split(['/', ' ']).next());
+    hosts.any(|host| host.contains('@') && !host.contains("${"))
 }

@@ -82,6 +82,14 @@ streams: [{{from: words, to: step, grouping: {{type: SHUFFLE}}}}]"
 }
 
 #[test]
+fn settings_have_the_kinds_that_snakeyaml_gives_them() {
+    let (yaml, _) = convert(&format!(
+        "{WORDS}config: {{all: [no, 'no', {{a: On}}, 010, \"010\", 09, 1_000, 1.2.3, 0.5]}}"
+    ));
+    assert_eq!(yaml["conf"]["all"], json!([false, "no", {"a": true}, 8, "010", "09", 1000, "1.2.3", 0.5]));
+}
+
+#[test]
 fn every_grouping_has_its_equivalent() {
     let partial = "CUSTOM, customClass: {className: org.apache.storm.grouping.PartialKeyGrouping";
     for (flux, ours) in [
@@ -97,13 +105,13 @@ fn every_grouping_has_its_equivalent() {
         let (yaml, _) = convert(&format!(
             "components: [{{id: key, className: org.apache.storm.tuple.Fields, constructorArgs: [[b]]}}]
 {WORDS}bolts:
-  - {{id: step, {SHELL}, constructorArgs: [[x]], configMethods: [{{name: setNamedStream, args: [s, [a, b]]}}]}}
+  - {{id: step, {SHELL}, constructorArgs: [[x]], configMethods: [{{name: setNamedStream, args: [s.1, [a, b]]}}]}}
   - {{id: log, {LOG}}}
 streams:
   - {{from: words, to: step, grouping: {{type: SHUFFLE}}}}
-  - {{from: step, to: log, grouping: {{streamId: s, type: {flux}}}}}"
+  - {{from: step, to: log, grouping: {{streamId: s.1, type: {flux}}}}}"
         ));
-        assert_eq!(yaml["bolts"]["log"]["from"], json!({"step.s": ours}));
+        assert_eq!(yaml["bolts"]["log"]["from"], json!({"step.s.1": ours}));
     }
 }
 
@@ -190,6 +198,7 @@ fn mistakes_are_placed_in_the_flux_file() {
             "`setEnv` takes",
         ),
         (format!("bolts: [{{id: b, {LOG}}}, {{id: b, {LOG}}}]"), "duplicate id `b`"),
+        (format!("bolts:\n- id: b\n  {LOG}\n  parallelism: ${{n}}"), "${n} has no value from --filter"),
         ("bolts: {a: b}".to_owned(), "2:8: expected a list of bolts"),
     ] {
         let why = convert_for(Purpose::Run, &[("t.yaml", &format!("{WORDS}{text}"))]).unwrap_err();

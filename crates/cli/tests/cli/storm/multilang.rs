@@ -145,12 +145,36 @@ fn a_program_that_cannot_start_is_named_with_what_it_said() {
 
 #[test]
 fn a_tuple_that_kills_every_child_becomes_a_dead_letter_and_the_rest_arrive() {
+    for class in ["DiesOfFive", "KilledByFive"] {
+        let bench = bench();
+        chain(&bench, "max_tries: 2", &numbers(10), &python(class, ""));
+        bench.append("t.yaml", "  dead: {from: $dead-letters, write: {path: dead, format: jsonl}}\n");
+        bench.run(&["run", "t.yaml"]).ok();
+        assert_eq!(arrived(&bench), (0..10).filter(|n| *n != 5).collect());
+        assert_eq!(bench.read("dead").lines().count(), 1);
+    }
+}
+
+#[test]
+fn a_failed_tuple_is_replayed_when_its_spout_dies_before_it_has_dealt_with_that() {
     let bench = bench();
-    chain(&bench, "max_tries: 2", &numbers(10), &python("DiesOfFive", ""));
-    bench.append("t.yaml", "  dead: {from: $dead-letters, write: {path: dead, format: jsonl}}\n");
-    bench.run(&["run", "t.yaml"]).ok();
-    assert_eq!(arrived(&bench), (0..10).filter(|n| *n != 5).collect());
-    assert_eq!(bench.read("dead").lines().count(), 1);
+    chain(&bench, "", &python("DiesOfAFail", ""), &python("FailsOnce", ""));
+    let run = bench.start(&["run", "t.yaml"]);
+    assert_eq!(bench.wait_for_lines("out", 1), [json!({"n": 1})]);
+    run.stop(Signal::INT).ok();
+}
+
+#[test]
+fn a_child_that_emits_faster_than_the_next_bolt_takes_is_held_back_and_not_taken_for_hung() {
+    let bench = bench();
+    chain(&bench, "timeout: off", &numbers(1), &python("Floods", "timeout: 2s"));
+    let slow = "  slow: {from: step, throttle: {limit: 10, per: 1s}}\n  out: {from: slow,";
+    bench.write("t.yaml", bench.read("t.yaml").replace("  out: {from: step,", slow));
+    let run = bench.start(&["run", "t.yaml"]);
+    bench.wait_for_lines("out", 50);
+    let (emitted, taken) = (bench.read("flood").lines().count(), bench.read("out").lines().count());
+    assert!(emitted - taken < 2000 && !run.err().contains("has not answered"), "{emitted}: {}", run.err());
+    run.stop(Signal::KILL);
 }
 
 #[test]

@@ -113,3 +113,13 @@ fn the_template_runs_in_one_process_and_a_broken_project_shows_its_traceback() {
     bench.write("words/config.json", "{\"envs\": {,}}");
     bench.run(&["check", "words"]).refused(2, &["config.json", "line 1 column 11"]);
 }
+
+#[test]
+fn a_virtualenv_that_only_the_workers_have_is_not_needed_here() {
+    let mut bench = bench();
+    bench.variables.retain(|(name, _)| *name != "PATH");
+    bench.variables.push(("PIP_FIND_LINKS", format!("{}/wheels", clients())));
+    quickstart(&bench);
+    let flags = ["convert", "words", "-c", "install_virtualenv=false", "-c", "virtualenv_root=/nowhere"];
+    assert_says(&bench.run(&flags).ok().out, &["virtualenv: /nowhere/wordcount"]);
+}

@@ -8,6 +8,7 @@ use crate::storm::draft::Warnings;
 use crate::tree::{self, Content, Node};
 use pampero_topology::InvalidInput;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 const MOST_INCLUDES: usize = 100;
@@ -37,7 +38,7 @@ pub fn read(
     for include in includes.iter().filter(|it| main.has_keys(it, &["file", "resource", "override"])) {
         let Some(name) = main.required::<String>(include, "file") else { continue };
         // A resource is in the jar, whose root has the folder of resources in it.
-        let places: Vec<PathBuf> = match main.flag(include.get("resource")) == Some(true) {
+        let mut places: Vec<PathBuf> = match main.flag(include.get("resource")) == Some(true) {
             true => {
                 let folders =
                     resources.into_iter().chain([beside]).flat_map(|it| [it.to_owned(), it.join("..")]);
@@ -45,6 +46,7 @@ pub fn read(
             }
             false => vec![name.clone().into(), beside.join(&name)],
         };
+        places.dedup();
         let Some(found) = places.iter().find(|place| place.exists()) else {
             let places = Vec::from_iter(places.iter().map(|it| it.display().to_string())).join(", ");
             main.mistakes.at(include.id, format!("cannot find `{name}`; it is not at {places}"));
@@ -67,11 +69,33 @@ pub fn report(files: Vec<File>) -> Result<(), InvalidInput> {
 }
 
 /// SnakeYAML reads YAML 1.1, which has more words for these.
-pub fn truth(text: &str) -> Option<bool> {
+fn truth(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" => Some(true),
         "false" | "no" | "off" => Some(false),
         _ => None,
+    }
+}
+
+/// With the kinds that YAML 1.1 gives its scalars.
+pub fn json(node: &Node) -> Value {
+    let number = |text: &str| {
+        let digits = text
+            .trim_start_matches(['-', '+'])
+            .starts_with(|it: char| it.is_ascii_digit())
+            .then(|| text.replace('_', ""))?;
+        match digits.trim_start_matches(['-', '+']).starts_with('0') && !digits.contains('.') {
+            true => i64::from_str_radix(&digits, 8).ok().map(Value::from),
+            false => digits.parse().ok().map(Value::Number),
+        }
+    };
+    match &node.content {
+        Content::Scalar(text) if node.is_bare => {
+            truth(text).map(Value::Bool).or_else(|| number(text)).unwrap_or_else(|| node.json())
+        }
+        Content::List(items) => items.iter().map(json).collect(),
+        Content::Map(entries) => entries.iter().map(|it| (it.key.clone(), json(&it.value))).collect(),
+        _ => node.json(),
     }
 }
 

@@ -16,6 +16,7 @@ use pampero_topology::conf::Conf;
 use pampero_topology::{DEFAULT_STREAM, Grouping, InvalidInput, Kind, Overrides, unknown};
 use serde_json::{Value, json};
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 const TOP_LEVEL: [&str; 9] = [
@@ -88,11 +89,14 @@ pub fn read(path: &Path, options: &Options) -> Result<Draft, InvalidInput> {
     }
     // Or each stream of a component with a mistake would have one too.
     let ids = files.iter().flat_map(|file| ["spouts", "bolts"].map(|key| file.root.get(key))).flatten();
-    let ids = Vec::from_iter(ids.flat_map(Node::items).filter_map(|it| it.get("id")?.text()));
+    let ids = BTreeSet::from_iter(ids.flat_map(Node::items).filter_map(|it| it.get("id")?.text()));
     for file in &files {
         file.list(&file.root, "streams").iter().for_each(|stream| _ = reader.stream(file, stream, &ids));
     }
-    files::report(files)?;
+    // A `${key}` with no value may be the cause.
+    let unfilled =
+        draft.warnings.0.iter().filter(|it| it.starts_with("${")).map(|it| format!("\n\nnote: {it}"));
+    files::report(files).map_err(|why| InvalidInput::new(format!("{why}{}", String::from_iter(unfilled))))?;
     if !draft.components.iter().any(|it| matches!(it.body, Body::Shell(_))) {
         draft.resources = None;
     }
@@ -127,9 +131,7 @@ fn settings(file: &File, draft: &mut Draft) {
 }
 
 fn setting(file: &File, key: &str, node: &Node) -> (String, Value) {
-    let is_a_flag = ["topology.debug", "topology.enable.message.timeouts"].contains(&key);
-    let value =
-        node.text().filter(|_| is_a_flag).and_then(files::truth).map_or_else(|| node.json(), Value::Bool);
+    let value = files::json(node);
     if let Err(why) = Overrides::default().take_conf(key, &value) {
         file.mistakes.at(node.id, why);
     }
@@ -224,11 +226,11 @@ impl Reader<'_> {
         }
     }
 
-    fn stream(&mut self, file: &File, node: &Node, ids: &[&str]) -> Option<()> {
+    fn stream(&mut self, file: &File, node: &Node, ids: &BTreeSet<&str>) -> Option<()> {
         file.has_keys(node, &["from", "to", "grouping", "name"]).then_some(())?;
         let [source, target] = ["from", "to"].map(|key| {
             let id = file.required::<String>(node, key)?;
-            if !ids.contains(&id.as_str()) {
+            if !ids.contains(id.as_str()) {
                 file.mistakes.at(node.get(key)?.id, unknown("component", &id, ids));
             }
             Some(id)

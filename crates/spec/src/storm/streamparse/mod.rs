@@ -61,6 +61,11 @@ pub fn read(folder: &Path, options: &Options) -> Result<Draft, InvalidInput> {
     let refuse = |why: String| InvalidInput::new(format!("{}: {why}", project.file.display()));
     let described =
         describe(folder, &project, &sources, &python, options).map_err(|why| refuse(format!("{why:#}")))?;
+    for key in described.config.keys().filter(|key| key.contains("virtualenv") && !key.contains('.')) {
+        draft.warnings.add(format!(
+            "`{key}` is needed before the topology is imported; give it in config.json, or with -c"
+        ));
+    }
     draft.conf = project.env.conf(options.purpose);
     draft.conf.extend(described.config.into_iter().chain(options.conf.clone()));
     if draft.conf.get("topology.debug") == Some(&Value::Bool(true)) {
@@ -84,25 +89,47 @@ pub fn read(folder: &Path, options: &Options) -> Result<Draft, InvalidInput> {
 
 fn python(project: &Project, options: &Options, draft: &mut Draft) -> Result<Python, InvalidInput> {
     let (mut python, env) = (options.python.placed(draft)?, &project.env);
-    let is_off = |key| env.setting(key) == &Value::Bool(false);
+    let setting = |key: &str| options.conf.get(key).unwrap_or(env.setting(key));
+    let is_off = |key| setting(key) == &Value::Bool(false);
     if python.virtualenv.is_some() || python.builds() || is_off("use_virtualenv") {
         // Nothing is left to work out.
     } else if is_off("install_virtualenv") {
-        let root = Path::new(env.setting("virtualenv_root").as_str().unwrap_or_default());
-        python.virtualenv = Some(root.join(env.setting("virtualenv_name").as_str().unwrap_or(&project.name)));
-    } else if project.requirements.exists() {
-        python.packages = packages(&project.requirements, 0, &mut draft.warnings)?;
+        let root = Path::new(setting("virtualenv_root").as_str().unwrap_or_default());
+        python.virtualenv = Some(root.join(setting("virtualenv_name").as_str().unwrap_or(&project.name)));
     } else {
-        draft
-            .warnings
-            .add(format!("there is no {}, so only streamparse is installed", project.requirements.display()));
-        python.packages = vec!["streamparse".to_owned()];
+        python.packages = requirements(project, &mut draft.warnings)?;
     }
+    add_setuptools(&mut python);
+    python.mistake().map_or(Ok(python), |why| Err(InvalidInput::new(why)))
+}
+
+fn requirements(project: &Project, warnings: &mut Warnings) -> Result<Vec<String>, InvalidInput> {
+    if project.requirements.exists() {
+        return packages(&project.requirements, 0, warnings);
+    }
+    warnings.add(format!("there is no {}, so only streamparse is installed", project.requirements.display()));
+    Ok(vec!["streamparse".to_owned()])
+}
+
+fn add_setuptools(python: &mut Python) {
     let mentions = |word| python.packages.iter().any(|line| line.contains(word));
     if python.builds() && !mentions("setuptools") && !mentions("--hash") {
         python.packages.push(SETUPTOOLS.to_owned());
     }
-    python.mistake().map_or(Ok(python), |why| Err(InvalidInput::new(why)))
+}
+
+/// What the workers have may be on their hosts alone. Then the project's requirements are installed here.
+fn local_python(project: &Project, workers: &Python, place: &Surroundings) -> Result<Python, InvalidInput> {
+    let mut python =
+        Python { virtualenv: workers.virtualenv.clone().filter(|it| it.exists()), ..workers.clone() };
+    let mut probe = place.command(Path::new(python.interpreter.as_deref().unwrap_or("python3")));
+    probe.args(["-c", "import streamparse"]);
+    if python.virtualenv.is_none() && !python.builds() && Surroundings::answer(probe, &mut || Ok(())).is_err()
+    {
+        python.packages = requirements(project, &mut Warnings::default())?;
+        add_setuptools(&mut python);
+    }
+    Ok(python)
 }
 
 fn describe(
@@ -112,17 +139,16 @@ fn describe(
     python: &Python,
     options: &Options,
 ) -> anyhow::Result<Described> {
-    // A secret or a virtualenv may be on the workers' hosts alone.
+    // A secret may be on the workers' hosts alone.
     let secrets =
         options.python.secrets.iter().filter_map(|(name, it)| Some((name.clone(), it.reveal().ok()?)));
-    let python = Python { virtualenv: python.virtualenv.clone().filter(|it| it.exists()), ..python.clone() };
     let mut place = Surroundings::new(sources.to_owned(), secrets.collect());
-    let interpreter = python.set_up(&mut place, &mut || Ok(()))?;
+    let interpreter = local_python(project, python, &place)?.set_up(&mut place, &mut || Ok(()))?;
     let mut command = place.command(&interpreter);
     command.current_dir(folder).args(["-B", "-c", include_str!("describe.py")]);
     command.arg(std::path::absolute(&project.file)?).arg(sources);
-    let answer =
-        Surroundings::answer(command, &mut || Ok(())).map_err(|why| why.context("cannot import it"))?;
+    let answer = Surroundings::answer(command, &mut || Ok(()))
+        .map_err(|why| why.context(format!("{} cannot import it", interpreter.display())))?;
     Ok(serde_json::from_slice(&answer)?)
 }
 

@@ -50,6 +50,15 @@ class Reliable(ReliableSpout):
     next_tuple = Numbers.next_tuple
 
 
+class DiesOfAFail(Spout):
+    def next_tuple(self):
+        if first_time("emitted"):
+            self.emit([1], tup_id="only")
+
+    def fail(self, tup_id):
+        os.kill(os.getpid(), 9)
+
+
 class Echo(Bolt):
     def initialize(self, conf, context):
         note("pids", pid=os.getpid())
@@ -84,6 +93,30 @@ class DiesOfFive(Echo):
     def misbehave(self, tup):
         if tup.values.n == 5:
             os._exit(3)
+
+
+class KilledByFive(Echo):
+    def misbehave(self, tup):
+        if tup.values.n == 5:
+            os.kill(os.getpid(), 9)
+
+
+class FailsOnce(Echo):
+    auto_ack = False
+
+    def process(self, tup):
+        if first_time("failed"):
+            self.fail(tup)
+        else:
+            self.emit(list(tup.values))
+            self.ack(tup)
+
+
+class Floods(Bolt):
+    def process(self, tup):
+        for n in range(100_000):
+            self.emit(["x" * 2000])
+            note("flood", n=n)
 
 
 class Hangs(Echo):
