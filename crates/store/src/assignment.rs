@@ -13,6 +13,7 @@ pub struct Assignment {
     pub owner: Option<String>,
     pub definition: UploadId,
     /// Its executable and its resources, if it has them.
+    #[serde(default)]
     pub attachments: Vec<UploadId>,
     /// The uploads of a version that is about to come, or may come back. Every nimbus keeps them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

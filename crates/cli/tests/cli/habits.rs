@@ -41,15 +41,15 @@ fn a_log_level_reaches_a_running_worker_outlasts_its_restart_and_lapses() {
     until_logging(&bench, &["quiet", "mark"]);
     assert_eq!(pids(&bench.json(&["describe", "chatty"])), before);
 
+    let lines_of = |name: &str| {
+        bench.run(&["logs", "chatty", "-n5000"]).ok().out.matches(&format!("component=\"{name}\"")).count()
+    };
+    let loud = lines_of("loud");
     signal(before[0], Signal::KILL);
     bench.until("chatty", |it| it["status"] == "active" && it["workers"][0]["restarts"] == 1);
-    wait_for("the new worker's lines", || {
-        let log = bench.run(&["logs", "chatty"]).out;
-        let (_, since) =
-            log.split_once("{\"n\":1} component=\"mark\"")?.1.split_once("{\"n\":1} component=\"mark\"")?;
-        assert!(!since.contains("\"loud\""), "{since}");
-        since.contains("\"quiet\"").then_some(())
-    });
+    let quiet = lines_of("quiet");
+    wait_for("the new worker's lines", || (lines_of("quiet") > quiet).then_some(()));
+    assert!(lines_of("loud") <= loud);
 
     bench.run(&["log-level", "chatty", "-r", "quiet", "-l", "pampero_components::steps=info"]).ok();
     until_logging(&bench, &["loud", "mark"]);
