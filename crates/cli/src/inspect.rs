@@ -1,7 +1,7 @@
 //! What `list`, `describe`, `get-errors`, `cluster` and `logs` print.
 
 use anyhow::Result;
-use pampero_client::terminal::{self, duration, note, number, plural, say, table};
+use pampero_client::terminal::{self, duration, note, number, plural, say, table, warn};
 use pampero_client::{Client, LogCursor};
 use pampero_proto::v1::LogKind;
 use pampero_topology::status::{
@@ -248,7 +248,7 @@ pub async fn logs(mut client: Client, args: LogsArgs) -> Result<()> {
                 Ok(()) => {}
                 // One host that is down should not hide the logs of the others.
                 Err(error) => {
-                    note(format_args!("warning: {error:#}"));
+                    warn(format_args!("{error:#}"));
                     outcome = Err(anyhow::anyhow!("some logs could not be read"));
                     break;
                 }

@@ -22,7 +22,7 @@ use daemons::{DevArgs, NimbusArgs, SupervisorArgs};
 use inspect::{Format, LogsArgs};
 use operate::{DrainArgs, KillArgs, RebalanceArgs};
 use pampero_client::Client;
-use pampero_client::terminal::{note, say};
+use pampero_client::terminal::{say, warn};
 use pampero_local::{
     DEFAULT_NIMBUS, Logging, RunArgs, SubmitArgs, TopologyArgs, parse_conf, parse_nimbus, process,
 };
@@ -199,7 +199,7 @@ async fn dispatch(Arguments { nimbus, tls, conf, command }: Arguments) -> Result
     let nimbus = pampero_local::nimbus_in(&conf)?.unwrap_or(nimbus);
     if !command.reads_a_topology() {
         for (key, _) in conf.iter().filter(|(key, _)| !pampero_local::NIMBUS_KEYS.contains(&key.as_str())) {
-            note(format_args!("warning: -c {key} means nothing to this command"));
+            warn(format_args!("-c {key} means nothing to this command"));
         }
     }
     let security = || connection::security(tls.as_deref());

@@ -48,8 +48,8 @@ pub async fn run(
             level.iter().map(|it| it.logger.as_str()).filter(|it| *it != ROOT_LOGGER && !names.contains(it))
         {
             if let Some(meant) = pampero_topology::closest(logger, &names) {
-                pampero_client::terminal::note(format_args!(
-                    "warning: no component is called `{logger}`; did you mean `{meant}`?"
+                pampero_client::terminal::warn(format_args!(
+                    "no component is called `{logger}`; did you mean `{meant}`?"
                 ));
             }
         }

@@ -3,7 +3,7 @@
 use crate::inspect::Format;
 use anyhow::{Result, anyhow, bail};
 use pampero_client::terminal::explaining;
-use pampero_client::terminal::{self, note, plural, say};
+use pampero_client::terminal::{self, note, plural, say, warn};
 use pampero_client::{Client, NoSuchTopology, Rebalanced};
 use pampero_local::parse_duration;
 use pampero_topology::status::{Status, TopologyStatus};
@@ -74,7 +74,7 @@ pub async fn kill(mut client: Client, KillArgs { names, wait, ignore_errors }: K
     for name in &names {
         match kill_one(&mut client, name, wait).await {
             Err(error) if ignore_errors => {
-                note(format_args!("warning: {error:#}"));
+                warn(format_args!("{error:#}"));
                 if !error.is::<NoSuchTopology>() {
                     outcome = Err(anyhow!("not every topology was killed"));
                 }
@@ -95,11 +95,11 @@ async fn kill_one(client: &mut Client, name: &str, wait: Option<Duration>) -> Re
     } else if let pending @ 1.. =
         killed.components.iter().map(|component| component.figures.pending).sum::<u64>()
     {
-        note(format_args!("warning: it stopped with {} not acked", plural(pending as usize, "tuple")));
+        warn(format_args!("it stopped with {} not acked", plural(pending as usize, "tuple")));
     }
     for worker in killed.workers {
-        note(format_args!(
-            "warning: worker {} on {}:{} may still be running; it stops when it reaches nimbus or its supervisor {}",
+        warn(format_args!(
+            "worker {} on {}:{} may still be running; it stops when it reaches nimbus or its supervisor {}",
             worker.index, worker.host, worker.port, worker.supervisor
         ));
     }
@@ -127,8 +127,8 @@ pub async fn rebalance(mut client: Client, args: RebalanceArgs) -> Result<()> {
     let Rebalanced { topology: after, stateful, left_pending } =
         explaining(why, client.rebalance(&name, workers, by_name, wait)).await?;
     if workers.is_some_and(|asked| asked > after.wanted_workers) {
-        note(format_args!(
-            "warning: `{name}` has only {0} executors, and so no more than {0} workers",
+        warn(format_args!(
+            "`{name}` has only {0} executors, and so no more than {0} workers",
             after.wanted_workers
         ));
     }
@@ -137,14 +137,14 @@ pub async fn rebalance(mut client: Client, args: RebalanceArgs) -> Result<()> {
     };
     let (moved, workers) = (placement(&before) != placement(&after), plural(after.workers.len(), "worker"));
     for component in stateful.iter().filter(|_| moved) {
-        note(format_args!(
-            "warning: `{component}` keeps its state in memory, and its restarted tasks begin with none"
+        warn(format_args!(
+            "`{component}` keeps its state in memory, and its restarted tasks begin with none"
         ));
     }
     if moved && left_pending > 0 && after.checkpoints.is_none() {
         let pending = plural(left_pending as usize, "tuple");
-        note(format_args!(
-            "warning: it moved with {pending} not acked; a restarted spout repeats all that came after"
+        warn(format_args!(
+            "it moved with {pending} not acked; a restarted spout repeats all that came after"
         ));
     }
     let fault =

@@ -1,7 +1,7 @@
 //! The flags for what was written for Storm, and `pampero convert`.
 
 use anyhow::Result;
-use pampero_client::terminal::{note, say};
+use pampero_client::terminal::{say, warn};
 use pampero_local::{NIMBUS_KEYS, parse_conf};
 use pampero_multilang::python::Python;
 use pampero_runtime::Secret;
@@ -60,8 +60,7 @@ pub struct ConvertArgs {
 }
 
 /// Whether the path is a Flux file or a streamparse project.
-pub fn wrote(path: &Path) -> Result<bool, InvalidInput> {
-    // A pipe can be read only once.
+fn wrote(path: &Path) -> Result<bool, InvalidInput> {
     Ok(storm::is_a_project(path) || (path.is_file() && storm::is_flux(&pampero_spec::read_text(path)?)))
 }
 
@@ -132,6 +131,6 @@ pub fn convert(ConvertArgs { file, resources, conf, storm }: ConvertArgs) -> Res
         return Err(InvalidInput::new(message).into());
     }
     let converted = storm::convert(&file, &storm.options(&file, Purpose::Edit, resources, conf)?)?;
-    converted.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+    converted.warnings.iter().for_each(warn);
     Ok(say(converted.text.trim_end())?)
 }

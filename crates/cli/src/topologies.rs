@@ -2,15 +2,15 @@
 
 use crate::executable::Executable;
 use crate::inspect::Format;
-use crate::storm::{self, StormArgs};
+use crate::storm::StormArgs;
 use anyhow::{Result, bail};
-use pampero_client::terminal::{note, plural};
+use pampero_client::terminal::{plural, warn};
 use pampero_client::{Client, Submission};
 use pampero_local::{RunArgs, SubmitArgs, TopologyArgs};
 use pampero_multilang::resources;
 use pampero_runtime::Topology;
 use pampero_spec::Loaded;
-use pampero_spec::storm::{Converted, Purpose};
+use pampero_spec::storm::{self, Converted, Purpose};
 use pampero_topology::{Definition, InvalidInput, Overrides, Program};
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -40,26 +40,18 @@ impl Source {
     /// Our own YAML, and what to call it in messages. A conversion uses up the settings that `args` has for Storm.
     fn text(&self, args: &mut TopologyArgs, purpose: Purpose) -> Result<(Converted, String)> {
         let (file, origin) = (&self.file, self.file.display().to_string());
-        if storm::wrote(file)? {
-            let options =
-                self.storm.options(file, purpose, args.resources.take(), std::mem::take(&mut args.conf))?;
-            return Ok((
-                pampero_spec::storm::convert(file, &options)?,
-                format!("{origin} (as `pampero convert` prints it)"),
-            ));
+        if !storm::is_a_project(file) {
+            refuse_source_code(file)?;
+            let text = pampero_spec::read_text(file)?;
+            // A conversion reads the file again, which a pipe does not allow.
+            if !(file.is_file() && storm::is_flux(&text)) {
+                self.storm.refuse_for(file)?;
+                return Ok((Converted { text, warnings: Vec::new() }, origin));
+            }
         }
-        if file.extension().is_some_and(|ending| ending == "py") {
-            let advice = "give the folder of its streamparse project, and its name with --topology";
-            return Err(InvalidInput::new(format!("{origin} is in Python; {advice}")).into());
-        }
-        if file.is_dir() || file.extension().is_some_and(|ending| ending == "rs" || ending == "toml") {
-            let advice =
-                "give a YAML file, a streamparse project, or the executable that `cargo build` makes";
-            return Err(InvalidInput::new(format!("{origin} is not a topology; {advice}")).into());
-        }
-        let text = pampero_spec::read_text(file)?;
-        self.storm.refuse_for(file)?;
-        Ok((Converted { text, warnings: Vec::new() }, origin))
+        let options =
+            self.storm.options(file, purpose, args.resources.take(), std::mem::take(&mut args.conf))?;
+        Ok((storm::convert(file, &options)?, format!("{origin} (as `pampero convert` prints it)")))
     }
 
     /// Leaves in `args` the resources that the topology turns out to have.
@@ -103,13 +95,21 @@ impl Source {
             }
         };
         warnings.splice(..0, definition.graph.warnings());
-        show(&warnings);
+        warnings.iter().for_each(warn);
         Ok((Submission { binary, ..Submission::new(definition) }, warnings))
     }
 }
 
-fn show(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+fn refuse_source_code(file: &Path) -> Result<(), InvalidInput> {
+    let ending = file.extension().unwrap_or_default();
+    let why = if ending == "py" {
+        "is in Python; give the folder of its streamparse project, and its name with --topology"
+    } else if file.is_dir() || ending == "rs" || ending == "toml" {
+        "is not a topology; give a YAML file, a streamparse project, or the executable that `cargo build` makes"
+    } else {
+        return Ok(());
+    };
+    Err(InvalidInput::new(format!("{} {why}", file.display())))
 }
 
 /// In a worker: the topology that was submitted.
@@ -146,7 +146,7 @@ pub async fn run(source: Source, mut args: RunArgs) -> Result<()> {
         return Err(executable.run(&args));
     }
     let Read { loaded, definition, warnings } = source.read(&mut args.topology, Purpose::Run)?;
-    show(&warnings);
+    warnings.iter().for_each(warn);
     pampero_local::run(loaded.topology, definition.program, definition.params, &args).await
 }
 

@@ -1,6 +1,6 @@
 //! Stays with a topology until it ends, and brings its output to the terminal.
 
-use crate::terminal::{self, note};
+use crate::terminal::{self, warn};
 use crate::{Client, NoSuchTopology};
 use anyhow::{Result, anyhow, ensure};
 use pampero_proto::v1::log_request::Start;
@@ -208,7 +208,7 @@ impl Follower {
 
     fn warn_once(&mut self, warning: String) {
         if !self.warned.contains(&warning) {
-            note(format_args!("warning: {warning}"));
+            warn(&warning);
             self.warned.truncate(WARNINGS_REMEMBERED);
             self.warned.push_front(warning);
         }
@@ -240,9 +240,7 @@ impl Follower {
         for ((_, _, kind), cursor) in &mut self.cursors {
             print(*kind, &cursor.rest()).await?;
         }
-        failure
-            .into_iter()
-            .for_each(|error| note(format_args!("warning: output to `-` may be missing: {error:#}")));
+        failure.into_iter().for_each(|error| warn(format_args!("output to `-` may be missing: {error:#}")));
         let missed: u64 = self.cursors.values().map(|cursor| cursor.missed).sum();
         ensure!(
             missed == 0,

@@ -20,6 +20,10 @@ pub fn note(text: impl Display) {
     writeln!(io::stderr(), "{text}").ok();
 }
 
+pub fn warn(warning: impl Display) {
+    note(format_args!("warning: {warning}"));
+}
+
 /// Plain columns. Those from `numbers_from` on are aligned to the right.
 pub fn table(header: &[&str], numbers_from: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();

@@ -1,5 +1,6 @@
 use anyhow::{Context, Result};
-use pampero_client::terminal::note;
+use pampero_client::terminal::warn;
+use pampero_topology::conf::text;
 use pampero_topology::{Guarantee, InvalidInput, Overrides, Params, Start, limits};
 use serde_json::Value;
 use std::path::PathBuf;
@@ -91,7 +92,7 @@ impl TopologyArgs {
         for (key, value) in self.conf.iter().filter(|(key, _)| !NIMBUS_KEYS.contains(&key.as_str())) {
             let warning =
                 storms.take_conf(key, value).map_err(|why| InvalidInput::new(format!("-c {why}")))?;
-            warning.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+            warning.iter().for_each(warn);
         }
         Ok(Overrides {
             name: self.name.clone().or(storms.name),
@@ -144,7 +145,6 @@ pub fn parse_conf(text: &str) -> Result<(String, Value), String> {
 
 /// Where nimbus is, if Storm's settings say.
 pub fn nimbus_in(conf: &[(String, Value)]) -> Result<Option<Vec<String>>, InvalidInput> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let [seeds, port] =
         NIMBUS_KEYS.map(|wanted| conf.iter().rfind(|(key, _)| key == wanted).map(|(_, it)| it));
     let hosts = match seeds {

@@ -174,7 +174,7 @@ impl Dialogue {
         // With checkpoints the engine rolls back for a tuple that is held too long.
         let graph = self.launch.context.graph();
         let trees_time_out = graph.timeout.is_some() && !graph.has_checkpoints();
-        let age = graph.functions().map(|it| it.patience()).fold(graph.drain_time(), Duration::max);
+        let age = self.launch.longest_hold;
         if self.unsettled.expire(self.window.next_id(), now, age, trees_time_out) > 0 {
             out.report(anyhow!("has left tuples neither acked nor failed for {age:?}, so they are replayed"));
         }

@@ -21,6 +21,8 @@ pub struct Launch {
     pub title: String,
     pub timeout: Duration,
     pub start_timeout: Duration,
+    /// How long a tuple tree can last, a request's included.
+    pub longest_hold: Duration,
     pub tick: Option<Duration>,
     /// The most tuples that its user lets wait for a bolt to read them.
     pub write_ahead: Option<u32>,
@@ -61,8 +63,8 @@ impl Launch {
                 InvalidInput::new(format!("cannot make {logs}, which {PYSTORM_LOGS} names: {why}"))
             })?;
         }
-        let of_rust =
-            context.graph().position(context.component()).and_then(|at| context.graph().components[at].tick);
+        let graph = context.graph();
+        let of_rust = graph.position(context.component()).and_then(|at| graph.components[at].tick);
         let tick = settings.tick.map(|tick| tick.0).or(of_rust).or(read(&conf, conf::TICK, conf::seconds)?);
         conf.extend(tick.map(|tick| (conf::TICK.to_owned(), handshake::seconds(tick))));
         let timeout =
@@ -72,6 +74,7 @@ impl Launch {
             title: format!("`{:.200}`", settings.command.join(" ")),
             timeout: timeout.unwrap_or(USUAL_TIMEOUT),
             start_timeout: settings.start_timeout.0,
+            longest_hold: graph.functions().map(|it| it.patience()).fold(graph.drain_time(), Duration::max),
             tick,
             write_ahead: read(&conf, conf::WRITE_AHEAD, conf::count)?,
             direct: settings.direct.clone(),

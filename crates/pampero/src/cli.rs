@@ -27,7 +27,7 @@
 
 use anyhow::{Context, Result};
 use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
-use pampero_client::terminal::note;
+use pampero_client::terminal::warn;
 use pampero_client::{Client, Submission};
 use pampero_local::{
     DEFAULT_NIMBUS, DEFINITION_COMMAND, Logging, RunArgs, SubmitArgs, TopologyArgs, parse_nimbus, process,
@@ -105,7 +105,7 @@ impl Submit {
     pub fn start(self, topology: impl FnOnce(&Params) -> Result<TopologyBuilder>) -> ExitCode {
         process::main(Logging::Command, async {
             let definition = define(topology, &self.args.topology)?;
-            definition.graph.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
+            definition.graph.warnings().iter().for_each(warn);
             let binary = std::env::current_exe().context("cannot find this executable")?;
             let submission = Submission { binary: Some(binary), ..Submission::new(definition) };
             let security = self.tls.as_deref().map(Security::in_folder).transpose()?.unwrap_or_default();

@@ -28,6 +28,11 @@ pub fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
 }
 
+/// A string without its quotes, and anything else as JSON.
+pub fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 fn whole(key: &str, value: &Value, least: u32) -> Result<u32, String> {
     let fits = |it: &f64| it.fract() == 0.0 && (f64::from(least)..=f64::from(limits::PENDING)).contains(it);
     number(value).filter(fits).map(|it| it as u32).ok_or_else(|| {
@@ -46,14 +51,12 @@ pub fn seconds(key: &str, value: &Value) -> Result<Duration, String> {
 }
 
 pub fn variables(key: &str, value: &Value) -> Result<Vec<(String, String)>, String> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let all = value.as_object().ok_or_else(|| format!("{key} has to be a map of names to values"))?;
     Ok(all.iter().map(|(name, value)| (name.clone(), text(value))).collect())
 }
 
 /// Checks a key that is left to shell components. Returns a warning if it was meant for Storm itself.
 pub fn check(key: &str, value: &Value) -> Result<Option<String>, String> {
-    let is_a_slip = |known: &str| (1..=2).contains(&strsim::osa_distance(key, known));
     match key {
         _ if value.is_null() => {}
         TICK | SUBPROCESS_TIMEOUT => _ = seconds(key, value)?,
@@ -69,18 +72,19 @@ pub fn check(key: &str, value: &Value) -> Result<Option<String>, String> {
             return Ok(Some(format!("{key} is not used; set the `drpc` spout's `timeout`")));
         }
         "topology.tasks" => return Ok(Some(format!("{key} is not used; set a component's `tasks`"))),
-        _ if key.starts_with("topology.") && TAKEN.iter().any(|it| is_a_slip(it)) => {
-            let meant = TAKEN.into_iter().find(|it| is_a_slip(it)).unwrap_or_default();
-            return Ok(Some(format!("{key} means nothing to Pampero; did you mean {meant}?")));
-        }
-        _ if STORMS_OWN.iter().any(|prefix| key.starts_with(prefix)) => {
-            return Ok(Some(format!(
-                "{key} means nothing to Pampero, and is only passed to shell components"
-            )));
-        }
+        _ if STORMS_OWN.iter().any(|prefix| key.starts_with(prefix)) => return Ok(Some(meaningless(key))),
         _ => {}
     }
     Ok(None)
+}
+
+fn meaningless(key: &str) -> String {
+    let is_a_slip =
+        |known: &&str| key.starts_with("topology.") && (1..=2).contains(&strsim::osa_distance(key, known));
+    match TAKEN.into_iter().find(is_a_slip) {
+        Some(meant) => format!("{key} means nothing to Pampero; did you mean {meant}?"),
+        None => format!("{key} means nothing to Pampero, and is only passed to shell components"),
+    }
 }
 
 impl Overrides {
