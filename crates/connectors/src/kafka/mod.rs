@@ -61,6 +61,13 @@ enum Mechanism {
     ScramSha512,
 }
 
+/// Left to itself, OpenSSL frees its state at exit, and a thread of librdkafka that is still connecting
+/// crashes. `init` turns that off, but only if it comes before OpenSSL's first use.
+fn blank_config() -> ClientConfig {
+    openssl_sys::init();
+    ClientConfig::new()
+}
+
 /// The settings that the spout and the bolt share.
 struct Cluster<'a> {
     brokers: &'a [String],
@@ -96,7 +103,7 @@ impl Cluster<'_> {
                 declarer.refuse(format!(
                     "the option `{name}` would be stored as it is written; use `sasl` or `tls`"
                 ));
-            } else if let Err(why) = ClientConfig::new().set(name, value).create_native_config() {
+            } else if let Err(why) = blank_config().set(name, value).create_native_config() {
                 declarer.refuse(format!("the option `{name}`: {}", plain(&why)));
             }
         }
@@ -104,7 +111,7 @@ impl Cluster<'_> {
 
     /// The user's options beat `usual`.
     fn config(&self, usual: &[(&str, &str)], context: &Context) -> Result<ClientConfig> {
-        let mut config = ClientConfig::new();
+        let mut config = blank_config();
         config.set("bootstrap.servers", self.brokers.join(",")).set("client.id", crate::stable_name(context));
         config.set("reconnect.backoff.max.ms", "2000").set("socket.keepalive.enable", "true");
         let protocol = if self.tls.is_some() { "ssl" } else { "plaintext" };

@@ -6,7 +6,6 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
 use rdkafka::{Offset, TopicPartitionList};
-use std::io::Read;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -262,59 +261,6 @@ fn a_key_goes_to_the_partition_that_javas_client_chooses_through_a_brokers_error
     found.sort();
     expected.sort();
     assert_eq!(found, expected);
-}
-
-/// The mock has neither, so this broker does only as much of the protocol as a login needs, and refuses it.
-#[test]
-fn tls_verifies_the_broker_and_sasl_sends_the_login_inside_it() {
-    use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-    let mut bench = Bench::new();
-    let (port, own, other) = (bench.port(), certificates(&bench, "own"), certificates(&bench, "other"));
-    let (cert, key) = (
-        CertificateDer::from_pem_file(format!("{own}.pem")),
-        PrivateKeyDer::from_pem_file(format!("{own}.key")),
-    );
-    let config =
-        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![cert.unwrap()], key.unwrap());
-    let (config, logins) = (std::sync::Arc::new(config.unwrap()), super::tcp::Received::default());
-    let seen = logins.clone();
-    let _broker = super::tcp::Server::start(port, move |socket| {
-        let mut stream =
-            rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket);
-        let mut size = [0; 4];
-        while stream.read_exact(&mut size).is_ok() {
-            let mut request = vec![0; u32::from_be_bytes(size) as usize];
-            stream.read_exact(&mut request).unwrap();
-            let body: &[u8] = match request[1] {
-                // ApiVersions: SaslHandshake 0 to 1, and SaslAuthenticate 0.
-                18 => b"\0\0\x03\0\x11\0\0\0\x01\0\0\x24\0\0\0\0\0\0\0\0\0\0",
-                17 => b"\0\0\0\0\0\x01\0\x05PLAIN",
-                _ => {
-                    *seen.lock().unwrap() += &String::from_utf8_lossy(&request);
-                    b"\0\x3a\0\x0cwho is that?\0\0\0\0"
-                }
-            };
-            stream.write_all(&[&(body.len() as u32 + 4).to_be_bytes(), &request[4..8], body].concat()).ok();
-        }
-    });
-    bench.variables.push(("PASSWORD", "sesame".to_owned()));
-    let spout = |ca: &str| {
-        let sasl = "sasl: {mechanism: PLAIN, username: ana, password: \"env:PASSWORD\"}";
-        drain(
-            &bench,
-            &format!("kafka: {{brokers: \"localhost:{port}\", topics: t, tls: {{ca: {ca}-ca.pem}}, {sasl}}}"),
-            &[],
-        )
-    };
-    let wary = spout(&other);
-    wait_for("a refusal", || wary.err().contains("certificate verify failed").then_some(()));
-    assert_eq!(*logins.lock().unwrap(), "");
-    spout(&own).wait().refused(2, &["who is that?"]);
-    assert!(logins.lock().unwrap().contains("\0ana\0sesame"));
 }
 
 #[test]

@@ -232,3 +232,24 @@ fn the_example_counts_a_thousand_messages_a_second_exactly_through_a_replace() {
     // The new limit resolves the second device's alert, which the new version has to have known of.
     assert_eq!([of("d0"), of("d1")], [["firing", "resolved"]; 2]);
 }
+
+#[test]
+fn tls_verifies_the_broker_and_carries_messages_both_ways() {
+    let mut bench = Bench::new();
+    let mut broker = Mosquitto::new(&mut bench, true);
+    let (port, own, other) = (bench.port(), certificates(&bench, "own"), certificates(&bench, "other"));
+    bench
+        .append("mosquitto.conf", &format!("listener {port} 127.0.0.1\ncertfile own.pem\nkeyfile own.key\n"));
+    broker.launch(&bench);
+    wait_for_port(port);
+    let mqtt = |ca: &str, more: &str| {
+        format!("mqtt: {{broker: \"localhost:{port}\", tls: {{ca: {ca}-ca.pem}}, {more}}}")
+    };
+    let wary = drain(&bench, &mqtt(&other, "topics: t"), &[]);
+    wait_for("a refusal", || wary.err().contains("UnknownIssuer").then_some(()));
+    drop(wary);
+    let _run = drain(&bench, &mqtt(&own, "topics: t"), &[]);
+    broker.wait_for_subscribers(1);
+    feed(&bench, "[n]", &lines([json!({"n": 7})]), &mqtt(&own, "topic: t, field: n"), &[]).wait().ok();
+    assert_eq!(bench.wait_for_lines("out", 1), [json!({"value": "7"})]);
+}

@@ -127,3 +127,22 @@ fn a_key_is_set_with_its_expiry_and_a_wrong_password_is_the_users_mistake() {
     assert_eq!(redis.ask("GET 'last:a b'"), "{\"id\":\"a b\",\"v\":2}\n");
     assert!((1..=3600).contains(&redis.ask("TTL 'last:a b'").trim().parse::<i64>().unwrap()));
 }
+
+#[test]
+fn tls_verifies_the_server_and_carries_entries_both_ways() {
+    let mut bench = Bench::new();
+    let (port, own, other) = (bench.port(), certificates(&bench, "own"), certificates(&bench, "other"));
+    let settings = "bind 127.0.0.1\nport 0\ntls-cert-file own.pem\ntls-key-file own.key\ntls-auth-clients no";
+    bench.write("redis.conf", format!("{settings}\ntls-port {port}\n"));
+    let _server = bench.spawn(&mut bench.command("redis-server", &["redis.conf"]));
+    wait_for_port(port);
+    let redis = |ca: &str| {
+        format!("redis: {{server: \"localhost:{port}\", tls: {{ca: {ca}-ca.pem}}, stream: s, field: n}}")
+    };
+    let wary = drain(&bench, &redis(&other), &[]);
+    wait_for("a refusal", || wary.err().contains("UnknownIssuer").then_some(()));
+    drop(wary);
+    feed(&bench, "[n]", &lines([json!({"n": 7})]), &redis(&own), &[]).wait().ok();
+    let _run = drain(&bench, &redis(&own), &[]);
+    assert_eq!(bench.wait_for_lines("out", 1), [json!({"value": "7"})]);
+}
