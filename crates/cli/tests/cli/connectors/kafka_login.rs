@@ -1,6 +1,6 @@
 //! librdkafka's mock cluster has neither TLS nor SASL, so a gate in front of it does both.
 
-use super::tcp::Server;
+use super::tcp::{Received, Server};
 use super::*;
 use aws_lc_rs::{digest, hmac, pbkdf2};
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
@@ -67,11 +67,11 @@ impl Login {
     }
 }
 
-/// Passes on the requests of a client that has logged in, and gives its own port as the broker's.
-fn guard(mut client: impl Read + Write, port: u16, mock: &str) -> io::Result<()> {
+/// Passes on the requests of a client that has logged in, and gives its own address as the broker's.
+fn guard(mut client: impl Read + Write, port: u16, mock: &str, logins: &Received) -> io::Result<()> {
     let (mut broker, mut login) = (TcpStream::connect(mock)?, Login::default());
-    let address = |port: u16| [&b"127.0.0.1\0\0"[..], &port.to_be_bytes()].concat();
-    let (behind, own) = (address(broker.peer_addr()?.port()), address(port));
+    let address = |host: &[u8; 9], port: u16| [&host[..], &u32::from(port).to_be_bytes()].concat();
+    let (behind, own) = (address(b"127.0.0.1", broker.peer_addr()?.port()), address(b"localhost", port));
     loop {
         let request = receive(&mut client)?;
         let (kind, version, id) = (request[1], request[3], &request[4..8]);
@@ -90,10 +90,14 @@ fn guard(mut client: impl Read + Write, port: u16, mock: &str) -> io::Result<()>
                 login.mechanism = String::from_utf8_lossy(&body[2..]).into();
                 [id, b"\0\0\0\0\0\x01", body].concat()
             }
-            SASL_AUTHENTICATE => match login.answer(&String::from_utf8_lossy(&body[4..])) {
-                Some(answer) => [id, b"\0\0\xff\xff", &sized(answer.as_bytes())].concat(),
-                None => [id, b"\0\x3a\0\x0cwho is that?\0\0\0\0"].concat(),
-            },
+            SASL_AUTHENTICATE => {
+                let said = String::from_utf8_lossy(&body[4..]);
+                *logins.lock().unwrap() += &said;
+                match login.answer(&said) {
+                    Some(answer) => [id, b"\0\0\xff\xff", &sized(answer.as_bytes())].concat(),
+                    None => [id, b"\0\x3a\0\x0cwho is that?\0\0\0\0"].concat(),
+                }
+            }
             _ if !login.is_done => return Ok(()),
             _ => {
                 let mut response = pass_on()?;
@@ -110,6 +114,7 @@ fn guard(mut client: impl Read + Write, port: u16, mock: &str) -> io::Result<()>
 struct Gate {
     port: u16,
     authority: String,
+    logins: Received,
     _server: Server,
     _mock: MockCluster<'static, DefaultProducerContext>,
 }
@@ -130,11 +135,13 @@ impl Gate {
                 .with_no_client_auth()
                 .with_single_cert(vec![cert], key);
         let (config, behind) = (Arc::new(config.unwrap()), mock.bootstrap_servers());
+        let logins = Received::default();
+        let seen = logins.clone();
         let server = Server::start(port, move |socket| {
-            guard(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket), port, &behind)
-                .ok();
+            let client = StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket);
+            guard(client, port, &behind, &seen).ok();
         });
-        Self { port, authority, _server: server, _mock: mock }
+        Self { port, authority, logins, _server: server, _mock: mock }
     }
 
     fn connector(&self, mechanism: &str, password: &str, more: &str) -> String {
@@ -161,6 +168,7 @@ fn each_mechanism_logs_in_to_write_and_read_and_a_wrong_password_is_the_users_mi
         read("WRONG").refused(2, &["who is that?"]);
         read("RIGHT").ok();
         assert_eq!(json_lines(&bench.read("out")), [json!({"value": "7"})], "{mechanism}");
+        assert_eq!(gate.logins.lock().unwrap().contains("\0ana\0sesame"), mechanism == "PLAIN");
     }
 }
 
@@ -170,6 +178,7 @@ fn a_broker_that_another_authority_vouches_for_is_refused() {
     let gate = Gate { authority: certificates(&bench, "other"), ..Gate::new(&mut bench) };
     let wary = drain(&bench, &gate.connector("PLAIN", "RIGHT", "topics: t"), &[]);
     wait_for("a refusal", || wary.err().contains("certificate verify failed").then_some(()));
+    assert_eq!(*gate.logins.lock().unwrap(), "");
 }
 
 /// A thread of librdkafka that is still connecting would crash. The library here runs last, and asks.

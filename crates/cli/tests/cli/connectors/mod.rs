@@ -49,17 +49,15 @@ fn freeze(server: &Option<Process>) {
     });
 }
 
-/// Writes `NAME-ca.pem`, and a certificate for loopback as `NAME.pem` and `NAME.key`. Returns the path
+/// Writes `NAME-ca.pem`, and a certificate for localhost as `NAME.pem` and `NAME.key`. Returns the path
 /// without those endings.
 fn certificates(bench: &Bench, name: &str) -> String {
     let mut params = rcgen::CertificateParams::new([]).unwrap();
     params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     params.distinguished_name.push(rcgen::DnType::CommonName, name);
     let authority = rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate().unwrap()).unwrap();
-    let (key, leaf) = (
-        rcgen::KeyPair::generate().unwrap(),
-        rcgen::CertificateParams::new(["localhost", "127.0.0.1"].map(String::from)),
-    );
+    let (key, leaf) =
+        (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::new(["localhost".to_owned()]));
     bench.write(&format!("{name}-ca.pem"), authority.pem());
     bench.write(&format!("{name}.pem"), leaf.unwrap().signed_by(&key, &authority).unwrap().pem());
     bench.write(&format!("{name}.key"), key.serialize_pem());
