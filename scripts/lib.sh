@@ -16,6 +16,7 @@ die() {
 debian_package() {
     case $1 in
     cc | c++ | make) echo build-essential ;;
+    certutil) echo libnss3-tools ;;
     docker) echo docker.io ;;
     etcd) echo etcd-server ;;
     etcdctl) echo etcd-client ;;
@@ -27,6 +28,7 @@ debian_package() {
     node) echo nodejs ;;
     openssl.pc) echo libssl-dev ;;
     pip3) echo python3-pip ;;
+    promtool) echo prometheus ;;
     protoc) echo protobuf-compiler ;;
     ps) echo procps ;;
     unshare) echo util-linux ;;
@@ -40,24 +42,38 @@ as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# Debian's etcd package starts a system-wide etcd. The tests start their own, so it is only unpacked.
-unpack_etcd() {
-    local scratch
-    scratch=$(mktemp -d)
-    (cd "$scratch" && apt-get download -qq etcd-server 2>/dev/null && dpkg-deb -x etcd-server_*.deb .) ||
-        die "cannot download etcd-server; install etcd 3.4 or later, and try again"
+# Debian's packages of these start system-wide services. The tests start their own, so they are only unpacked.
+is_unpacked() { [[ $1 == etcd || $1 == prometheus || $1 == promtool ]]; }
+
+unpack() {
+    local scratch package
+    scratch=$(mktemp -d) package=$(debian_package "$1")
+    say "unpacking $1 from the package $package into $target/tools"
+    (cd "$scratch" && apt-get download -qq "$package" 2>/dev/null && dpkg-deb -x "$package"_*.deb .) ||
+        die "cannot download $package; install $1, and try again"
     mkdir -p "$target/tools"
-    mv "$scratch/usr/bin/etcd" "$target/tools/"
+    mv "$scratch/usr/bin/$1" "$target/tools/"
     rm -rf "$scratch"
 }
 
-# Debian has no SeaweedFS, which serves S3 to the tests.
-install_weed() {
+# install_from_conda COMMAND PACKAGE: for what Debian lacks. SeaweedFS serves S3 to the tests, and Biome lints the web UI.
+install_from_conda() {
     command -v micromamba >/dev/null ||
-        die "missing: weed. Install SeaweedFS, or micromamba so that it can be taken from conda-forge"
-    say "installing SeaweedFS from conda-forge into $target/tools"
-    micromamba create -q -y -p "$target/tools/seaweedfs" -c conda-forge seaweedfs >&2
-    ln -sf seaweedfs/bin/weed "$target/tools/weed"
+        die "missing: $1. Install it, or micromamba so that it can be taken from conda-forge"
+    say "installing $2 from conda-forge into $target/tools"
+    micromamba create -q -y -p "$target/tools/conda-$1" -c conda-forge "$2" >&2
+    ln -sf "conda-$1/bin/$1" "$target/tools/$1"
+}
+
+# Playwright drives Debian's Chromium, so it downloads no browser of its own.
+install_playwright() {
+    local folder=$target/tools/playwright
+    [[ ! -f $folder/ready ]] || return 0
+    need python3 venv.py
+    say "installing Playwright into $folder"
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install -q playwright >&2
+    touch "$folder/ready"
 }
 
 # Storm's Python clients, in a virtualenv and as wheels, so that no test needs a package index.
@@ -98,12 +114,12 @@ need() {
     command -v cargo >/dev/null || die "cargo is missing; install Rust from https://rustup.rs"
     for command in "$@"; do
         is_installed "$command" && continue
-        if [[ $command == weed ]]; then
-            install_weed
-            continue
-        fi
+        case $command in
+        weed) install_from_conda weed seaweedfs && continue ;;
+        biome) install_from_conda biome 'biome=2.4' && continue ;;
+        esac
         missing+=("$command")
-        [[ $command == etcd ]] || packages+=("$(debian_package "$command")")
+        is_unpacked "$command" || packages+=("$(debian_package "$command")")
     done
     ((${#missing[@]})) || return 0
     command -v apt-get >/dev/null || die "missing: ${missing[*]}. Install them and try again. protoc is in the" \
@@ -112,10 +128,11 @@ need() {
     ((EUID == 0)) || command -v sudo >/dev/null || die "missing: ${missing[*]}. Run this once as root to install them."
 
     ((${#packages[@]} == 0)) || say "installing with apt-get: ${packages[*]}"
-    [[ " ${missing[*]} " != *" etcd "* ]] || say "unpacking etcd from the package etcd-server into $target/tools"
     as_root apt-get update -qq >&2
     ((${#packages[@]} == 0)) ||
         as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}" >&2
-    [[ " ${missing[*]} " != *" etcd "* ]] || unpack_etcd
+    for command in "${missing[@]}"; do
+        if is_unpacked "$command"; then unpack "$command"; fi
+    done
     find_programs
 }

@@ -3,7 +3,7 @@
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let root = "../../proto";
     println!("cargo::rerun-if-changed={root}");
-    let files = ["status", "nimbus", "supervision", "control", "link", "drpc"]
+    let files = ["status", "readings", "nimbus", "supervision", "control", "link", "drpc"]
         .map(|name| format!("pampero/v1/{name}.proto"));
     tonic_prost_build::configure()
         .btree_map(".")

@@ -178,11 +178,17 @@ async fn listen(address: &str, flag: &str) -> Result<TcpListener> {
     Ok(net::listen(address).await.map_err(|why| InvalidInput::new(format!("{why} (see {flag})")))?)
 }
 
+async fn site(args: &HttpArgs) -> Result<Option<net::Site>> {
+    let mut site = args.listen().await?;
+    site.iter_mut().for_each(|site| site.mount = Some(pampero_ui::routes));
+    Ok(site)
+}
+
 pub async fn nimbus(args: NimbusArgs) -> Result<()> {
     let (mut interrupts, tls) = (Interrupts::listen()?, args.tls.as_deref());
     let (security, listener) = (daemon_security(tls, Role::Nimbus)?, listen(&args.listen, "--listen").await?);
     let bound = listener.local_addr()?;
-    let mut site = args.http.listen().await?;
+    let mut site = site(&args.http).await?;
     let http = site.as_ref().map(|site| site.address);
     for address in [bound].into_iter().chain(http).filter(|_| tls.is_none()) {
         args.common.insecure.allow(address, &how_to_get_tls(Role::Nimbus))?;
@@ -250,7 +256,7 @@ pub async fn dev(args: DevArgs) -> Result<()> {
     const SLOTS_EACH: usize = 4;
     let (mut interrupts, listener) = (Interrupts::listen()?, listen(&args.listen, "--listen").await?);
     let remedy = "`dev` has none: use `pampero nimbus` and `pampero supervisor` with --tls.";
-    let site = args.http.listen().await?;
+    let site = site(&args.http).await?;
     let http = site.as_ref().map(|site| site.address);
     for address in [listener.local_addr()?].into_iter().chain(http) {
         args.common.insecure.allow(address, remedy)?;
@@ -279,6 +285,7 @@ pub async fn dev(args: DevArgs) -> Result<()> {
             http = http.map(tracing::field::display),
             "the cluster is ready: submit to it from another terminal, and stop it with Ctrl-C"
         );
+        http.iter().for_each(|address| tracing::info!("the web UI is at http://{address}/"));
         std::future::pending().await
     };
     let until_interrupted = async {

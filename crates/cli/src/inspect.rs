@@ -1,13 +1,11 @@
-//! What `list`, `describe`, `get-errors`, `cluster` and `logs` print.
+//! What `list`, `describe`, `get-errors` and `cluster` print.
 
 use anyhow::Result;
-use pampero_client::terminal::{self, duration, note, number, plural, say, table, warn};
-use pampero_client::{Client, LogCursor};
-use pampero_proto::v1::LogKind;
+use pampero_client::terminal::{self, duration, number, plural, say, table};
+use pampero_topology::Kind;
 use pampero_topology::status::{
     CheckpointStatus, ClusterStatus, Status, SupervisorStatus, TopologyStatus, WorkerStatus,
 };
-use pampero_topology::{InvalidInput, Kind};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
@@ -160,7 +158,7 @@ pub fn errors(topology: &TopologyStatus, format: Format) -> Result<()> {
 }
 
 pub fn cluster(cluster: &ClusterStatus) -> String {
-    let ClusterStatus { leader, version, standbys, supervisors } = cluster;
+    let ClusterStatus { leader, version, standbys, supervisors, .. } = cluster;
     let free = |supervisor: &SupervisorStatus| {
         supervisor.slots.iter().filter(|slot| !supervisor.used_slots.contains(slot)).count()
     };
@@ -196,64 +194,4 @@ pub fn cluster(cluster: &ClusterStatus) -> String {
         "Nimbus {version} leads at {leader}, with {} and {free_slots}.{standbys}\n\n{table}",
         plural(supervisors.len(), "supervisor")
     )
-}
-
-#[derive(clap::Args)]
-pub struct LogsArgs {
-    name: String,
-    /// Only this worker, numbered from 0 as in `describe`
-    #[arg(long, value_name = "N")]
-    worker: Option<u32>,
-    /// Only the last N lines of each log, up to 1 MiB
-    #[arg(short = 'n', long, value_name = "N")]
-    lines: Option<u32>,
-    /// Print a JSON object for each line
-    #[arg(long)]
-    json: bool,
-}
-
-pub async fn logs(mut client: Client, args: LogsArgs) -> Result<()> {
-    let topology = client.describe(&args.name).await?;
-    let workers: Vec<_> = topology
-        .workers
-        .iter()
-        .filter(|worker| args.worker.is_none_or(|index| index == worker.index))
-        .collect();
-    if let (Some(index), []) = (args.worker, workers.as_slice()) {
-        return Err(InvalidInput::new(format!(
-            "`{}` has no worker {index}; `pampero describe` lists them",
-            args.name
-        ))
-        .into());
-    }
-    let mut outcome = Ok(());
-    for worker in workers {
-        for (kind, stream) in [(LogKind::Log, "log"), (LogKind::Output, "output")] {
-            let mut heading =
-                Some(format!("==> worker {} on {}:{}, {stream} <==", worker.index, worker.host, worker.port));
-            let mut print = |bytes: Vec<u8>| {
-                heading.take_if(|_| !args.json && !bytes.is_empty()).map_or(Ok(()), say)?;
-                String::from_utf8_lossy(&bytes).lines().try_for_each(|line| match args.json {
-                    true => say(json!({"worker": worker.index, "stream": stream, "line": line})),
-                    false => say(line),
-                })
-            };
-            let mut cursor = LogCursor::new(&topology.id, worker, kind, args.lines);
-            match cursor.read_to_the_end(&mut client, &mut print).await {
-                Ok(()) if cursor.missed > 0 => note(format_args!(
-                    "the first {} bytes of worker {}'s {stream} have been rotated away",
-                    number(cursor.missed),
-                    worker.index
-                )),
-                Ok(()) => {}
-                // One host that is down should not hide the logs of the others.
-                Err(error) => {
-                    warn(format_args!("{error:#}"));
-                    outcome = Err(anyhow::anyhow!("some logs could not be read"));
-                    break;
-                }
-            }
-        }
-    }
-    outcome
 }

@@ -11,15 +11,20 @@ mod executable;
 mod health;
 mod inspect;
 mod log_level;
+mod logs;
 mod operate;
 mod storm;
+mod tap;
+mod top;
 mod topologies;
+mod ui;
+mod why;
 mod workers;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use daemons::{DevArgs, NimbusArgs, SupervisorArgs};
-use inspect::{Format, LogsArgs};
+use inspect::Format;
 use operate::{DrainArgs, KillArgs, RebalanceArgs};
 use pampero_client::Client;
 use pampero_client::terminal::{say, warn};
@@ -115,7 +120,19 @@ enum ClientCommand {
     /// Show a cluster's nimbus, supervisors and slots
     Cluster(Format),
     /// Show the logs and output of a topology's workers
-    Logs(LogsArgs),
+    Logs(logs::LogsArgs),
+    /// Show live rates, latencies and load: of every topology, or of one's components
+    Top(top::TopArgs),
+    /// Say what holds a topology back, and why its tuples fail
+    Why {
+        name: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a sample of the tuples that a component emits
+    Tap(tap::TapArgs),
+    /// Print a link that opens the web UI, signed in as you
+    Ui(ui::UiArgs),
     /// Change what a running topology's workers log, or show what has been changed
     #[command(alias = "set_log_level", alias = "set-log-level")]
     LogLevel(log_level::LogLevelArgs),
@@ -229,7 +246,11 @@ async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
             format.show(&client.describe(&name).await?, inspect::describe)
         }
         ClientCommand::Cluster(format) => format.show(&client.cluster().await?, inspect::cluster),
-        ClientCommand::Logs(args) => inspect::logs(client, args).await,
+        ClientCommand::Logs(args) => logs::run(client, args).await,
+        ClientCommand::Top(args) => top::run(client, args).await,
+        ClientCommand::Why { name, format } => why::run(client, &name, format).await,
+        ClientCommand::Tap(args) => tap::run(client, args).await,
+        ClientCommand::Ui(args) => ui::run(client, args).await,
         ClientCommand::LogLevel(args) => log_level::run(client, args).await,
         ClientCommand::GetErrors { name, format } => inspect::errors(&client.describe(&name).await?, format),
         ClientCommand::Call(args) => call::run(client, args).await,

@@ -1,5 +1,6 @@
 use anyhow::{Context, Result, anyhow};
 use futures_util::stream::{self, FuturesUnordered, StreamExt};
+use pampero_monitor::{Scene, Span};
 use pampero_proto::net::{self, DialError};
 use pampero_proto::v1::drpc_client::DrpcClient;
 use pampero_proto::v1::nimbus_client::NimbusClient;
@@ -297,6 +298,23 @@ impl Client {
             Ok(reply) => Ok(reply.into_inner().into()),
             Err(status) => Err(failed(net::explain(&refusal(status)?))),
         }
+    }
+
+    /// With the [usual](Span::USUAL) spans.
+    pub async fn measure(&mut self, name: &str) -> Result<Scene> {
+        let request = Scene::request(name, &Span::USUAL, None);
+        let answer = self.call(async |nimbus| nimbus.measure(request.clone()).await).await?;
+        Scene::new(answer, &Span::USUAL).map_err(|why| anyhow!(why))
+    }
+
+    pub async fn tap(&mut self, request: v1::TapRequest) -> Result<v1::TapResponse> {
+        self.call(async |nimbus| nimbus.tap(request.clone()).await).await
+    }
+
+    /// With the address at which this client has reached the leader.
+    pub async fn issue_ticket(&mut self) -> Result<(String, v1::Ticket)> {
+        let ticket = self.call(async |nimbus| nimbus.issue_ticket(v1::IssueTicketRequest {}).await).await?;
+        Ok((self.leader.as_ref().map(|(address, _)| address.clone()).unwrap_or_default(), ticket))
     }
 
     pub async fn examine(&mut self) -> Result<v1::Examination> {

@@ -64,7 +64,7 @@ impl LogCursor {
         Ok(Some(self.partial_line.drain(..whole).collect()))
     }
 
-    /// Gives `print` all that is there now.
+    /// Gives `print` all the whole lines that are there now.
     pub async fn read_to_the_end(
         &mut self,
         client: &mut Client,
@@ -76,11 +76,11 @@ impl LogCursor {
                 break;
             }
         }
-        Ok(print(self.rest())?)
+        Ok(())
     }
 
     /// What has been read of a line that has not ended.
-    fn rest(&mut self) -> Vec<u8> {
+    pub fn rest(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.partial_line)
     }
 }

@@ -1,6 +1,8 @@
 //! Printing that cannot panic on a closed pipe, and the tables that several commands show.
 
 use comfy_table::{CellAlignment, Table, presets};
+use pampero_monitor::words;
+pub use pampero_monitor::words::number;
 use pampero_topology::Kind;
 use pampero_topology::status::{ComponentStatus, Fault, Figures, Metric, WorkerStatus};
 use std::fmt::Display;
@@ -37,17 +39,18 @@ pub fn table(header: &[&str], numbers_from: usize, rows: impl IntoIterator<Item 
     table.trim_fmt()
 }
 
-/// "78,413".
-pub fn number(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", number(count / 1000), count % 1000),
-    }
-}
-
 /// "1 worker", "2 workers".
 pub fn plural(count: usize, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+    words::plural(count as u64, thing)
+}
+
+/// Text from a topology, with escapes for what a terminal would act on.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown
 }
 
 /// "0.42s", "3m 5s".
@@ -102,7 +105,13 @@ pub fn figures(components: &[ComponentStatus]) -> String {
         .chain(aside("Records not yet read by", |it| it.lag));
     let metrics = components.iter().flat_map(|component| &component.metrics).map(|it| {
         let Metric { component, name, reports, sum, last } = it;
-        format!("\nMetric `{name}` of `{component}`: last {last}, sum {sum}, reports {}", number(*reports))
+        match reports {
+            0 => format!("\nCounter `{name}` of `{component}`: {}", number(*sum as u64)),
+            _ => format!(
+                "\nMetric `{name}` of `{component}`: last {last}, sum {sum}, reports {}",
+                number(*reports)
+            ),
+        }
     });
     table(&header, 2, components.iter().map(row)) + &asides.chain(metrics).collect::<String>()
 }

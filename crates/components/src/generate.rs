@@ -57,6 +57,7 @@ impl Spout for Generate {
 
     fn open(&mut self, context: &Context) -> Result<()> {
         (self.next, self.pace) = (context.position("n")?.unwrap_or(0), Pace::new(self.settings.rate, 1.0)?);
+        context.set_pace(self.pace.rate());
         Ok(())
     }
 

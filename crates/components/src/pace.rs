@@ -30,6 +30,10 @@ impl Pace {
         Ok(Self(interval.map(|interval| (interval, Instant::now()))))
     }
 
+    pub fn rate(&self) -> Option<f64> {
+        self.0.map(|(interval, _)| 1.0 / interval.as_secs_f64())
+    }
+
     /// Forgets the time that has gone unused.
     pub fn resume(&mut self) {
         self.0.iter_mut().for_each(|(_, due)| *due = Instant::now().max(*due));

@@ -12,7 +12,7 @@ const HTTP_VARIABLE: &str = "PAMPERO_HTTP";
 #[derive(Debug, Clone, clap::Args)]
 #[group(skip)]
 pub struct HttpArgs {
-    /// Where to serve DRPC over HTTP, or `off`. Beyond loopback it needs --tls [default: 127.0.0.1:8080, or a
+    /// Where to serve the web UI, the REST API, metrics and DRPC, or `off`. Beyond loopback it needs --tls [default: 127.0.0.1:8080, or a
     /// free port if that is taken]
     #[arg(long, env = HTTP_VARIABLE, value_name = "ADDR")]
     http: Option<String>,
@@ -39,7 +39,7 @@ impl HttpArgs {
             return Ok(None);
         }
         let listener = match net::listen(address).await {
-            // Many programs take that port, and a cluster that has no functions does not need it.
+            // Many programs take that port, and a cluster can run without it.
             Err(why) if why.kind() == ErrorKind::AddrInUse && self.http.is_none() => {
                 let free = net::listen("127.0.0.1:0").await?;
                 tracing::warn!("{DEFAULT_HTTP} is taken, so HTTP is at {}", free.local_addr()?);

@@ -6,7 +6,6 @@ use crate::pipes::{Ended, Pipes};
 use crate::process::{Guardian, Process, within};
 use crate::stderr::{LastWords, shorten};
 use anyhow::{Context as _, Error, Result, anyhow, bail};
-use pampero_topology::limits;
 use rustix::process::Signal;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
@@ -106,11 +105,10 @@ impl Child {
             Message::Error(text) => {
                 self.complaints.push(anyhow!(self.last_error.insert(shorten(&text, ERROR_BYTES)).clone()))
             }
-            Message::Metric { name, value } if context.record_metric(&name, value.unwrap_or(0.0)) => {}
-            Message::Metric { name, .. } => self.complaints.push(anyhow!(
-                "the metric `{name:.100}` is dropped: its name is too long, or there are {} others",
-                limits::METRICS
-            )),
+            Message::Metric { name, value } => match context.histogram(&name) {
+                Ok(histogram) => histogram.record(value.unwrap_or(0.0)),
+                Err(why) => self.complaints.push(anyhow!("{why}")),
+            },
             Message::Unknown(command) => {
                 self.complaints.push(anyhow!("sent the unknown command `{command:.100}`"))
             }

@@ -4,16 +4,19 @@ use crate::cluster::{Command, Rebalance, SetLogLevels};
 use pampero_proto::net::Caller;
 use pampero_proto::net::health::is_health_method;
 use pampero_tls::{Identity, Role};
+use pampero_topology::status::TopologyStatus;
 
 /// Whose topology a call concerns is checked later, with the decision.
 pub fn may_call(Identity { role, .. }: &Identity, method: &str) -> bool {
     match method.strip_prefix("pampero.v1.").and_then(|method| method.split_once('/')) {
         Some(("Nimbus", "Ping" | "DescribeCluster" | "Examine")) => role.is_person() || role.is_daemon(),
-        Some(("Nimbus", "List" | "Describe" | "ReadLog") | ("Drpc", "Call")) => role.is_person(),
+        Some(("Nimbus", "List" | "Describe" | "ReadLog" | "Measure" | "IssueTicket") | ("Drpc", "Call")) => {
+            role.is_person()
+        }
         Some((
             "Nimbus",
             "Upload" | "Submit" | "Activate" | "Deactivate" | "Kill" | "Rebalance" | "Replace" | "Savepoint"
-            | "SetLogLevels",
+            | "SetLogLevels" | "Tap",
         )) => {
             matches!(role, Role::User | Role::Admin)
         }
@@ -33,6 +36,12 @@ pub fn confined_user(caller: &Caller) -> Option<&str> {
         .as_ref()
         .filter(|identity| identity.role != Role::Admin)
         .map(|identity| identity.name.as_str())
+}
+
+/// Tuples are for the topology's owner and for admins.
+pub fn may_see_tuples(caller: &Caller, topology: &TopologyStatus) -> bool {
+    let is_owner = |it: &Identity| it.role == Role::User && topology.owner.as_ref() == Some(&it.name);
+    caller.identity.as_ref().is_none_or(|identity| identity.role == Role::Admin || is_owner(identity))
 }
 
 pub fn audit(caller: &Caller, command: &Command, outcome: &str) {
@@ -70,7 +79,7 @@ pub fn audit_call(caller: &Caller, topology: &str, function: &str) {
     record(caller, "call", Some(topology), Some(function.to_owned()), "denied");
 }
 
-fn record(caller: &Caller, action: &str, topology: Option<&str>, detail: Option<String>, outcome: &str) {
+pub fn record(caller: &Caller, action: &str, topology: Option<&str>, detail: Option<String>, outcome: &str) {
     let user = caller.identity.as_ref().map_or("(no TLS)", |identity| &identity.name);
     let role = caller.identity.as_ref().map(|identity| tracing::field::display(identity.role));
     tracing::info!(target: "audit", user, role, from = %caller.address, action, topology, detail, "{outcome}");

@@ -1,11 +1,11 @@
 //! The service that clients call.
 
-use crate::Nimbus;
 use crate::cluster::{Cluster, Command, Rebalance, Refusal, Replace, SetLogLevels, Starting};
 use crate::uploads::upload_id;
+use crate::{Nimbus, histories};
 use pampero_proto::net::{Caller, protocol};
 use pampero_proto::v1::{self, nimbus_server};
-use pampero_store::{LogSetting, Replacing, StoreError, topology_id};
+use pampero_store::{LogSetting, NimbusRecord, Replacing, StoreError, topology_id};
 use pampero_topology::status::{self, ClusterStatus, TopologyStatus};
 use pampero_topology::{Graph, Start, UploadId};
 use std::time::{Duration, Instant};
@@ -34,7 +34,7 @@ fn unavailable(why: StoreError) -> Status {
 }
 
 impl Nimbus {
-    fn status(&self, name: &str) -> Result<TopologyStatus, Status> {
+    pub(crate) fn status(&self, name: &str) -> Result<TopologyStatus, Status> {
         Ok(self.term()?.ask(|cluster, now| cluster.describe(now, name))?)
     }
 
@@ -153,6 +153,8 @@ impl nimbus_server::Nimbus for Nimbus {
                 Command::Submit { id, owner, graph, definition, attachments, active: !inactive, starting },
             )
             .await?;
+            // It may finish, and its definition be removed, before the next tick.
+            histories::follow(&*self.term()?, &self.depot, &name).await;
             if forgets {
                 self.state.forget_checkpoint(&name).await.map_err(unavailable)?;
             }
@@ -274,9 +276,18 @@ impl nimbus_server::Nimbus for Nimbus {
 
     async fn describe_cluster(&self, _: Request<v1::DescribeClusterRequest>) -> Answer<v1::ClusterStatus> {
         let (supervisors, version) = (self.term()?.ask(Cluster::supervisors), protocol::RELEASE.to_owned());
+        let uptime =
+            |it: &NimbusRecord| (it.address.clone(), status::unix_ms().saturating_sub(it.started_ms));
+        let uptimes_ms = self.nimbuses.borrow().iter().flat_map(|all| all.values()).map(uptime).collect();
         Ok(Response::new(
-            ClusterStatus { leader: self.address.clone(), version, standbys: self.others(), supervisors }
-                .into(),
+            ClusterStatus {
+                leader: self.address.clone(),
+                version,
+                standbys: self.others(),
+                supervisors,
+                uptimes_ms,
+            }
+            .into(),
         ))
     }
 
@@ -299,6 +310,19 @@ impl nimbus_server::Nimbus for Nimbus {
             cluster.find_running(&name).map(|(_, it)| it.log_levels.iter().map(wire).collect())
         };
         Ok(Response::new(v1::LogLevels { levels: self.term()?.ask(in_force)? }))
+    }
+
+    async fn measure(&self, request: Request<v1::MeasureRequest>) -> Answer<v1::Measurements> {
+        self.read_history(&Caller::of(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn tap(&self, request: Request<v1::TapRequest>) -> Answer<v1::TapResponse> {
+        self.draw_samples(&Caller::of(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn issue_ticket(&self, request: Request<v1::IssueTicketRequest>) -> Answer<v1::Ticket> {
+        let secret = self.term()?.tickets.issue(&Caller::of(&request)?)?;
+        Ok(Response::new(v1::Ticket { secret, http: self.http.map(|it| it.to_string()).unwrap_or_default() }))
     }
 
     async fn read_log(&self, request: Request<v1::LogRequest>) -> Answer<v1::LogPart> {

@@ -25,7 +25,7 @@ fn with_blank(target: Target, Version { release, protocols }: Version) -> (Targe
     (target, daemon)
 }
 
-fn nimbus(NimbusRecord { address, version }: NimbusRecord) -> (Target, Daemon) {
+fn nimbus(NimbusRecord { address, version, .. }: NimbusRecord) -> (Target, Daemon) {
     with_blank(Target { id: address.clone(), address, slots: Vec::new() }, version)
 }
 

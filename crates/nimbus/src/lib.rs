@@ -2,7 +2,7 @@
 //!
 //! `cluster` makes every decision, with no I/O. `term` stores those decisions while this nimbus
 //! leads, `standby` keeps it ready to, and `api` and `supervision` are the gRPC services.
-//! `drpc` passes calls on to the topologies that serve them.
+//! `drpc` passes calls on to the topologies that serve them. `histories` and `taps` show what they do.
 
 mod access;
 mod api;
@@ -10,10 +10,13 @@ mod api;
 pub mod cluster;
 mod drpc;
 mod examine;
+mod histories;
 mod scheduler;
 mod standby;
 mod supervision;
+mod taps;
 mod term;
+mod tickets;
 mod uploads;
 
 use anyhow::{Context, Result};
@@ -64,6 +67,7 @@ struct Nimbus {
     state: ClusterState,
     default_store: DefaultStore,
     address: String,
+    http: Option<std::net::SocketAddr>,
     security: Security,
     health: Health,
     leader: Mirror<NimbusRecord>,
@@ -90,6 +94,7 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
         role: watch::Sender::new(Err("it is starting".to_owned())),
         depot,
         address: config.advertise,
+        http: config.site.as_ref().map(|site| site.address),
         security: config.security.clone(),
         health,
         leader: state.leader(),
@@ -105,10 +110,14 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
             SupervisionServer::new(nimbus.clone()).max_decoding_message_size(net::MOST_MESSAGE_BYTES),
         );
     let serving = net::serve(config.listener, config.security, Arc::new(access::may_call), routes);
-    let record = NimbusRecord { address: nimbus.address.clone(), version: Version::current() };
+    let record = NimbusRecord {
+        address: nimbus.address.clone(),
+        version: Version::current(),
+        started_ms: pampero_topology::status::unix_ms(),
+    };
     let web = async {
         if let Some(site) = config.site {
-            site.serve(nimbus.security.clone(), nimbus.web_routes(), stopped.clone()).await;
+            site.serve(nimbus.relay(), nimbus.web_routes(), stopped.clone()).await;
         }
     };
     let work = async {
@@ -130,6 +139,15 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
 }
 
 impl Nimbus {
+    fn relay(&self) -> net::Relay {
+        let (role, leader, own) = (self.role.subscribe(), self.leader.clone(), self.address.clone());
+        let find = move || match role.borrow().is_ok() {
+            true => Some(own.clone()),
+            false => leader_address(&leader).filter(|leader| *leader != own),
+        };
+        net::Relay::new(self.address.clone(), self.security.clone(), find)
+    }
+
     fn web_routes(&self) -> axum::Router {
         let nothing = async || {
             net::refusal(StatusCode::NOT_FOUND, "there is nothing here; functions are at /drpc/FUNCTION")

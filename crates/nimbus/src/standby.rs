@@ -6,7 +6,7 @@ use crate::uploads::upload_id;
 use futures_util::future::join_all;
 use pampero_proto::net;
 use pampero_proto::v1::standby_client::StandbyClient;
-use pampero_proto::v1::{CopyRequest, CopyResponse, Findings, Probes, standby_server};
+use pampero_proto::v1::{CopyRequest, CopyResponse, Findings, Holder, Probes, Ticket, standby_server};
 use pampero_store::{Assignment, ClusterState, leader_address};
 use pampero_topology::UploadId;
 use std::collections::HashSet;
@@ -101,6 +101,10 @@ impl standby_server::Standby for Nimbus {
             }
         }
         Ok(Response::new(CopyResponse {}))
+    }
+
+    async fn redeem(&self, request: Request<Ticket>) -> Result<Response<Holder>, Status> {
+        self.term()?.tickets.redeem(&request.get_ref().secret).map(Response::new)
     }
 
     async fn probe(&self, request: Request<Probes>) -> Result<Response<Findings>, Status> {

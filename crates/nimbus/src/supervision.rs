@@ -1,9 +1,9 @@
 //! The service that supervisors call.
 
-use crate::Nimbus;
 use crate::cluster::{Event, Report};
 use crate::term::Term;
 use crate::uploads::upload_id;
+use crate::{Nimbus, histories};
 use futures_util::stream::{BoxStream, StreamExt};
 use pampero_proto::net::Caller;
 use pampero_proto::v1::from_supervisor::Message;
@@ -19,6 +19,9 @@ use tonic::{Request, Response, Status, Streaming};
 const QUESTIONS_WAITING: usize = 64;
 const RECHECK_INTERVAL: Duration = Duration::from_secs(5);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(6);
+
+/// Under a tap's lease, so that a host that is cut off does not close the taps on the others.
+const TAP_TIMEOUT: Duration = Duration::from_millis(1500);
 
 type Question = (question::Request, oneshot::Sender<Option<answer::Result>>);
 
@@ -46,6 +49,17 @@ impl Lines {
         }
     }
 
+    /// `None` if the supervisor or the worker does not answer.
+    pub async fn tap(&self, supervisor: &str, tap: v1::WorkerTap) -> Option<v1::WorkerSamples> {
+        match tokio::time::timeout(TAP_TIMEOUT, self.ask(supervisor, question::Request::Tap(tap)))
+            .await
+            .ok()??
+        {
+            answer::Result::Samples(samples) => Some(samples),
+            _ => None,
+        }
+    }
+
     /// `None` if the supervisor does not answer.
     pub async fn probe(&self, supervisor: &str, probes: v1::Probes) -> Option<v1::Findings> {
         match self.ask(supervisor, question::Request::Probes(probes)).await? {
@@ -53,6 +67,12 @@ impl Lines {
             _ => None,
         }
     }
+}
+
+/// The readings go first, since the report may end the topology.
+fn hear(term: &Term, mut report: v1::SupervisorReport) {
+    report.workers.iter_mut().for_each(|worker| histories::hear(term, worker));
+    term.observe(reported(report));
 }
 
 fn reported(report: v1::SupervisorReport) -> Event {
@@ -90,7 +110,7 @@ async fn attend(
     let (line, mut questions) = mpsc::channel(QUESTIONS_WAITING);
     let this_line = line.downgrade();
     term.lines.0.lock().insert(supervisor.clone(), line);
-    term.observe(reported(first));
+    hear(&term, first);
     tracing::info!(supervisor, "supervisor connected");
 
     let (mut asked, mut next_id) = (HashMap::<u64, oneshot::Sender<_>>::new(), 0);
@@ -98,7 +118,7 @@ async fn attend(
     loop {
         tokio::select! {
             message = incoming.message() => match message.ok().flatten().and_then(|it| it.message) {
-                Some(Message::Report(report)) => term.observe(reported(v1::SupervisorReport { supervisor: supervisor.clone(), ..report })),
+                Some(Message::Report(report)) => hear(&term, v1::SupervisorReport { supervisor: supervisor.clone(), ..report }),
                 Some(Message::Answer(answer)) => drop(asked.remove(&answer.id).map(|reply| reply.send(answer.result))),
                 None => break,
             },

@@ -2,7 +2,9 @@
 
 use crate::access::{audit, confined_user};
 use crate::cluster::{Cluster, Command, Event, Refusal};
+use crate::histories::{self, Histories};
 use crate::supervision::Lines;
+use crate::tickets::Tickets;
 use crate::{Nimbus, not_leading};
 use pampero_proto::net::Caller;
 use pampero_store::{Change, ClusterState, Leadership, StoreError};
@@ -27,13 +29,15 @@ pub struct Term {
     /// Its time is the wall clock as of its start, and never steps.
     began: (u64, Instant),
     pub lines: Lines,
+    pub histories: Histories,
+    pub tickets: Tickets,
     pub ended: CancellationToken,
     commands: mpsc::Sender<(Caller, Command, Reply)>,
     news: Notify,
 }
 
 impl Term {
-    fn now_ms(&self) -> u64 {
+    pub fn now_ms(&self) -> u64 {
         self.began.0 + self.began.1.elapsed().as_millis() as u64
     }
 
@@ -76,6 +80,8 @@ async fn serve(
         cluster: Mutex::new(Cluster::new(began.0, topologies, drained)),
         began,
         lines: Lines::default(),
+        histories: Histories::default(),
+        tickets: Tickets::default(),
         ended: CancellationToken::new(),
         commands,
         news: Notify::new(),
@@ -85,6 +91,7 @@ async fn serve(
     nimbus.show_health(true, true).await;
     tracing::info!(address = nimbus.address, "leading");
 
+    tokio::spawn(histories::keep(term.clone(), nimbus.depot.clone()));
     let mut writer = Writer { nimbus, term: &term, leadership, troubled: false };
     let (mut tick, mut sweep) = (interval(TICK), interval(SWEEP_INTERVAL));
     tick.set_missed_tick_behavior(MissedTickBehavior::Delay);

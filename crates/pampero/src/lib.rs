@@ -63,6 +63,11 @@ pub mod components {
     pub use pampero_spec::single::{bolt, spout};
 }
 
+/// A component's own figures, from [`Context::counter`] and [`Context::histogram`].
+pub mod metrics {
+    pub use pampero_runtime::{Counter, Histogram};
+}
+
 /// Tests for one bolt or a whole topology, with no cluster.
 pub mod testing {
     pub use pampero_runtime::testing::{BoltTest, Emitted, InputId, Outcome, TestRun, TopologyTest};

@@ -25,6 +25,8 @@ macro_rules! same_variants {
     )+};
 }
 
+pub(crate) use same_variants;
+
 same_variants! {
     Kind { Spout, Bolt }
     Mode { Active, Inactive, Draining }
@@ -90,7 +92,7 @@ same_fields! {
     Fault { message, invalid_input, outage, log_tail }
 }
 
-fn each<A: Into<B>, B>(items: Vec<A>) -> Vec<B> {
+pub(crate) fn each<A: Into<B>, B>(items: Vec<A>) -> Vec<B> {
     items.into_iter().map(Into::into).collect()
 }
 
@@ -279,8 +281,8 @@ impl From<SupervisorStatus> for v1::SupervisorStatus {
     fn from(plain: SupervisorStatus) -> Self {
         let (capacity, reserved) = (Some(plain.capacity.into()), Some(plain.reserved.into()));
         let (slots, used_slots) = (each(plain.slots), each(plain.used_slots));
-        let SupervisorStatus { id, host, connected, drained, avoided, .. } = plain;
-        Self { id, host, slots, used_slots, connected, drained, avoided, capacity, reserved }
+        let SupervisorStatus { id, host, connected, drained, avoided, uptime_ms, .. } = plain;
+        Self { id, host, slots, used_slots, connected, drained, avoided, capacity, reserved, uptime_ms }
     }
 }
 
@@ -288,20 +290,22 @@ impl From<v1::SupervisorStatus> for SupervisorStatus {
     fn from(wire: v1::SupervisorStatus) -> Self {
         let [capacity, reserved] = [wire.capacity, wire.reserved].map(|it| it.unwrap_or_default().into());
         let [slots, used_slots] = [wire.slots, wire.used_slots].map(|it| it.into_iter().map(port).collect());
-        let v1::SupervisorStatus { id, host, connected, drained, avoided, .. } = wire;
-        Self { id, host, slots, used_slots, connected, drained, avoided, capacity, reserved }
+        let v1::SupervisorStatus { id, host, connected, drained, avoided, uptime_ms, .. } = wire;
+        Self { id, host, slots, used_slots, connected, drained, avoided, capacity, reserved, uptime_ms }
     }
 }
 
 impl From<ClusterStatus> for v1::ClusterStatus {
-    fn from(ClusterStatus { leader, version, standbys, supervisors }: ClusterStatus) -> Self {
-        Self { leader, version, standbys, supervisors: each(supervisors) }
+    fn from(ClusterStatus { leader, version, standbys, supervisors, uptimes_ms }: ClusterStatus) -> Self {
+        Self { leader, version, standbys, supervisors: each(supervisors), uptimes_ms }
     }
 }
 
 impl From<v1::ClusterStatus> for ClusterStatus {
-    fn from(v1::ClusterStatus { leader, version, standbys, supervisors }: v1::ClusterStatus) -> Self {
-        Self { leader, version, standbys, supervisors: each(supervisors) }
+    fn from(
+        v1::ClusterStatus { leader, version, standbys, supervisors, uptimes_ms }: v1::ClusterStatus,
+    ) -> Self {
+        Self { leader, version, standbys, supervisors: each(supervisors), uptimes_ms }
     }
 }
 

@@ -3,6 +3,7 @@
 //! - `api` is what users write against.
 //! - `flow` moves tuples: batches, routing, credits and acks.
 //! - `exec` runs tasks on threads, and keeps the ledger of tuple trees.
+//! - `meter` measures them, and samples their tuples.
 //! - `time` and `state` are what bolts go by and keep, and `checkpoint` saves and restores them.
 
 mod api;
@@ -11,6 +12,7 @@ pub mod checkpoint;
 pub mod drpc;
 mod exec;
 mod flow;
+mod meter;
 mod state;
 pub mod testing;
 mod time;
@@ -34,6 +36,8 @@ pub use exec::ledger::Ledger;
 pub use flow::fuzz::read_batch;
 pub use flow::link::{Connection, Network};
 pub use flow::message::{Ack, Barrier, Mark, Message, Rejection};
+pub use meter::own::{Counter, Histogram};
+pub use meter::tap::stamp as tap_stamp;
 pub use state::{
     StateValue,
     keyed::{KeyedState, ListState, MapState},

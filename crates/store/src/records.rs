@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 pub struct NimbusRecord {
     pub address: String,
     pub version: Version,
+    #[serde(default)]
+    pub started_ms: u64,
 }
 
 /// What a daemon runs. Nimbus may refuse its calls, so only etcd can tell why it is missing.
@@ -36,6 +38,8 @@ pub struct SupervisorRecord {
     pub capacity: Resources,
     pub health_port: u16,
     pub version: Version,
+    #[serde(default)]
+    pub started_ms: u64,
 }
 
 /// `drained/ID`. It outlasts the supervisor's lease, so that maintenance may include a restart.

@@ -8,10 +8,12 @@ use pampero_proto::net::{self, protocol};
 use pampero_proto::v1::control_server::{Control, ControlServer};
 use pampero_proto::v1::{
     BeginRequest, Begun, CommitRequest, CommitResponse, Heartbeat, Orders, RecallRequest, SavedPositions,
+    WorkerSamples, WorkerTap,
 };
 use pampero_store::StoreError;
 use pampero_topology::status::Progress;
 use pampero_topology::{Committed, limits};
+use prost::Message;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -78,6 +80,7 @@ impl Service {
 #[tonic::async_trait]
 impl Control for Service {
     type AttendStream = BoxStream<'static, Result<Orders, Status>>;
+    type TapsStream = BoxStream<'static, Result<WorkerTap, Status>>;
 
     async fn attend(
         &self,
@@ -91,10 +94,11 @@ impl Control for Service {
         let hear = move |mut heartbeat: Heartbeat| {
             heartbeat.progress = heartbeat.progress.map(|wire| Progress::from(wire).within_limits().into());
             heartbeat.shares.split_off(&limits::TASKS);
+            let readings = heartbeat.readings.take().filter(|it| it.encoded_len() <= limits::READINGS_BYTES);
             if !heartbeat.shares.is_empty() {
                 memory.send_replace((topology_id.clone(), heartbeat.clone()));
             }
-            latest.send_replace(heartbeat);
+            latest.send_replace(Heartbeat { readings, ..heartbeat });
         };
         hear(first);
         tokio::spawn(async move {
@@ -103,6 +107,16 @@ impl Control for Service {
             }
         });
         Ok(Response::new(orders::follow(self.0.clone(), key).boxed()))
+    }
+
+    async fn taps(
+        &self,
+        request: Request<Streaming<WorkerSamples>>,
+    ) -> Result<Response<Self::TapsStream>, Status> {
+        let pid = caller_pid(&request);
+        let port = self.0.ports.keys().find_map(|&port| self.worker(port.into(), pid).ok());
+        let (port, _) = port.ok_or_else(|| Status::not_found("the supervisor has no such worker"))?;
+        Ok(Response::new(port.taps.attach(request.into_inner()).map(Ok).boxed()))
     }
 
     async fn recall(&self, request: Request<RecallRequest>) -> Result<Response<SavedPositions>, Status> {

@@ -36,6 +36,7 @@ pub struct Port {
     /// so that the next one resumes from newer positions than etcd's, and without etcd.
     pub memory: watch::Sender<(String, Heartbeat)>,
     pub report: watch::Sender<Option<WorkerReport>>,
+    pub taps: crate::taps::Line,
 }
 
 impl Host {

@@ -29,6 +29,7 @@ pub struct Keeper {
     log_start: u64,
     progress: Option<v1::Progress>,
     shares: BTreeMap<u32, u64>,
+    readings: Option<v1::Readings>,
 }
 
 impl Keeper {
@@ -60,6 +61,7 @@ impl Keeper {
             log_start: 0,
             progress: None,
             shares: BTreeMap::new(),
+            readings: None,
         };
         keeper.publish();
         keeper
@@ -156,7 +158,7 @@ impl Keeper {
 
     fn exited(&mut self, status: Option<ExitStatus>) -> Event {
         let (port, pid) = (self.port, self.pid());
-        (self.worker, self.progress, self.shares) = (None, None, BTreeMap::new());
+        (self.worker, self.progress, self.shares, self.readings) = (None, None, BTreeMap::new(), None);
         self.host.folder.clear_slot(port);
         let mut message =
             status.map_or("the worker died".to_owned(), |status| format!("the worker died ({status})"));
@@ -190,10 +192,10 @@ impl Keeper {
     }
 
     fn heard(&mut self) -> Option<Event> {
-        let Heartbeat { pid, progress, shares, .. } = self.heartbeats.borrow_and_update().clone();
+        let Heartbeat { pid, progress, shares, readings, .. } = self.heartbeats.borrow_and_update().clone();
         let progress = progress.filter(|_| self.pid() == Some(pid))?;
         let opened = progress.stage() != v1::Stage::Opening;
-        (self.progress, self.shares) = (Some(progress), shares);
+        (self.progress, self.shares, self.readings) = (Some(progress), shares, readings);
         Some(Event::Heard { opened })
     }
 
@@ -210,6 +212,7 @@ impl Keeper {
             last_crash: tenant.last_crash.clone().map(Into::into),
             failures: tenant.failures_in_a_row,
             shares: self.shares.clone(),
+            readings: self.readings.clone(),
         });
         let headline = |report: &Option<WorkerReport>| {
             let report = report.as_ref()?;

@@ -18,6 +18,7 @@ mod orders;
 mod process;
 #[doc(hidden)]
 pub mod slot;
+mod taps;
 mod uplink;
 
 use anyhow::{Context, Result};
@@ -93,6 +94,7 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
         capacity: config.capacity,
         health_port: health_listener.local_addr()?.port(),
         version: Version::current(),
+        started_ms: pampero_topology::status::unix_ms(),
     };
     let listener = control::listen(&host).context("cannot make the socket for workers")?;
     let (health, routes) = Health::new(&folder.id).await;

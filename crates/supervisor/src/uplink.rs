@@ -88,6 +88,9 @@ async fn attend(
 async fn answer(host: &Host, Question { id, request }: Question) -> Answer {
     let result = match request {
         Some(question::Request::Log(request)) => read_log(host, request).await,
+        Some(question::Request::Tap(tap)) => {
+            crate::taps::ask(host, tap).await.map_or_else(answer::Result::Error, answer::Result::Samples)
+        }
         Some(question::Request::Probes(asked)) => {
             answer::Result::Findings(health::probe(&asked.targets, &host.config.security).await)
         }

@@ -2,7 +2,7 @@
 
 use crate::identity::expiry;
 use crate::revoked::{List, Revoked};
-use crate::verify::{Trust, flaw};
+use crate::verify::{IfGiven, Trust, flaw};
 use crate::{Identity, Role, date, sign};
 use rcgen::{Issuer, KeyPair};
 use rustls::Error::InvalidCertificate;
@@ -10,6 +10,7 @@ use rustls::client::Resumption;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::NoServerSessionStorage;
+use rustls::server::danger::ClientCertVerifier;
 use rustls::{CertificateError, ClientConfig, ServerConfig};
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
@@ -91,7 +92,7 @@ fn configure(
     trust: &Arc<Trust>,
     chain: Vec<CertificateDer<'static>>,
     key: PrivateKeyDer<'static>,
-) -> Result<(ClientConfig, ServerConfig), rustls::Error> {
+) -> Result<(ClientConfig, ServerConfig, ServerConfig), rustls::Error> {
     let (provider, versions) =
         (Arc::new(rustls::crypto::aws_lc_rs::default_provider()), [&rustls::version::TLS13]);
     let mut client = ClientConfig::builder_with_provider(provider.clone())
@@ -99,21 +100,25 @@ fn configure(
         .dangerous()
         .with_custom_certificate_verifier(trust.clone())
         .with_client_auth_cert(chain.clone(), key.clone_key())?;
-    let mut server = ServerConfig::builder_with_provider(provider)
-        .with_protocol_versions(&versions)?
-        .with_client_cert_verifier(trust.clone())
-        .with_single_cert(chain, key)?;
-    (client.alpn_protocols, server.alpn_protocols) = (vec![b"h2".to_vec()], vec![b"h2".to_vec()]);
-    client.resumption = Resumption::disabled();
-    (server.session_storage, server.send_tls13_tickets) = (Arc::new(NoServerSessionStorage {}), 0);
-    Ok((client, server))
+    (client.alpn_protocols, client.resumption) = (vec![b"h2".to_vec()], Resumption::disabled());
+    let server = |verifier: Arc<dyn ClientCertVerifier>, protocols: &[&str]| {
+        let mut server = ServerConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(&versions)?
+            .with_client_cert_verifier(verifier)
+            .with_single_cert(chain.clone(), key.clone_key())?;
+        server.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
+        (server.session_storage, server.send_tls13_tickets) = (Arc::new(NoServerSessionStorage {}), 0);
+        Ok::<_, rustls::Error>(server)
+    };
+    let web = server(Arc::new(IfGiven::new(trust.clone())), &["http/1.1", "http/1.0"])?;
+    Ok((client, server(trust.clone(), &["h2"])?, web))
 }
 
 pub struct Credentials {
     pub identity: Identity,
     pub client: Arc<ClientConfig>,
     pub server: Arc<ServerConfig>,
-    /// The same, for HTTP/1.1.
+    /// The same for HTTP/1.1, where a client may come with no certificate.
     pub web: Arc<ServerConfig>,
     pub(crate) pem: Pem,
     chain: Vec<CertificateDer<'static>>,
@@ -138,10 +143,9 @@ impl Credentials {
             .map_err(|_| format!("{KEY_FILE} is not a private key in PEM"))?;
         let trust = Arc::new(trust(&pem, &certificates(&pem.ca, CA_FILE)?)?);
         let identity = Identity::claimed_by(&chain[0]).ok_or(format!("{CERTIFICATE_FILE} names no role"))?;
-        let (client, server) = configure(&trust, chain.clone(), key)
+        let (client, server, web) = configure(&trust, chain.clone(), key)
             .map_err(|why| format!("{KEY_FILE} is not the key of {CERTIFICATE_FILE} ({why})"))?;
-        let mut web = server.clone();
-        web.alpn_protocols = vec![b"http/1.1".to_vec(), b"http/1.0".to_vec()];
+
         Ok(Self {
             identity,
             client: Arc::new(client),

@@ -9,6 +9,8 @@ use rustls::{
     AlertDescription, CertificateError, DigitallySignedStruct, DistinguishedName, Error, PeerIncompatible,
     SignatureScheme,
 };
+use std::ops::Deref;
+use std::sync::Arc;
 use webpki::{
     CertRevocationList, EndEntityCert, ExtendedKeyUsageValidator, KeyPurposeId, KeyPurposeIdIter,
     RevocationOptionsBuilder, UnknownStatusPolicy,
@@ -126,6 +128,51 @@ impl ClientCertVerifier for Trust {
     }
 
     check_signatures!();
+}
+
+/// Lets a browser, which has no certificate, through the handshake. Any that is given has to be good.
+#[derive(Debug)]
+pub struct IfGiven {
+    trust: Arc<Trust>,
+    /// Without them a browser would offer its user every certificate that it has.
+    authorities: Vec<DistinguishedName>,
+}
+
+impl IfGiven {
+    pub fn new(trust: Arc<Trust>) -> Self {
+        let authorities =
+            trust.anchors.iter().map(|ca| DistinguishedName::in_sequence(&ca.subject)).collect();
+        Self { trust, authorities }
+    }
+}
+
+impl ClientCertVerifier for IfGiven {
+    fn client_auth_mandatory(&self) -> bool {
+        false
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &self.authorities
+    }
+
+    fn verify_client_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        issuers: &[CertificateDer<'_>],
+        now: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        self.trust.verify_client_cert(leaf, issuers, now)
+    }
+
+    check_signatures!();
+}
+
+impl Deref for IfGiven {
+    type Target = Trust;
+
+    fn deref(&self) -> &Trust {
+        &self.trust
+    }
 }
 
 /// Completes "the certificate …".

@@ -275,6 +275,12 @@ impl Graph {
         self.components.iter().position(|candidate| candidate.name == component)
     }
 
+    /// The same, with an error that offers the names that there are.
+    pub fn find(&self, component: &str) -> Result<usize, String> {
+        let names = self.components.iter().map(|component| &component.name);
+        self.position(component).ok_or_else(|| crate::unknown("component", component, names))
+    }
+
     /// How long a stop waits for tuples in flight, unless told otherwise.
     pub fn drain_time(&self) -> Duration {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT)
@@ -292,6 +298,12 @@ impl Graph {
     pub fn source_of(&self, input: &Input) -> Option<&Stream> {
         let source = &self.components[self.position(&input.component)?];
         source.streams.iter().find(|stream| stream.name == input.stream)
+    }
+
+    /// The positions of an input's source, and of its stream among that one's.
+    pub fn locate(&self, input: &Input) -> Option<(usize, usize)> {
+        let source = self.position(&input.component)?;
+        Some((source, self.components[source].streams.iter().position(|it| it.name == input.stream)?))
     }
 
     /// Names the first thing that `other` has differently.

@@ -16,6 +16,7 @@ mod log_level;
 mod mistake;
 mod owned;
 mod params;
+pub mod readings;
 mod resources;
 mod shape;
 mod state;

@@ -66,7 +66,8 @@ impl Figures {
     }
 }
 
-/// The numbers that a component has reported under one name, since its workers started.
+/// The numbers that a component has reported under one name, since its workers started. A counter has no
+/// `reports`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     pub component: String,
@@ -372,6 +373,8 @@ pub struct ClusterStatus {
     pub version: String,
     pub standbys: Vec<String>,
     pub supervisors: Vec<SupervisorStatus>,
+    /// How long each nimbus has been running, by its address.
+    pub uptimes_ms: BTreeMap<String, u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -388,6 +391,7 @@ pub struct SupervisorStatus {
     pub avoided: bool,
     pub capacity: Resources,
     pub reserved: Resources,
+    pub uptime_ms: u64,
 }
 
 impl fmt::Display for Status {

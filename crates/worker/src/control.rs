@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow};
 use pampero_proto::net;
 use pampero_proto::v1::control_client::ControlClient;
 use pampero_proto::v1::supervision_client::SupervisionClient;
-use pampero_proto::v1::{Heartbeat, Orders, Placement, RecallRequest};
+use pampero_proto::v1::{Heartbeat, Orders, Placement, Readings, RecallRequest};
 use pampero_tls::Security;
 use pampero_topology::status::{Progress, SavedPositions};
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Code, Status};
 
-const REDIAL_WAIT: Duration = Duration::from_millis(200);
+pub const REDIAL_WAIT: Duration = Duration::from_millis(200);
 /// How often a worker with no supervisor asks nimbus whether it is still wanted.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// Well under the silence for which a supervisor kills.
@@ -49,8 +49,12 @@ impl Control {
         self.orders.recv().await.unwrap_or_else(|| Err(anyhow!("the line to the supervisor has closed")))
     }
 
-    pub fn report(&self, progress: Progress, shares: BTreeMap<u32, u64>) {
-        self.heartbeat.send_modify(|it| (it.progress, it.shares) = (Some(progress.into()), shares));
+    /// Without new `readings` the last ones stand.
+    pub fn report(&self, progress: Progress, shares: BTreeMap<u32, u64>, readings: Option<Readings>) {
+        self.heartbeat.send_modify(|it| {
+            (it.progress, it.shares) = (Some(progress.into()), shares);
+            it.readings = readings.or(it.readings.take());
+        });
     }
 
     pub async fn recall(&self, share: u32, epoch: u64) -> Result<SavedPositions, String> {

@@ -5,9 +5,11 @@
 mod control;
 mod drpc;
 mod log_levels;
+mod readings;
 mod registry;
 mod running;
 mod share;
+mod taps;
 
 use anyhow::{Context as _, Result, anyhow};
 use control::Control;

@@ -1,8 +1,9 @@
 //! A started worker's loop: follow orders, watch the shares, report.
 
 use crate::control::Control;
-use crate::nobody_reads;
+use crate::readings::Reader;
 use crate::share::Share;
+use crate::{nobody_reads, taps};
 use anyhow::{Result, anyhow, bail, ensure};
 use pampero_proto::v1::{self, Orders};
 use pampero_runtime::Topology;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -38,6 +39,8 @@ pub struct Running {
     /// As last reported.
     fault: Option<Fault>,
     positions: SavedPositions,
+    reader: Reader,
+    taps: mpsc::Receiver<taps::Request>,
 }
 
 /// Why the loop ended, if it was for no error.
@@ -53,6 +56,8 @@ impl Running {
             anyhow!("cannot use the credentials from the supervisor: {why}; check the supervisor's own")
         })?;
         Ok(Self {
+            reader: Reader::default(),
+            taps: taps::serve(&control.args),
             topology,
             orders,
             control,
@@ -105,6 +110,9 @@ impl Running {
                 orders = self.control.next_orders() => self.take(orders?)?,
                 Some(left) = self.leaving.join_next() => left??,
                 () = self.changed.notified() => {}
+                Some((request, reply)) = self.taps.recv() => {
+                    reply.send(taps::draw(&request, self.shares.values().map(|share| &share.engine))).ok();
+                }
                 () = sleep(interval) => {}
             }
         }
@@ -199,8 +207,13 @@ impl Running {
         }
         let has_moved =
             std::mem::replace(&mut self.positions, progress.positions.clone()) != progress.positions;
-        self.control
-            .report(progress, self.shares.iter().map(|(&index, share)| (index, share.epoch)).collect());
+        let engines = self.shares.values().map(|share| &share.engine);
+        let readings = self.reader.read_if_due(self.orders.index, progress.stage, engines);
+        self.control.report(
+            progress,
+            self.shares.iter().map(|(&index, share)| (index, share.epoch)).collect(),
+            readings,
+        );
         if has_moved { BUSY_REPORT_INTERVAL } else { REPORT_INTERVAL }
     }
 }

@@ -45,6 +45,7 @@ async fn keeps_its_contract(store: Arc<dyn Store>) {
     assert!(gone.contains(&watch.next().await.unwrap().unwrap()));
 
     let nimbus = |address: &str| NimbusRecord {
+        started_ms: 0,
         address: address.to_owned(),
         version: pampero_store::Version::current(),
     };

@@ -170,6 +170,7 @@ impl Spout for ReadFile {
             Box::new(single::Single::of_file(path, &manner, context)?)
         };
         (self.pace, self.walk) = (Pace::new(*rate, walk.share())?, Some(walk));
+        context.set_pace(self.pace.rate());
         Ok(())
     }
 

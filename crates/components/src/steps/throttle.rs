@@ -78,6 +78,7 @@ impl BasicBolt for Throttle {
         if self.settings.waits() {
             let rate = f64::from(self.settings.limit) / self.settings.per.0.as_secs_f64();
             self.pace = Pace::new(rate, 1.0 / context.task_count() as f64)?;
+            context.set_pace(self.pace.rate());
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use super::{Cluster, Refusal, Report};
 use crate::scheduler::Site;
 use pampero_store::{Assignment, Phase, Slot, Stored, SupervisorRecord};
+use pampero_topology::UploadId;
 use pampero_topology::status::{
     ComponentStatus, Fault, Stage, Status, SupervisorStatus, TopologyStatus, WorkerState, WorkerStatus,
     keep_newest,
@@ -134,6 +135,16 @@ impl Cluster {
         self.topologies.keys().filter_map(|name| self.describe(now_ms, name).ok()).map(brief).collect()
     }
 
+    /// That of a worker which is where it should be.
+    pub fn definition_of(&self, topology_id: &str, worker: usize, epoch: u64) -> Option<&UploadId> {
+        Some(
+            &self
+                .assignment(topology_id)
+                .filter(|_| !self.is_outdated(topology_id, worker, epoch))?
+                .definition,
+        )
+    }
+
     pub fn registered(&self) -> &BTreeMap<String, SupervisorRecord> {
         &self.registered
     }
@@ -147,6 +158,7 @@ impl Cluster {
             avoided: site.avoided,
             capacity: site.capacity,
             reserved: site.reserved,
+            uptime_ms: now_ms.saturating_sub(record.started_ms),
             id: site.supervisor,
             host: site.host,
         };

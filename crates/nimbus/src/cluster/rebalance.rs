@@ -5,7 +5,7 @@ use super::{Cluster, Refusal};
 use crate::scheduler::{crossing, partition};
 use pampero_store::{Phase, Resize, Stored};
 use pampero_topology::status::ComponentStatus;
-use pampero_topology::{Graph, Kind, UploadId, limits, unknown};
+use pampero_topology::{Graph, Kind, UploadId, limits};
 use std::collections::BTreeMap;
 
 /// With the same sizes, executors are shared out anew only if that leaves less than this part of
@@ -29,8 +29,7 @@ impl Rebalance {
     fn resized_graph(&self, mut executors: Vec<u32>, workers: u32) -> Result<Graph, String> {
         let mut graph = self.graph.clone();
         for (name, &count) in &self.executors {
-            let names = graph.components.iter().map(|component| &component.name);
-            let at = graph.position(name).ok_or_else(|| unknown("component", name, names))?;
+            let at = graph.find(name)?;
             let (kind, tasks) = (graph.components[at].kind, graph.components[at].tasks);
             if kind == Kind::Spout && count > tasks && !graph.has_checkpoints() {
                 return Err(format!(

@@ -83,6 +83,7 @@ impl Play {
         let first = 10 * id[1..].parse().unwrap_or(0) + 1;
         let capacity = Resources { millicores: 4000, memory_mib: 4096 };
         let record = SupervisorRecord {
+            started_ms: 0,
             host: id[..1].into(),
             slots: (first..first + slots).collect(),
             capacity,

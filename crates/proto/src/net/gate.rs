@@ -1,7 +1,7 @@
 //! What every call passes before it reaches a service.
 
-use super::protocol;
-use pampero_tls::{Identity, Security};
+use super::{protocol, relay};
+use pampero_tls::{Identity, Role, Security};
 use rustls::pki_types::CertificateDer;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -38,6 +38,11 @@ impl Caller {
         Ok(Self { identity, address, chain })
     }
 
+    /// Its certificates, in DER.
+    pub fn chain(&self) -> Vec<Vec<u8>> {
+        self.chain.iter().map(|certificate| certificate.to_vec()).collect()
+    }
+
     /// Logs the denial, and returns what to tell the caller.
     pub(super) fn deny_role(&self, identity: &Identity, action: &str) -> String {
         tracing::info!(target: "audit", user = identity.name, role = %identity.role, from = %self.address, action, "denied");
@@ -59,11 +64,18 @@ fn unknown_caller() -> Status {
 }
 
 /// The certificate is checked for each call, since it may have expired or been revoked while the
-/// connection was open.
+/// connection was open. Only a nimbus can make a call for someone else.
 pub fn admit<B>(request: &mut http::Request<B>, security: &Security, access: &Access) -> Result<(), Status> {
     let peer = request.extensions().get().cloned().ok_or_else(unknown_caller)?;
     let caller = Caller::at(peer, security).map_err(Status::unauthenticated)?;
-    protocol::check(&MetadataMap::from_headers(request.headers().clone()))?;
+    let metadata = MetadataMap::from_headers(request.headers().clone());
+    protocol::check(&metadata)?;
+    let caller = match relay::principal(&metadata)
+        .filter(|_| caller.identity.as_ref().is_none_or(|it| it.role == Role::Nimbus))
+    {
+        Some(peer) => Caller::at(peer, security).map_err(Status::unauthenticated)?,
+        None => caller,
+    };
     let method = request.uri().path().trim_start_matches('/');
     if let Some(identity) = caller.identity.as_ref().filter(|identity| !access(identity, method)) {
         let action = method.rsplit('/').next().unwrap_or_default().to_lowercase();

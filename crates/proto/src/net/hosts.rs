@@ -14,7 +14,8 @@ pub struct Hosts {
 }
 
 impl Hosts {
-    pub fn check(&self, headers: &HeaderMap) -> Result<(), String> {
+    /// Any site may link to a `page`, which holds no data and changes nothing.
+    pub fn check(&self, headers: &HeaderMap, is_page: bool) -> Result<(), String> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
         let site: Authority = text(header::HOST.as_str())
             .and_then(|host| host.parse().ok())
@@ -26,9 +27,10 @@ impl Hosts {
             ));
         }
         let is_foreign = |url: &str| url.parse::<Uri>().ok().is_none_or(|url| url.authority() != Some(&site));
-        if text("sec-fetch-site").is_some_and(|from| from != "same-origin" && from != "none")
-            || [text("origin"), text("referer")].into_iter().flatten().any(is_foreign)
-        {
+        let is_from_elsewhere = text("sec-fetch-site")
+            .is_some_and(|from| from != "same-origin" && from != "none")
+            || [text("origin"), text("referer")].into_iter().flatten().any(is_foreign);
+        if is_from_elsewhere && !is_page {
             return Err("a page of another site may not make requests here".to_owned());
         }
         Ok(())
@@ -55,7 +57,7 @@ mod tests {
         let names = vec!["storm.example".to_owned()];
         let hosts = Hosts { bound: bound.parse().unwrap(), names, security: Security::default() };
         let header = |&(name, value): &(&'static str, &str)| (name.parse().unwrap(), value.parse().unwrap());
-        hosts.check(&headers.iter().map(header).collect::<HeaderMap>()).is_ok()
+        hosts.check(&headers.iter().map(header).collect::<HeaderMap>(), false).is_ok()
     }
 
     #[test]

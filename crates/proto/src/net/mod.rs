@@ -6,14 +6,18 @@ mod gate;
 pub mod health;
 mod hosts;
 pub mod protocol;
+mod relay;
 mod serve;
+mod sessions;
 mod site;
 mod unix;
 
 pub use dial::{DialError, Expect, Line, connect, connect_to_whom};
 pub use gate::{Access, Caller};
+pub use relay::{Relay, RelayedNimbus};
 pub use serve::serve;
-pub use site::{Site, refusal};
+pub use sessions::Secrets;
+pub use site::{Mount, Site, api_refusal, refusal};
 pub use unix::{connect_unix, listen_unix};
 
 use std::error::Error;

@@ -1,14 +1,16 @@
 //! Nimbus's HTTP server, and what every request passes before it reaches a route.
 
-use super::gate::{Caller, Peer};
+use super::gate::Peer;
 use super::hosts::Hosts;
+use super::relay::Relay;
 use super::serve::{Connection, Door};
+use super::sessions::{self, Denial, Sessions};
 use axum::Router;
-use axum::http::{HeaderValue, Request, StatusCode, header};
+use axum::http::{HeaderValue, Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use pampero_tls::Security;
+
 use pampero_topology::limits;
 use std::convert::Infallible;
 use std::io;
@@ -31,12 +33,16 @@ const CONNECTION_LIFE: Duration = Duration::from_secs(300);
 const LAST_REQUEST_TIME: Duration = limits::CALL_TIME.saturating_add(Duration::from_secs(60));
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
+/// Makes routes that are served beside nimbus's own, and reach the cluster only through its API.
+pub type Mount = fn(Relay) -> Router;
+
 /// An HTTP address that is bound, and not yet served.
 pub struct Site {
     listener: TcpListener,
     pub address: SocketAddr,
     /// What it is called, besides `localhost`, its addresses and the names in its certificate.
     pub names: Vec<String>,
+    pub mount: Option<Mount>,
 }
 
 /// A status, with the reason as a line of text.
@@ -44,16 +50,25 @@ pub fn refusal(status: StatusCode, why: impl std::fmt::Display) -> Response {
     (status, format!("{why}\n")).into_response()
 }
 
+/// The same under `/api`, in Storm's form.
+pub fn api_refusal(status: StatusCode, why: impl std::fmt::Display) -> Response {
+    let body = serde_json::json!({"error": status.to_string(), "errorMessage": why.to_string()});
+    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+}
+
 impl Site {
     pub fn new(listener: TcpListener, names: Vec<String>) -> io::Result<Self> {
-        Ok(Self { address: listener.local_addr()?, listener, names })
+        Ok(Self { address: listener.local_addr()?, listener, names, mount: None })
     }
 
     /// Serves until `stop`, and then gives the requests that are under way a moment. With TLS only a
-    /// viewer, user or admin reaches a route, which finds the [`Caller`] among the request's extensions.
-    pub async fn serve(self, security: Security, routes: Router, stop: CancellationToken) {
+    /// viewer, user or admin reaches a route, which finds the [`Caller`](super::Caller) among the request's extensions. The
+    /// exceptions are `/` and `/assets`, which a browser needs in order to sign in.
+    pub async fn serve(self, relay: Relay, routes: Router, stop: CancellationToken) {
+        let security = relay.security().clone();
+        let routes = routes.merge(self.mount.map(|mount| mount(relay.clone())).unwrap_or_default());
         let hosts = Hosts { bound: self.address.ip(), names: self.names, security: security.clone() };
-        let server = Arc::new(Server { hosts, routes, stop: stop.clone() });
+        let server = Arc::new(Server { hosts, sessions: Sessions::new(relay), routes, stop: stop.clone() });
         let (mut door, mut open) =
             (Door::new(self.listener, security, |own| own.web.clone()), JoinSet::new());
         loop {
@@ -72,6 +87,7 @@ impl Site {
 
 struct Server {
     hosts: Hosts,
+    sessions: Sessions,
     routes: Router,
     stop: CancellationToken,
 }
@@ -92,25 +108,31 @@ impl Server {
         timeout(LAST_REQUEST_TIME, serving).await.ok();
     }
 
-    async fn answer(&self, mut request: Request<Incoming>, peer: Peer) -> Result<Response, Infallible> {
-        let mut response = match self.admit(&request, peer) {
-            Ok(caller) => {
-                request.extensions_mut().insert(caller);
-                self.routes.clone().oneshot(request).await?
+    async fn answer(&self, request: Request<Incoming>, peer: Peer) -> Result<Response, Infallible> {
+        let is_api = request.uri().path().starts_with("/api/");
+        let mut response = self.route(request, peer).await.unwrap_or_else(|(status, why)| {
+            let mut response = if is_api { api_refusal(status, why) } else { refusal(status, why) };
+            if status == StatusCode::UNAUTHORIZED {
+                response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             }
-            Err(why) => refusal(StatusCode::FORBIDDEN, why),
-        };
+            response
+        });
         // What a topology has written must never be taken for a page.
         response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         Ok(response)
     }
 
-    fn admit(&self, request: &Request<Incoming>, peer: Peer) -> Result<Caller, String> {
-        self.hosts.check(request.headers())?;
-        let caller = Caller::at(peer, &self.hosts.security)?;
-        match caller.identity.as_ref().filter(|identity| !identity.role.is_person()) {
-            Some(identity) => Err(caller.deny_role(identity, "http")),
-            None => Ok(caller),
+    async fn route(&self, mut request: Request<Incoming>, peer: Peer) -> Result<Response, Denial> {
+        let (path, method, headers) = (request.uri().path(), request.method(), request.headers());
+        let is_read = matches!(*method, Method::GET | Method::HEAD);
+        self.hosts.check(headers, is_read && path == "/").map_err(|why| (StatusCode::FORBIDDEN, why))?;
+        if path == sessions::PATH {
+            return self.sessions.answer(method, headers, peer).await;
+        } else if !(is_read && (path == "/" || path.starts_with("/assets/"))) {
+            let caller = self.sessions.identify(headers, peer)?;
+            request.extensions_mut().insert(caller);
         }
+        let Ok(response) = self.routes.clone().oneshot(request).await;
+        Ok(response)
     }
 }

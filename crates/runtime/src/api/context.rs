@@ -109,6 +109,10 @@ impl Context {
         &self.shared.graph().components[self.component]
     }
 
+    pub(crate) fn account(&self) -> parking_lot::MutexGuard<'_, crate::meter::Account> {
+        self.shared.account(self.task)
+    }
+
     pub(crate) fn take_wake(&self) -> bool {
         self.woken.load(Ordering::Relaxed) && self.woken.swap(false, Ordering::AcqRel)
     }

@@ -6,11 +6,13 @@ use crate::exec::journal::{Journal, is_unavailable, message};
 use crate::flow::acker::Acker;
 use crate::flow::batch::Anchor;
 use crate::flow::router::Router;
+use crate::meter::{intake::Intake, preview};
 use crate::time::timing::Timing;
 use crate::{Anchors, Context, Destination, Error, Handle, Received, Result, Time, Tuple};
 #[cfg(doc)]
 use crate::{BasicBolt, Bolt};
 use anyhow::anyhow;
+use pampero_topology::readings::{Cause, Failures};
 use pampero_topology::{DEAD_LETTERS, Values};
 
 /// What has become of the tuple that a bolt is executing.
@@ -28,6 +30,7 @@ pub struct BoltOutput {
     pub(crate) router: Router,
     pub(crate) acker: Acker,
     pub(crate) journal: Journal,
+    pub(crate) intake: Intake,
     pub(crate) current: Current,
     /// Set when `execute` has found something unavailable, until the task has backed off.
     pub(crate) outage: bool,
@@ -89,6 +92,7 @@ impl BoltOutput {
             router: Router::new(context),
             acker: Acker::new(context.shared.clone(), context.task),
             journal: Journal::of_open_task(context),
+            intake: Intake::new(context),
             current: Current::Open,
             outage: false,
             timing: Timing::new(context),
@@ -129,6 +133,9 @@ impl BoltOutput {
     pub fn ack<R: Received>(&mut self, input: R) {
         self.settle(&input);
         self.journal.figures.acked += 1;
+        if let Some(ticket) = input.ticket() {
+            self.intake.ack_held(ticket);
+        }
         self.acker.ack(input.lineage());
     }
 
@@ -173,9 +180,10 @@ impl BoltOutput {
 
     pub(super) fn reject<R: Received>(&mut self, input: R, error: Error) {
         self.settle(&input);
+        input.ticket().into_iter().for_each(|ticket| self.intake.fail_held(ticket));
         let is_request = self.is_request(input.lineage().anchors);
         match self.in_place.as_mut().filter(|_| !is_request) {
-            None => self.fail_trees(input.lineage().anchors, &error),
+            None => self.fail_trees(input.lineage().anchors, &error, || input.copy()),
             Some(in_place) if R::CURRENT => (in_place.reason, self.current) = (Some(error), Current::Failed),
             Some(_) => {
                 input.into_kept().into_iter().for_each(|kept| self.retry_in_place(kept, &error, false))
@@ -189,8 +197,38 @@ impl BoltOutput {
         !anchors.is_empty() && self.router.wires.context.has_checkpoints()
     }
 
-    pub(crate) fn fail_trees(&mut self, anchors: &[Anchor], error: &Error) {
+    pub(crate) fn count_failure(&mut self, error: &Error, tuple: impl FnOnce() -> Option<Kept>) {
+        let Failures { rejected, unavailable, .. } = &mut self.intake.failures;
+        let (count, cause) = match is_unavailable(error) {
+            true => (unavailable, Cause::Unavailable),
+            false => (rejected, Cause::Rejected),
+        };
+        *count += 1;
         self.journal.figures.failed += 1;
+        self.offer_example(cause, Some(error), tuple);
+    }
+
+    pub(crate) fn offer_example(
+        &mut self,
+        cause: Cause,
+        error: Option<&Error>,
+        tuple: impl FnOnce() -> Option<Kept>,
+    ) {
+        let context = &self.router.wires.context;
+        let show = |kept: Kept| {
+            preview(&context.graph().components[kept.source].streams[kept.stream].fields, kept.values.row())
+        };
+        let describe = || (tuple().map(show).unwrap_or_default(), error.map(message).unwrap_or_default());
+        self.intake.examples.offer(context, cause, None, describe);
+    }
+
+    pub(crate) fn fail_trees(
+        &mut self,
+        anchors: &[Anchor],
+        error: &Error,
+        tuple: impl FnOnce() -> Option<Kept>,
+    ) {
+        self.count_failure(error, tuple);
         self.acker.fail(anchors, (!is_unavailable(error)).then(|| message(error)).as_deref());
     }
 
@@ -203,12 +241,20 @@ impl BoltOutput {
         let tries = self.in_place.as_ref().map(|it| it.tries).or(self.sets_aside.then_some(0));
         let kept =
             tries.map(|tries| Box::new(Kept { tries, ..Kept::of(input.origin, input.values(), *current) }));
-        Handle { anchors: smallvec::SmallVec::from_slice(input.anchors), children: input.children, era, kept }
+        let ticket = self.intake.hold(!input.anchors.is_empty());
+        Handle {
+            anchors: smallvec::SmallVec::from_slice(input.anchors),
+            children: input.children,
+            era,
+            kept,
+            ticket,
+        }
     }
 
     /// Gives an input's trees a full timeout again, from now, and shows that the call is not hung.
     pub fn reset_timeout(&mut self, input: &impl Received) {
         input.era().into_iter().for_each(|era| self.timing.holds.reset_timeout(era));
+        input.ticket().into_iter().for_each(|ticket| self.intake.reset_timeout(ticket));
         self.acker.reset_timeout(input.lineage().anchors);
     }
 

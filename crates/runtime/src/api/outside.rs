@@ -3,7 +3,6 @@
 use crate::exec::outage;
 use crate::{BoltOutput, Context, Error, Handle, Result, SpoutOutput, Topology};
 use anyhow::ensure;
-use pampero_topology::status::Metric;
 use pampero_topology::{Graph, TaskId};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
@@ -51,23 +50,17 @@ impl Context {
         Ok(())
     }
 
+    /// Says how many tuples a second the task has been set to emit at most, for `why`.
+    pub fn set_pace(&self, rate: Option<f64>) {
+        self.account().gauges.pace = rate;
+    }
+
     /// Pauses the spouts that feed this task, or lets them go on. A pause has to be repeated, since the
     /// link to a spout may not be up.
     pub fn pause_spouts(&self, pause: bool) {
         if !self.has_checkpoints() {
             outage::announce(self, pause);
         }
-    }
-
-    /// False if there is no room for the name.
-    pub fn record_metric(&self, name: &str, value: f64) -> bool {
-        let (component, name) = (self.component().to_owned(), name.to_owned());
-        let (metric, kept) = (
-            Metric { component, name, reports: 1, sum: value, last: 0.0 },
-            &mut self.shared.published(self.task).metrics,
-        );
-        Metric::merge(kept, [&metric]);
-        kept.iter_mut().find(|own| own.name == metric.name).map(|own| own.last = value).is_some()
     }
 }
 

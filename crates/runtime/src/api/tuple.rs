@@ -1,5 +1,6 @@
 use crate::exec::in_place::Kept;
 use crate::flow::batch::Anchor;
+use crate::meter::intake::Ticket;
 use crate::{Error, Result};
 use anyhow::anyhow;
 use pampero_topology::{FromValue, Row, Stream, TaskId, Value, ValueRef, unknown};
@@ -108,6 +109,7 @@ pub struct Handle {
     pub(crate) era: Option<u64>,
     /// A copy, where a failure is retried in place or the bolt sets tuples aside.
     pub(crate) kept: Option<Box<Kept>>,
+    pub(crate) ticket: Ticket,
 }
 
 impl fmt::Debug for Handle {
@@ -138,7 +140,7 @@ pub trait Anchors: sealed::Parents {}
 impl<T: sealed::Parents> Anchors for T {}
 
 pub(crate) mod sealed {
-    use super::{Anchor, Cell, Kept, Row};
+    use super::{Anchor, Cell, Kept, Row, Ticket};
 
     /// One parent's trees, and where the edges of its children are summed.
     #[derive(Clone, Copy)]
@@ -162,6 +164,11 @@ pub(crate) mod sealed {
         fn lineage(&self) -> Lineage<'_>;
 
         fn era(&self) -> Option<u64> {
+            None
+        }
+
+        #[inline(always)]
+        fn ticket(&self) -> Option<Ticket> {
             None
         }
 
@@ -246,6 +253,11 @@ impl Parent for Handle {
     #[inline(always)]
     fn era(&self) -> Option<u64> {
         self.era
+    }
+
+    #[inline(always)]
+    fn ticket(&self) -> Option<Ticket> {
+        Some(self.ticket)
     }
 
     fn into_kept(self) -> Option<Kept> {

@@ -11,10 +11,12 @@ use crate::checkpoint::protocol::{Pressure, Readiness};
 use crate::flow::inbox::{Arrival, Inbox, Item};
 use crate::flow::mailbox::{Event, Step};
 use crate::flow::message::{Mark, Message};
+use crate::meter::Doing;
 use crate::state::key::Key;
-use crate::time::timing::Due;
+use crate::time::{known, timing::Due};
 use crate::{BoltOutput, Context, Result, Time, Timer, Transaction};
 use anyhow::anyhow;
+use pampero_topology::readings::Activity;
 use pampero_topology::{Mode, limits};
 use std::time::{Duration, Instant};
 
@@ -123,6 +125,14 @@ impl BoltTask {
 
     fn read_clock(&mut self) {
         self.out.timing.now_ms = self.out.timing.now_ms.max(self.context.shared.now_ms());
+    }
+
+    fn timed_work(&mut self) {
+        let began = Instant::now();
+        self.out.intake.begin_work(began);
+        self.out.router.wires.waited = Duration::ZERO;
+        self.work();
+        self.out.intake.end_work(began.elapsed().saturating_sub(self.out.router.wires.waited));
     }
 
     fn work(&mut self) {
@@ -294,6 +304,29 @@ impl BoltTask {
         Some(Readiness { attempt: self.context.attempt, published, pressure })
     }
 
+    /// Brings its account up to date. Returns when an input that it holds will be overdue.
+    fn report(&mut self, mark: Mark) -> Option<Instant> {
+        let account = &mut *self.context.account();
+        (account.gauges.queue_fill, account.gauges.watermark) =
+            (self.inbox.fill(), known(self.out.timing.watermark));
+        self.out.router.report(account, mark.ended);
+        self.out.intake.report(account, Instant::now())
+    }
+
+    /// Until its next turn.
+    fn doing(&self, mark: Mark) -> Doing {
+        let is_backing_off = self.retry.due().or(self.stall.due()).or(self.retry_due()).is_some();
+        self.out.router.wires.blocker().unwrap_or(Doing::from(match () {
+            () if self.out.journal.is_broken() => Activity::Checkpoint,
+            () if is_backing_off => Activity::Retrying,
+            () if self.out.has_backlog => Activity::Outside,
+            () if !self.inbox.is_empty() || self.out.timing.has_due() => Activity::Ready,
+            () if self.inbox.is_aligning() => Activity::Checkpoint,
+            () if mark.ended && mark.drained => Activity::Ended,
+            () => Activity::Idle,
+        }))
+    }
+
     /// When the wall clock makes something due.
     fn clock_due(&self, now: Instant) -> Option<Instant> {
         let timing = &self.out.timing;
@@ -328,6 +361,7 @@ impl Task for BoltTask {
     fn turn(&mut self, now: Instant) -> Wait {
         self.owes_flush |= self.context.take_wake();
         self.out.timing.turn_began = now;
+        self.out.router.follow_tap(now);
         self.read_clock();
         self.out.router.listen(now, false);
         if self.saver.has_expiry
@@ -343,7 +377,7 @@ impl Task for BoltTask {
             match self.inbox.is_empty() && self.is_caught_up() {
                 // Only another tuple can show whether an outage is over.
                 true => self.stall.lapse(),
-                false => self.work(),
+                false => self.timed_work(),
             }
         }
         if self.retry.allows(now) && !self.out.journal.is_broken() {
@@ -376,6 +410,7 @@ impl Task for BoltTask {
         let mark = if self.out.journal.is_broken() { Mark::default() } else { self.send_all() };
         self.out.acker.flush();
         self.out.journal.figures.emitted = self.emitted_before + self.out.router.emitted;
+        let overdue = self.report(mark);
         let readiness = self.readiness();
         self.out.journal.publish(stage_of(mark), readiness);
 
@@ -383,6 +418,7 @@ impl Task for BoltTask {
             until: None,
             for_credit: self.out.router.wires.is_blocked(),
             for_backlog: self.out.has_backlog,
+            doing: self.doing(mark),
         };
         if self.out.journal.is_broken() {
             return wait;
@@ -391,8 +427,10 @@ impl Task for BoltTask {
         } else if self.retry_due().is_some() {
             wait.until = self.retry_due();
         } else if self.inbox.is_empty() && self.is_caught_up() && self.stall.due().is_none() {
-            wait.until =
-                [self.next_tick, self.clock_due(now), handles_due, watermark_due].into_iter().flatten().min();
+            wait.until = [self.next_tick, self.clock_due(now), handles_due, watermark_due, overdue]
+                .into_iter()
+                .flatten()
+                .min();
         } else {
             wait.until = Some(now);
         }

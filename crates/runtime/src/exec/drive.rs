@@ -12,6 +12,7 @@ use crate::flow::inbox::Reading;
 use crate::time::{millis, read_time};
 use crate::{Bolt, BoltOutput, Context, Error, Result, Tuple};
 use anyhow::{Context as _, anyhow};
+use pampero_topology::readings::Cause;
 use pampero_topology::{Clock, Graph, LATE_STREAM, Row, TaskId};
 use std::cell::Cell;
 
@@ -74,6 +75,7 @@ pub fn execute_run(
     let Some((stream, implied)) = reading.reader.peek() else { return };
     let (origin, reader) = (&origin(graph, (reading.component, stream), reading.from), &mut reading.reader);
     set_sender(out, Some(origin.task));
+    let mark = out.intake.begin_run(origin.at, &out.journal.figures);
     match out.gates.iter().find(|gate| gate.at == origin.at).copied() {
         None => bolt.drive(reader, origin, implied, slice, out),
         Some(gate) => {
@@ -85,6 +87,7 @@ pub fn execute_run(
             }
         }
     }
+    out.intake.end_run(mark, &out.journal.figures);
     set_sender(out, None);
 }
 
@@ -157,11 +160,14 @@ fn went_wrong(
         retry_if_failed(result, Kept { emitted, ..Kept::of(origin, values, out.timing.current) }, out);
         return After::Stop;
     }
+    let tuple = || Some(Kept::of(origin, values, 0));
     let Err(error) = result else {
         match out.in_place.as_mut().and_then(|in_place| in_place.reason.take()) {
-            Some(reason) => out.fail_trees(anchors, &reason),
+            Some(reason) => out.fail_trees(anchors, &reason, tuple),
             None if anchors.is_empty() => {}
             None => {
+                out.intake.failures.forgotten += 1;
+                out.offer_example(Cause::Forgotten, None, tuple);
                 out.journal.record(&anyhow!("a tuple was not acked, failed or held, so it will time out"))
             }
         }
@@ -173,7 +179,7 @@ fn went_wrong(
     if out.outage && out.current == Current::Open && emitted == 0 {
         return After::Repeat;
     } else if out.current != Current::Settled {
-        out.fail_trees(anchors, &error);
+        out.fail_trees(anchors, &error, tuple);
     }
     if out.outage { After::Stop } else { After::GoOn }
 }
@@ -200,6 +206,7 @@ pub fn execute_kept(bolt: &mut dyn DriveBolt, mut tuple: Kept, graph: &Graph, ou
     out.in_place.iter_mut().for_each(|in_place| in_place.tries = tuple.tries);
     (out.current, out.timing.current) = (Current::Open, tuple.time);
     set_sender(out, Some(tuple.from));
+    let mark = out.intake.begin_run(origin.at, &out.journal.figures);
     let emitted_before = out.router.skip(tuple.emitted);
     let result =
         gate.map_or(Ok(0), |gate| gate.time_of(&input)).and_then(|_| guard(|| bolt.execute(input, out)));
@@ -207,6 +214,7 @@ pub fn execute_kept(bolt: &mut dyn DriveBolt, mut tuple: Kept, graph: &Graph, ou
     set_sender(out, None);
     out.in_place.iter_mut().for_each(|in_place| in_place.tries = 0);
     retry_if_failed(result, tuple, out);
+    out.intake.end_run(mark, &out.journal.figures);
 }
 
 /// Where an input's event time is read, and late tuples are turned away.
@@ -224,8 +232,7 @@ impl Gate {
     pub fn all_of(context: &Context) -> Vec<Self> {
         let (graph, is_ordered) = (context.shared.graph(), context.declared().ordered);
         let gates = context.declared().inputs.iter().filter_map(|input| {
-            let (time, source) = (input.time.as_ref()?, graph.position(&input.component)?);
-            let stream = graph.components[source].streams.iter().position(|it| it.name == input.stream)?;
+            let (time, (source, stream)) = (input.time.as_ref()?, graph.locate(input)?);
             let field = graph.source_of(input)?.fields.iter().position(|field| field == time)?;
             Some(Self { at: (source, stream), field, max_ahead: max_ahead(context, source), is_ordered })
         });

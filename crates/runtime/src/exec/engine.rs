@@ -4,10 +4,12 @@ use super::{executor, guard};
 use crate::checkpoint::{self, Keeping, Note};
 use crate::drpc::Wicket;
 use crate::flow::mailbox::Event;
-use crate::{Network, Result, Topology};
+use crate::{Network, Result, Topology, meter};
 use anyhow::{Context as _, bail};
+use pampero_topology::readings::{Sample, TaskReading};
 use pampero_topology::status::{Figures, Metric, Progress, SavedPositions, Stage, keep_newest};
 use pampero_topology::{Layout, Mode, TaskRange, Wishes};
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -105,9 +107,11 @@ impl Engine {
         for &task in self.shared.threads.iter().flatten() {
             let published = self.shared.published(task);
             progress.stage = progress.stage.min(published.stage);
-            progress.figures[self.shared.layout.component_of(task).unwrap_or_default()]
-                .add(&published.figures);
-            Metric::merge(&mut progress.metrics, &published.metrics);
+            let component = self.shared.layout.component_of(task).unwrap_or_default();
+            progress.figures[component].add(&published.figures);
+            let own =
+                self.shared.account(task).own.summaries(&self.shared.graph().components[component].name);
+            Metric::merge(&mut progress.metrics, &own);
             progress.errors.extend(published.errors.iter().cloned());
             progress.blame(published.fault.as_ref());
         }
@@ -117,6 +121,17 @@ impl Engine {
         self.shared.desk.get().into_iter().for_each(|desk| desk.amend(&mut progress));
         keep_newest(&mut progress.errors);
         progress
+    }
+
+    pub fn readings(&self) -> Vec<TaskReading> {
+        meter::read(&self.shared)
+    }
+
+    /// Keeps a stream tapped for a few seconds more, at `rate` samples a second for each task. Returns those
+    /// whose times, as [`tap_stamp`](crate::tap_stamp) gives them, are in `stamps`.
+    pub fn tap(&self, component: usize, stream: usize, rate: f64, stamps: Range<u64>) -> Vec<Sample> {
+        let declared = self.shared.graph().components.get(component).filter(|it| stream < it.streams.len());
+        declared.map(|_| self.shared.taps[component].draw(stream, rate, stamps)).unwrap_or_default()
     }
 
     /// Says which component has been inside one call for too long, if any has. `elapsed` is the time

@@ -5,6 +5,7 @@ use super::shared::Shared;
 use super::spout::SpoutTask;
 use crate::flow::mailbox::{Event, Rest};
 use crate::flow::message::Mark;
+use crate::meter::Doing;
 use pampero_topology::status::Stage;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -33,6 +34,8 @@ pub struct Wait {
     pub for_credit: bool,
     /// Whether something outside is working on its input, and will wake it.
     pub for_backlog: bool,
+    /// What it is doing meanwhile.
+    pub doing: Doing,
 }
 
 impl Wait {

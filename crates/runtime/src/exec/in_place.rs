@@ -64,7 +64,7 @@ impl BoltOutput {
     pub(crate) fn retry_in_place(&mut self, mut tuple: Kept, error: &Error, goes_first: bool) {
         let graph = self.router.wires.context.shared.graph();
         let (is_try, most_tries, guarantee) = (!is_unavailable(error), graph.max_tries, graph.guarantee);
-        self.journal.figures.failed += 1;
+        self.count_failure(error, || Some(tuple.clone()));
         tuple.tries = tuple.tries.saturating_add(is_try.into());
         let is_over = is_try
             && (guarantee == Guarantee::AtMostOnce

@@ -3,7 +3,7 @@
 use super::guard::{Panicked, guard};
 use crate::checkpoint::{Note, protocol::Readiness};
 use crate::{Context, Error};
-use pampero_topology::status::{Fault, Figures, Metric, RecordedError, Stage, unix_ms};
+use pampero_topology::status::{Fault, Figures, RecordedError, Stage, unix_ms};
 use pampero_topology::{InvalidInput, Kind, Unavailable, Value};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -18,7 +18,7 @@ const ERRORS_ALWAYS_LOGGED: u64 = 10;
 pub struct Published {
     pub stage: Stage,
     pub figures: Figures,
-    pub metrics: Vec<Metric>,
+
     pub errors: VecDeque<RecordedError>,
     pub fault: Option<Fault>,
     /// A spout task's entry in the saved positions.

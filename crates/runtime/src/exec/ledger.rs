@@ -28,6 +28,15 @@ struct Tree {
     edges: u64,
     /// When it was launched or its timeout was reset; `None` until the next [`Ledger::stamp`].
     since: Option<Instant>,
+    /// How far `since` has been moved on from the launch.
+    extended_ms: u32,
+}
+
+impl Tree {
+    fn extend_to(&mut self, later: Instant) {
+        let by = self.since.replace(later).map_or(0, |since| (later - since).as_millis());
+        self.extended_ms = self.extended_ms.saturating_add(by.try_into().unwrap_or(u32::MAX));
+    }
 }
 
 pub struct Ledger {
@@ -70,7 +79,12 @@ impl Ledger {
     pub fn claim(&mut self) -> Option<Slot> {
         let slot = self.slots.claim(1 << SLOT_BITS)?;
         while self.trees.len() <= slot {
-            self.trees.push(Tree { root: self.first_root | self.trees.len() as u64, edges: 0, since: None });
+            self.trees.push(Tree {
+                root: self.first_root | self.trees.len() as u64,
+                edges: 0,
+                since: None,
+                extended_ms: 0,
+            });
         }
         Some(slot)
     }
@@ -94,7 +108,7 @@ impl Ledger {
     pub fn launch(&mut self, slot: Slot, edges: u64) -> bool {
         if edges != 0 {
             let tree = &mut self.trees[slot];
-            (tree.edges, tree.since) = (edges, None);
+            (tree.edges, tree.since, tree.extended_ms) = (edges, None, 0);
             self.in_flight += 1;
             self.unstamped.push(slot);
         }
@@ -128,6 +142,12 @@ impl Ledger {
         Some(completed)
     }
 
+    /// How long before its timeout began a slot's last tree was launched.
+    #[inline]
+    pub fn extended_ms(&self, slot: Slot) -> u32 {
+        self.trees[slot].extended_ms
+    }
+
     pub fn fail(&mut self, root: u64) -> Option<Slot> {
         let (slot, tree) = self.flying(root)?;
         tree.edges = 0;
@@ -137,14 +157,16 @@ impl Ledger {
 
     pub fn reset_timeout(&mut self, root: u64, now: Instant) {
         if let Some((_, tree)) = self.flying(root) {
-            tree.since = Some(now);
+            tree.extend_to(now);
         }
     }
 
     /// Moves every deadline on, after a pause that is not to count.
     pub fn postpone(&mut self, pause: Duration, now: Instant) {
-        for since in self.trees.iter_mut().filter_map(|tree| tree.since.as_mut()) {
-            *since = now.min(*since + pause);
+        for tree in &mut self.trees {
+            if let Some(since) = tree.since {
+                tree.extend_to(now.min(since + pause));
+            }
         }
     }
 

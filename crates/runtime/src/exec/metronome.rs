@@ -5,7 +5,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 /// A task's turn lasts at most this long, plus one call.
-const PERIOD: Duration = Duration::from_millis(5);
+pub const PERIOD: Duration = Duration::from_millis(5);
 
 /// Tells tasks that time has passed without their reading the clock for each tuple. Its thread
 /// sleeps while no turn begins.

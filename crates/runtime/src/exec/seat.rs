@@ -12,6 +12,7 @@ use crate::checkpoint::Origin;
 use crate::flow::mailbox::{Event, Step};
 use crate::{Context, Result};
 use pampero_topology::Mode;
+use pampero_topology::readings::Activity;
 use pampero_topology::status::Stage;
 use std::sync::Arc;
 use std::time::Instant;
@@ -152,9 +153,13 @@ impl Seat {
         }
         pulse.enter(self.context.task);
         self.wait = match &mut self.task {
-            Some(task) => task.turn(now),
+            Some(task) => {
+                self.context.account().switch(Activity::Busy, Instant::now());
+                task.turn(now)
+            }
             None => Wait { until: self.retry.due().filter(|_| may_open), ..Wait::default() },
         };
+        self.context.account().switch(self.wait.doing, Instant::now());
     }
 
     pub fn close(self) {

@@ -6,6 +6,7 @@ use crate::drpc::Wicket;
 use crate::flow::budget::Budget;
 use crate::flow::link::Link;
 use crate::flow::post::{Address, Post};
+use crate::meter::{Account, tap::Tap};
 use crate::{Context, Placement, Result, Topology};
 use anyhow::ensure;
 use pampero_topology::status::unix_ms;
@@ -41,8 +42,12 @@ pub struct Shared {
     /// What a test has set the wall clock to.
     pub test_clock: OnceLock<AtomicI64>,
     pub is_stopping: AtomicBool,
+    /// By component.
+    pub taps: Vec<Tap>,
     /// By task id, less one.
     published: Vec<Mutex<Published>>,
+    /// The same. Only those of this worker are ever made.
+    accounts: Vec<OnceLock<Box<Mutex<Account>>>>,
     randomness: RandomState,
 }
 
@@ -84,6 +89,8 @@ impl Shared {
             test_clock: OnceLock::new(),
             is_stopping: AtomicBool::new(false),
             published: addresses.iter().map(|_| Mutex::default()).collect(),
+            accounts: addresses.iter().map(|_| OnceLock::new()).collect(),
+            taps: graph.components.iter().map(|_| Tap::default()).collect(),
             post: Post::new(addresses, threads.len(), links.collect()),
             threads,
             layout,
@@ -154,6 +161,13 @@ impl Shared {
 
     pub fn published(&self, task: TaskId) -> MutexGuard<'_, Published> {
         self.published[task as usize - 1].lock()
+    }
+
+    pub fn account(&self, task: TaskId) -> MutexGuard<'_, Account> {
+        let component = || &self.graph().components[self.layout.component_of(task).unwrap_or_default()];
+        self.accounts[task as usize - 1]
+            .get_or_init(|| Box::new(Mutex::new(Account::new(component()))))
+            .lock()
     }
 
     /// Different for each task, and in each process.

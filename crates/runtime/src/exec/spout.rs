@@ -16,8 +16,11 @@ use crate::flow::budget::FULL_BATCH;
 use crate::flow::mailbox::{Event, Step};
 use crate::flow::message::{Ack, Barrier, Mark, Message, Rejection};
 use crate::flow::router::Router;
+use crate::meter::outcomes::{Completions, count_failure};
+use crate::meter::{Doing, Examples};
 use crate::state::key::Key;
 use crate::{Context, Error, FailCause, Next, OnFail, Result, Spout, SpoutOutput, Tracking};
+use pampero_topology::readings::Activity;
 use pampero_topology::{Guarantee, Mode, limits};
 use std::time::{Duration, Instant};
 
@@ -51,6 +54,7 @@ pub struct SpoutTask {
     committed: u64,
     /// In earlier attempts.
     emitted_before: u64,
+    examples: Examples,
 }
 
 impl SpoutTask {
@@ -85,6 +89,7 @@ impl SpoutTask {
             barrier: None,
             committed: 0,
             emitted_before: 0,
+            examples: Examples::default(),
         })
     }
 
@@ -100,6 +105,7 @@ impl SpoutTask {
         self.commit(base);
         let failed = self.out.uncommitted.as_mut().map(Uncommitted::fail_all).unwrap_or_default();
         self.out.journal.figures.failed += failed.len() as u64;
+        failed.iter().for_each(|emit| count_failure(context, emit.stream, FailCause::WorkerLost, None));
         let mut replays = std::collections::VecDeque::new();
         for emit in failed {
             match emit.id.and_then(|id| self.call(|spout| spout.fail(id, FailCause::WorkerLost))) {
@@ -115,7 +121,8 @@ impl SpoutTask {
 
     fn commit(&mut self, checkpoint: u64) {
         let Some(uncommitted) = &mut self.out.uncommitted else { return };
-        self.out.journal.figures.acked += uncommitted.commit(checkpoint, &mut self.out.acked_ids);
+        self.out.journal.figures.acked +=
+            uncommitted.commit(checkpoint, &mut self.out.acked_ids, &mut self.context.account().counts);
         self.committed = checkpoint;
         self.deliver_acks();
     }
@@ -164,21 +171,28 @@ impl SpoutTask {
 
     fn acks(&mut self, acks: &[Ack]) {
         let Some(trees) = &mut self.out.trees else { return };
-        let verdict = trees.limit.judge(Instant::now());
+        let now = Instant::now();
+        let (verdict, mut completions) = (trees.limit.judge(now), Completions::new(&self.context, now));
+        let before = self.context.account().switch(Activity::Busy, now);
         for ack in acks {
             let Some((slot, launched)) = trees.ledger.ack(ack.root, ack.edges) else { continue };
             if let Some(launched) = launched {
                 trees.limit.completed(launched, &verdict);
             }
+            completions.add(trees.stream_of(slot), launched, trees.ledger.extended_ms(slot));
             self.out.journal.figures.acked += 1;
             self.out.acked_ids.extend(trees.release(slot));
         }
+        drop(completions);
         self.deliver_acks();
+        self.context.account().switch(before, Instant::now());
     }
 
     fn deliver_acks(&mut self) {
-        if let Some(trees) = &mut self.out.trees {
+        if let Some(trees) = self.out.trees.as_mut().filter(|trees| !trees.empty.is_empty()) {
+            let mut completions = Completions::new(&self.context, Instant::now());
             while let Some(slot) = trees.empty.pop() {
+                completions.add(trees.stream_of(slot), None, 0);
                 self.out.journal.figures.acked += 1;
                 self.out.acked_ids.extend(trees.release(slot));
             }
@@ -201,14 +215,15 @@ impl SpoutTask {
         for slot in which(trees) {
             journal.figures.failed += 1;
             journal.figures.timed_out += u64::from(cause == FailCause::TimedOut);
+            let by = rejection.and_then(|rejection| self.context.shared.layout.component_of(rejection.by));
+            count_failure(&self.context, trees.stream_of(slot), cause, by);
+            self.examples.offer(&self.context, cause.into(), by, || {
+                (trees.preview(slot, &self.context), rejection.map(|it| it.error.clone()).unwrap_or_default())
+            });
             let answer = trees.failed_id(slot).map(|id| {
                 guard(|| {
-                    if let Some(Rejection { by, error }) = rejection {
-                        let shared = &self.context.shared;
-                        let bolt = shared
-                            .layout
-                            .component_of(*by)
-                            .map_or("", |at| &shared.graph().components[at].name);
+                    if let Some(Rejection { error, .. }) = rejection {
+                        let bolt = by.map_or("", |at| &self.context.graph().components[at].name);
                         self.spout.hear(id, News::Rejected { bolt, error });
                     }
                     self.spout.fail(id, cause)
@@ -357,6 +372,32 @@ impl SpoutTask {
         }
     }
 
+    fn report(&mut self, mark: Mark) {
+        let account = &mut *self.context.account();
+
+        account.gauges.pending_limit = self.out.trees.as_ref().map_or(0, |trees| trees.limit.limit() as u64);
+        self.out.router.report(account, mark.ended);
+    }
+
+    /// Until its next turn.
+    fn doing(&self) -> Doing {
+        let activity = match () {
+            () if self.done => Activity::Ended,
+            () if self.mode != Mode::Active => Activity::Inactive,
+            () if self.outages.is_paused() => Activity::Paused,
+            () if self.is_held || self.out.journal.is_broken() => Activity::Checkpoint,
+            () if self.retry.due().is_some() => Activity::Retrying,
+            () if !self.has_room() => {
+                let waits_for =
+                    if self.out.trees.is_some() { Activity::Limited } else { Activity::Checkpoint };
+                return self.out.router.wires.blocker().unwrap_or(waits_for.into());
+            }
+            () if self.resting_until.is_some() => Activity::Idle,
+            () => Activity::Ready,
+        };
+        activity.into()
+    }
+
     fn mark(&mut self) -> Mark {
         let trees = self.out.trees.as_ref();
         if self.owes_replays() {
@@ -411,6 +452,7 @@ impl Task for SpoutTask {
             self.resting_until = None;
         }
         self.out.router.listen(now, false);
+        self.out.router.follow_tap(now);
         self.replay_rolled_back();
         let paused =
             self.outages.is_paused() || self.is_held || self.owes_replays() || self.out.journal.is_broken();
@@ -450,7 +492,8 @@ impl Task for SpoutTask {
             wait.at_most_until(trees.ledger.next_sweep().filter(|_| !paused));
             wait.at_most_until(trees.next_replay().filter(|_| replaying && !blocked));
         }
-        let readiness = self.out.uncommitted.as_ref().map(|uncommitted| {
+        let readiness = self.out.uncommitted.as_mut().map(|uncommitted| {
+            uncommitted.stamp(now);
             if self.out.trees.is_none() {
                 self.out.journal.figures.pending = uncommitted.pending();
             }
@@ -462,6 +505,8 @@ impl Task for SpoutTask {
         });
         self.out.journal.figures.emitted = self.emitted_before + self.out.router.emitted;
         self.out.journal.figures.lag = guard(|| Ok(self.spout.lag())).unwrap_or(0);
+        self.report(mark);
+        wait.doing = self.doing();
         self.out.journal.publish(stage_of(mark), readiness);
         wait
     }

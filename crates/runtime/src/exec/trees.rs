@@ -9,6 +9,7 @@ use crate::flow::batch::anchor;
 use crate::flow::kept::KeptRow;
 use crate::flow::message::Rejection;
 use crate::flow::router::{Router, within_limits};
+use crate::meter::preview;
 use crate::{Context, FailCause, Result};
 use anyhow::{Context as _, bail};
 use pampero_topology::{DEAD_LETTERS, Function, TaskId, Values};
@@ -124,6 +125,15 @@ impl Trees {
     /// Whether nothing is left but tuples that are retried for ever.
     pub fn is_drained(&self) -> bool {
         self.ledger.in_flight() == 0 && self.ledger.claimed() == self.stuck
+    }
+
+    #[inline]
+    pub fn stream_of(&self, slot: Slot) -> usize {
+        self.originals[slot].stream.into()
+    }
+
+    pub fn preview(&self, slot: Slot, spout: &Context) -> String {
+        preview(&spout.declared().streams[self.stream_of(slot)].fields, self.originals[slot].values.row())
     }
 
     /// The id to tell the spout has failed. A dead letter's failures are not its business.

@@ -3,8 +3,10 @@
 use crate::Context;
 use crate::checkpoint::protocol::Pressure;
 use crate::state::key::Key;
+use pampero_topology::readings::Counts;
 use pampero_topology::{TaskId, Values, limits};
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 /// The spout is not asked for more while the copies take this much.
 const MOST_KEPT_BYTES: usize = 32 << 20;
@@ -24,10 +26,14 @@ impl Emit {
 }
 
 /// What came before a barrier: how many of `emits`, and how many tuples in all.
+#[derive(Default)]
 struct Sealed {
     checkpoint: u64,
     emits: usize,
     tuples: u64,
+    /// The same by stream, and by when they were emitted.
+    by_stream: Vec<u64>,
+    stamps: Vec<(Instant, u64)>,
 }
 
 pub struct Uncommitted {
@@ -39,6 +45,8 @@ pub struct Uncommitted {
     sealed: VecDeque<Sealed>,
     /// Since the last barrier.
     open: Sealed,
+    /// How many of its tuples have a time.
+    stamped: u64,
     /// Whether the spout has asked for a barrier.
     is_hurried: bool,
     /// What a rollback has failed, and is to be emitted again.
@@ -53,7 +61,8 @@ impl Uncommitted {
             emits: VecDeque::new(),
             bytes: 0,
             sealed: VecDeque::new(),
-            open: Sealed { checkpoint: 0, emits: 0, tuples: 0 },
+            open: Sealed { by_stream: vec![0; context.declared().streams.len()], ..Sealed::default() },
+            stamped: 0,
             is_hurried: false,
             replays: VecDeque::new(),
         }
@@ -62,6 +71,7 @@ impl Uncommitted {
     #[inline]
     pub fn note(&mut self, stream: usize, direct: Option<TaskId>, id: Option<u64>, values: &impl Values) {
         self.open.tuples += 1;
+        self.open.by_stream[stream] += 1;
         if self.keeps_copies || id.is_some() {
             let emit = Emit { stream, direct, id, values: self.keeps_copies.then(|| Key::of_row(values)) };
             (self.bytes, self.open.emits) = (self.bytes + emit.bytes(), self.open.emits + 1);
@@ -93,20 +103,46 @@ impl Uncommitted {
 
     pub fn seal(&mut self, checkpoint: u64) {
         self.is_hurried = false;
-        let Sealed { emits, tuples, .. } =
-            std::mem::replace(&mut self.open, Sealed { checkpoint: 0, emits: 0, tuples: 0 });
-        if tuples > 0 {
-            self.sealed.push_back(Sealed { checkpoint, emits, tuples });
+        let open = self.take_open();
+        if open.tuples > 0 {
+            self.sealed.push_back(Sealed { checkpoint, ..open });
+        }
+    }
+
+    fn take_open(&mut self) -> Sealed {
+        self.stamp(Instant::now());
+        self.stamped = 0;
+        let fresh = Sealed { by_stream: vec![0; self.open.by_stream.len()], ..Sealed::default() };
+        std::mem::replace(&mut self.open, fresh)
+    }
+
+    /// Gives a time to the tuples since the last call. The longer a barrier takes to come, the coarser it is.
+    pub fn stamp(&mut self, now: Instant) {
+        let tuples = self.open.tuples - std::mem::replace(&mut self.stamped, self.open.tuples);
+        let grain = self.open.stamps.first().map_or(Duration::ZERO, |(first, _)| (now - *first) / 32);
+        match self.open.stamps.last_mut() {
+            Some((last, count)) if now - *last <= grain => *count += tuples,
+            _ => self.open.stamps.extend((tuples > 0).then_some((now, tuples))),
         }
     }
 
     /// Adds the ids that a checkpoint covers to `acked`, and returns how many tuples it does.
-    pub fn commit(&mut self, checkpoint: u64, acked: &mut Vec<u64>) -> u64 {
+    pub fn commit(&mut self, checkpoint: u64, acked: &mut Vec<u64>, counts: &mut Counts) -> u64 {
         let mut tuples = 0;
         while self.sealed.front().is_some_and(|sealed| sealed.checkpoint <= checkpoint)
             && let Some(sealed) = self.sealed.pop_front()
         {
             tuples += sealed.tuples;
+            let mut seconds = 0.0;
+            for (emitted, count) in sealed.stamps {
+                let waited = emitted.elapsed().as_secs_f64();
+                counts.settle.record(waited, count);
+                seconds += waited * count as f64;
+            }
+            for (flow, count) in counts.outputs.iter_mut().zip(sealed.by_stream) {
+                flow.acked += count;
+                flow.settle_seconds += seconds * count as f64 / sealed.tuples as f64;
+            }
             for emit in self.emits.drain(..sealed.emits) {
                 self.bytes -= emit.bytes();
                 acked.extend(emit.id);
@@ -117,7 +153,8 @@ impl Uncommitted {
 
     pub fn fail_all(&mut self) -> VecDeque<Emit> {
         self.sealed.clear();
-        (self.bytes, self.open.emits, self.open.tuples) = (0, 0, 0);
+        self.take_open();
+        self.bytes = 0;
         std::mem::take(&mut self.emits)
     }
 }

@@ -48,6 +48,8 @@ struct Input {
     mark: Mark,
     watermark: Watermark,
     allowance: usize,
+    /// What its batches have taken of that, until they are read to the end.
+    waiting: usize,
     /// Whether it has come to a barrier that others have not. Its sender runs out of credit meanwhile.
     paused: bool,
 }
@@ -120,6 +122,7 @@ impl Inbox {
                 mark: Mark::default(),
                 watermark: Watermark::default(),
                 allowance: FIRST_ALLOWANCE,
+                waiting: 0,
                 paused: false,
             }));
         }
@@ -158,6 +161,9 @@ impl Inbox {
             input.queue.iter().rev().take_while(|it| matches!(it, Item::Mark(_) | Item::Watermark(_)));
         if let Some(back) = statements.map(discriminant).position(|kind| kind == discriminant(&item)) {
             input.queue.remove(input.queue.len() - 1 - back);
+        }
+        if let Item::Tuples { batch, .. } = &item {
+            input.waiting += batch.len() + BATCH_OVERHEAD;
         }
         input.queue.push_back(item);
     }
@@ -202,6 +208,13 @@ impl Inbox {
 
     pub fn is_empty(&self) -> bool {
         self.reading.is_none() && self.ready.is_empty()
+    }
+
+    /// From 0 to 1: how much of its allowance the fullest channel that can be read has waiting.
+    pub fn fill(&self) -> f64 {
+        let inputs = self.ready.iter().copied().chain(self.reading.as_ref().map(|reading| reading.input));
+        let fill = |at: usize| self.inputs[at].waiting as f64 / self.inputs[at].allowance.max(1) as f64;
+        inputs.map(fill).fold(0.0, f64::max).min(1.0)
     }
 
     /// What holds for all the inputs, once everything queued has been read.
@@ -260,6 +273,7 @@ impl Inbox {
         shared.budget.recycle(batch.into_buffer());
 
         let input = &mut self.inputs[reading.input];
+        input.waiting -= cost;
         let competing = self.ready.len() + usize::from(input.queue.is_empty());
         let in_time = self.pace.bytes_per_second(cost, Instant::now()) * QUEUE_TIME.as_secs_f64();
         // A busy channel has dozens of turns' batches on the way, so this lets it grow, while a

@@ -4,7 +4,8 @@ use super::grouping::Picker;
 use super::kept::KeptRow;
 use super::wires::Wires;
 use crate::api::tuple::sealed::Parents;
-use crate::time::clock::Clock;
+use crate::meter::{Account, tap::Catcher};
+use crate::time::{clock::Clock, known};
 use crate::{Context, Error, Result, Watermark};
 use anyhow::{anyhow, bail, ensure};
 use pampero_topology::{DEFAULT_STREAM, Stream, TaskId, TaskRange, Values, key_owner, limits, unknown};
@@ -30,12 +31,18 @@ pub struct Router {
     is_skipping: bool,
     /// The tasks that the last emit went to, once they have been asked for.
     recipients: Option<Vec<TaskId>>,
+    catcher: Catcher,
+    /// How many of `emitted` are in the account.
+    reported: u64,
 }
 
 /// One declared stream.
 struct Outlet {
     shortcut: Shortcut,
     routes: Vec<Route>,
+    /// Since the last report. What takes the default stream's shortcut is counted only in the router's total.
+    emitted: u64,
+    transferred: u64,
 }
 
 /// The route of a stream with one subscriber, where a tuple's channel follows from one field or
@@ -116,7 +123,7 @@ impl Router {
                 tasks,
             });
         }
-        let outlet = |routes| Outlet { shortcut: Shortcut::NONE, routes };
+        let outlet = |routes| Outlet { shortcut: Shortcut::NONE, routes, emitted: 0, transferred: 0 };
         let (clock, own_watermark) = match &context.declared().clock {
             Some(pampero_topology::Clock::Field(settings)) => {
                 (Some(Clock::new(settings, context.declared())), None)
@@ -140,6 +147,8 @@ impl Router {
             skipping: 0,
             is_skipping: false,
             recipients: None,
+            catcher: Catcher::default(),
+            reported: 0,
         };
         router.find_shortcuts();
         router
@@ -150,11 +159,36 @@ impl Router {
         for (at, (stream, outlet)) in streams.iter().zip(&mut self.outlets).enumerate() {
             let is_watched = self.skipping > 0
                 || self.recipients.is_some()
+                || self.catcher.wants(at)
                 || self.clock.as_ref().is_some_and(|it| it.fields[at].is_some());
             outlet.shortcut = if is_watched { Shortcut::NONE } else { Shortcut::of(stream, &outlet.routes) };
         }
         self.default_shortcut =
             self.outlets.get(self.default_stream).map_or(Shortcut::NONE, |it| it.shortcut);
+    }
+
+    pub fn follow_tap(&mut self, now: Instant) {
+        if self.catcher.refill(&self.wires.context, self.emitted, now) {
+            self.find_shortcuts();
+        }
+    }
+
+    /// Adds what it has emitted since the last call, and says how far its time has come.
+    pub fn report(&mut self, Account { counts, gauges, .. }: &mut Account, has_ended: bool) {
+        let mut uncounted = self.emitted - std::mem::replace(&mut self.reported, self.emitted);
+        if uncounted > 0 {
+            for (outlet, flow) in self.outlets.iter_mut().zip(&mut counts.outputs) {
+                uncounted -= outlet.emitted;
+                flow.tuples += std::mem::take(&mut outlet.emitted);
+                flow.transferred += std::mem::take(&mut outlet.transferred);
+            }
+            if let Some(flow) = counts.outputs.get_mut(self.default_stream) {
+                (flow.tuples, flow.transferred) = (flow.tuples + uncounted, flow.transferred + uncounted);
+            }
+        }
+        let Watermark { time, idle } = self.wires.watermark();
+        (gauges.sent_watermark, gauges.is_quiet) = (known(time), idle || has_ended);
+        self.clock.iter_mut().for_each(|clock| clock.report(gauges));
     }
 
     /// Passes over the next emits, up to the next call of this. Returns the count of those made so far.
@@ -230,14 +264,15 @@ impl Router {
         parents: impl Parents,
         values: impl Values,
     ) -> Result<()> {
-        let shortcut = if stream == self.default_stream {
-            &self.default_shortcut
-        } else {
-            &self.outlets[stream].shortcut
-        };
+        let is_default = stream == self.default_stream;
+        let shortcut = if is_default { &self.default_shortcut } else { &self.outlets[stream].shortcut };
         match shortcut.channel(&values) {
             Some(channel) if direct.is_none() => self.wires.write(channel, stream, &parents, &values),
             _ => return self.route(stream, direct, parents, values),
+        }
+        if !is_default {
+            let outlet = &mut self.outlets[stream];
+            (outlet.emitted, outlet.transferred) = (outlet.emitted + 1, outlet.transferred + 1);
         }
         self.emitted += 1;
         Ok(())
@@ -276,10 +311,18 @@ impl Router {
             }
             self.row.release();
         }
+        if self.catcher.wants(stream) && !self.catcher.passes_over(stream) {
+            self.row.set(&values);
+            self.catcher.catch(&self.wires.context, stream, &self.row, self.emitted);
+            self.row.release();
+            self.find_shortcuts();
+        }
         self.recipients.iter_mut().for_each(Vec::clear);
-        for Route { picker, tasks, first_channel } in &mut self.outlets[stream].routes {
+        let Outlet { routes, emitted, transferred, .. } = &mut self.outlets[stream];
+        for Route { picker, tasks, first_channel } in routes {
             if let Some(target) = picker.pick(&values, |target| self.wires.is_full(*first_channel + target)) {
                 self.wires.write(*first_channel + target, stream, &parents, &values);
+                *transferred += 1;
                 self.recipients.iter_mut().for_each(|all| all.push(tasks.first + target as TaskId));
             } else if let Picker::Several(several) = picker {
                 self.row.set(&values);
@@ -293,9 +336,11 @@ impl Router {
                     );
                 }
                 self.row.release();
+                *transferred += self.chosen.len() as u64;
                 self.recipients.iter_mut().for_each(|all| all.extend(&self.chosen));
             }
         }
+        *emitted += 1;
         self.emitted += 1;
         Ok(())
     }

@@ -6,8 +6,10 @@ use super::mailbox::{Event, LinkLoss};
 use super::message::{Barrier, Letter, Mark, Message};
 use crate::api::tuple::sealed::Parents;
 use crate::exec::watchdog::Pulse;
+use crate::meter::Doing;
 use crate::{Context, Watermark};
 use pampero_topology::{TaskId, TaskRange, Values};
+use std::time::{Duration, Instant};
 
 pub struct Wires {
     pub context: Context,
@@ -28,6 +30,8 @@ pub struct Wires {
     watermark: Watermark,
     last_link_loss: u64,
     bytes_sent: usize,
+    /// For credit, in the middle of emits.
+    pub waited: Duration,
 }
 
 /// One component. All the streams it reads share its channels, and so keep their order.
@@ -53,6 +57,7 @@ impl Wires {
             watermark: Watermark::default(),
             last_link_loss: 0,
             bytes_sent: 0,
+            waited: Duration::ZERO,
         }
     }
 
@@ -89,6 +94,16 @@ impl Wires {
         self.subscribers.iter().any(|it| it.full_channels >= it.blocks_at)
     }
 
+    /// A reader that has no room.
+    pub fn blocker(&self) -> Option<Doing> {
+        let full = self.subscribers.iter().find(|it| self.blocked && it.full_channels >= it.blocks_at)?;
+        self.context.shared.layout.component_of(full.tasks.first).map(Doing::blocked_by)
+    }
+
+    pub fn watermark(&self) -> Watermark {
+        self.watermark
+    }
+
     /// The bytes in all the batches sent so far, wrapping.
     #[inline(always)]
     pub fn bytes_sent(&self) -> usize {
@@ -116,7 +131,11 @@ impl Wires {
             let Context { shared, task, .. } = &self.context;
             let pulse = shared.pulse_of(*task);
             pulse.into_iter().for_each(Pulse::rest);
+            let (reader, began) = (shared.layout.component_of(self.channels[at].to), Instant::now());
+            let before = shared.account(*task).switch(Doing::blocked_by(reader.unwrap_or_default()), began);
             let events = shared.post.await_credit(*task, self.last_link_loss);
+            shared.account(*task).switch(before, Instant::now());
+            self.waited += began.elapsed();
             pulse.into_iter().for_each(|pulse| pulse.enter(*task));
             for event in events {
                 if matches!(event, Event::Stop) {

@@ -1,7 +1,9 @@
 //! Makes a task's watermark from the times that it emits.
 
-use super::{Watermark, millis, read_time};
+use super::{Watermark, known, millis, read_time};
 use crate::flow::kept::KeptRow;
+use crate::state::key::Key;
+use pampero_topology::readings::Gauges;
 use pampero_topology::{Component, Row, TaskId, Values, Watermarks, limits};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -9,6 +11,7 @@ use std::time::{Duration, Instant};
 
 /// How often it is looked at while partitions may fall idle, or it follows the wall clock.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
+
 /// Where partitions beyond the limit are counted. No value is encoded like this.
 const OVERFLOW: &[u8] = &[0x7f];
 
@@ -31,6 +34,8 @@ pub struct Clock {
     /// How long tuples could have come. Time spent inactive or held back makes nothing idle.
     listened: Duration,
     listening_since: Option<Instant>,
+    /// The partition that was last reported to be furthest behind.
+    slowest: Option<Box<[u8]>>,
     heard: Duration,
 }
 
@@ -60,6 +65,7 @@ impl Clock {
             watermark: i64::MIN,
             listened: Duration::ZERO,
             listening_since: None,
+            slowest: None,
             heard: Duration::ZERO,
         }
     }
@@ -152,6 +158,25 @@ impl Clock {
         }
         self.watermark = self.watermark.max(time.saturating_sub(millis(self.settings.lateness)));
         Watermark { time: self.watermark, idle: self.is_idle() && !is_following }
+    }
+
+    pub fn report(&mut self, gauges: &mut Gauges) {
+        gauges.newest_time = known(self.newest);
+        let slowest =
+            self.partitions.iter().min_by_key(|(_, partition)| partition.newest).map(|(key, _)| key);
+        if self.slowest.as_ref() != slowest {
+            self.slowest = slowest.cloned();
+            let slowest = slowest.and_then(|key| Key::stored(key).ok());
+            gauges.slowest_partition = match (&self.settings.partition, slowest) {
+                (Some(field), Some(key)) => {
+                    Some(crate::meter::preview(std::slice::from_ref(field), key.row()))
+                }
+                (None, Some(key)) => {
+                    key.row().read::<TaskId>(0).filter(|&task| task > 0).map(|task| format!("task {task}"))
+                }
+                (_, None) => None,
+            };
+        }
     }
 
     pub fn save(&self, layout: Vec<u32>) -> SavedClock {

@@ -26,6 +26,11 @@ impl Default for Watermark {
     }
 }
 
+/// `None` for the time that stands for none.
+pub fn known(time: i64) -> Option<i64> {
+    (time > i64::MIN).then_some(time)
+}
+
 pub fn millis(duration: Duration) -> i64 {
     i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
 }

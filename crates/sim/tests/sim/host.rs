@@ -151,6 +151,7 @@ impl Host {
         let is_reachable = self.cut_until <= env.now;
         if is_reachable && etcd.is_up(env) {
             let record = SupervisorRecord {
+                started_ms: 0,
                 host: self.id.clone(),
                 slots: PORTS.to_vec(),
                 capacity: CAPACITY,
