@@ -3,6 +3,7 @@
 #   docker compose up --detach --wait
 #   . .pampero/env
 #   pampero submit examples/word-count.yaml --wait --set input=data/book.txt
+#   pampero ui
 
 x-confined: &confined
   user: "10001:10001"
@@ -28,6 +29,7 @@ x-daemon: &daemon
     PAMPERO_ETCD: https://etcd:2379
     PAMPERO_ETCD_WAIT: 2m
     PAMPERO_TLS: /tls
+    PAMPERO_HTTP: 0.0.0.0:8080
     PAMPERO_LOG_FORMAT: ${PAMPERO_LOG_FORMAT:-text}
 
 x-check-often: &check-often {interval: 2s, timeout: 5s, retries: 10, start_period: 1m}
@@ -57,6 +59,7 @@ services:
     entrypoint: [/usr/local/lib/pampero/setup]
     environment:
       HOST_NIMBUS: 127.0.0.1:${PAMPERO_PORT_1:-6627},127.0.0.1:${PAMPERO_PORT_2:-6628}
+      HOST_UI: https://localhost:${PAMPERO_HTTP_PORT_1:-8080}
     volumes:
       - ca:/setup/ca
       - etcd-tls:/setup/etcd
@@ -97,13 +100,13 @@ services:
   nimbus-1:
     <<: *nimbus
     command: [nimbus, "--listen=0.0.0.0:6627", --advertise=nimbus-1, --dir=/var/lib/pampero, --checkpoints=/checkpoints]
-    ports: ["127.0.0.1:${PAMPERO_PORT_1:-6627}:6627"]
+    ports: ["127.0.0.1:${PAMPERO_PORT_1:-6627}:6627", "127.0.0.1:${PAMPERO_HTTP_PORT_1:-8080}:8080"]
     volumes: [nimbus-1:/var/lib/pampero, "nimbus-tls:/tls:ro"]
 
   nimbus-2:
     <<: *nimbus
     command: [nimbus, "--listen=0.0.0.0:6627", --advertise=nimbus-2, --dir=/var/lib/pampero, --checkpoints=/checkpoints]
-    ports: ["127.0.0.1:${PAMPERO_PORT_2:-6628}:6627"]
+    ports: ["127.0.0.1:${PAMPERO_PORT_2:-6628}:6627", "127.0.0.1:${PAMPERO_HTTP_PORT_2:-8081}:8080"]
     volumes: [nimbus-2:/var/lib/pampero, "nimbus-tls:/tls:ro"]
 
   supervisor:
@@ -134,6 +137,7 @@ services:
     working_dir: /
     environment:
       PAMPERO_NIMBUS: nimbus-1,nimbus-2
+      PAMPERO_UI_URL: https://localhost:${PAMPERO_HTTP_PORT_1:-8080}
       PAMPERO_TLS: /tls
     volumes:
       - cli-tls:/tls:ro

@@ -5,10 +5,11 @@
 listen: 0.0.0.0:6627
 # The address at which the other hosts reach this one.
 advertise: THIS_HOST
-# Where it serves DRPC over HTTPS, or `off`. Give 0.0.0.0:8080 for callers on other hosts.
+# Where it serves the web UI, the REST API, metrics and DRPC over HTTPS, or `off`. Give 0.0.0.0:8080 for
+# browsers, Prometheus and callers on other hosts.
 #http: 127.0.0.1:8080
 # Names that callers use for it, besides its addresses and those in its certificate.
-#http-hosts: [drpc.example.com]
+#http-hosts: [pampero.example.com]
 
 # The uploads. Back them up with etcd.
 dir: /var/lib/pampero-nimbus

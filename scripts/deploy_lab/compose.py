@@ -1,5 +1,6 @@
 """Uses docker-compose.yml as docs/compose.md says, in a copy of the repository."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -17,9 +18,10 @@ BOOK = "the wind of the pampas\nthe cold wind\n" * 500
 USER = os.getuid() or 1000
 
 
-def free_ports() -> tuple[int, int]:
-    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
-        return first.getsockname()[1], second.getsockname()[1]
+def free_ports(count: int) -> list[str]:
+    with contextlib.ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [str(it.getsockname()[1]) for it in sockets]
 
 
 class Project:
@@ -33,14 +35,17 @@ class Project:
         (root / "data/book.txt").write_text(BOOK)
         (root / "data/records.txt").write_text(tools.numbered_records())
         run("chown", "-R", str(USER), str(root))
-        first, second = free_ports()
+        first, second, *self.http_ports = free_ports(4)
+        self.browser = built.parent / "tools/playwright/bin/python"
         self.variables = {
             name: value for name, value in os.environ.items() if not name.startswith("PAMPERO_")
         } | {
             "PWD": str(root),
             "COMPOSE_PROJECT_NAME": self.name,
-            "PAMPERO_PORT_1": str(first),
-            "PAMPERO_PORT_2": str(second),
+            "PAMPERO_PORT_1": first,
+            "PAMPERO_PORT_2": second,
+            "PAMPERO_HTTP_PORT_1": self.http_ports[0],
+            "PAMPERO_HTTP_PORT_2": self.http_ports[1],
             "PAMPERO_IMAGE": "pampero-stand-in/pampero",
             "PAMPERO_PROFILE": "dev",
             "PAMPERO_RUST_IMAGE": "pampero-stand-in/rust",
@@ -109,7 +114,7 @@ def check_confinement(project: Project) -> None:
         published += [
             it["HostIp"] for bound in container["NetworkSettings"]["Ports"].values() for it in bound or []
         ]
-    require(published == ["127.0.0.1"] * 2, f"ports are published on {published}")
+    require(published == ["127.0.0.1"] * 4, f"ports are published on {published}")
     stranger = attempt("sh", "-c", ". .pampero/env && unset PAMPERO_TLS && ./pampero list", cwd=project.root)
     require("it needs TLS" in stranger.stderr, f"a stranger is told: {stranger.stderr}")
     first, second = (it["Id"] for it in project.containers() if "supervisor" in it["Name"])
@@ -130,6 +135,25 @@ def check_word_counts(project: Project) -> None:
     tools.check_word_count(BOOK, run("cat", "data/counts.jsonl", cwd=project.root, user=USER))
     exact = [*submit.split(), "--guarantee=exactly-once"]
     tools.check_word_count(BOOK, project.compose("run", "--rm", "-T", "cli", *exact))
+
+
+def check_web_ui(project: Project) -> None:
+    """One of the two nimbuses is a standby."""
+    first = project.pampero("ui")
+    second = project.compose(
+        "run", "--rm", "-T", "cli", "ui", f"--url=https://localhost:{project.http_ports[1]}"
+    )
+    for link in [first, second]:
+        script = "crates/cli/tests/cli/watching/browser.py"
+        project.run(
+            str(project.browser),
+            script,
+            "sign-in",
+            link.strip(),
+            ".pampero/admin/ca.crt",
+            "admin (admin)",
+            "word-count",
+        )
 
 
 def check_rust_topology(project: Project) -> None:
@@ -156,6 +180,8 @@ def use(project: Project) -> None:
     check_guest(project)
     step("word count on a file of the host's")
     check_word_counts(project)
+    step("signing in to the web UI")
+    check_web_ui(project)
     step("a Rust crate")
     check_rust_topology(project)
 

@@ -43,7 +43,7 @@ impl Bolt for Charge {
             ("stuck", true) => std::thread::sleep(Duration::from_secs(3600)),
             ("rejects", true) => bail!("the card {HOSTILE} is declined"),
             ("forgets", true) => return Ok(()),
-            ("holds", true) | ("holds-all", _) => {
+            ("holds" | "keeps", true) | ("holds-all", _) => {
                 self.held.push(out.hold(input));
                 return Ok(());
             }
@@ -111,10 +111,13 @@ fn widen(topology: &mut TopologyBuilder) {
 
 fn topology(params: &Params) -> Result<TopologyBuilder> {
     let fault = params.get_or("fault", String::new())?;
-    let shop = if fault == "hot-key" { "n % 20 == 0 ? n : 7" } else { "n % 50" };
-    // One shop's clock has stopped.
-    let time = if fault == "stale-shop" { "n % 50 == 7 ? 1000000000000 : now" } else { "now" };
-    let fields = json!({"n": "n", "note": json!(HOSTILE).to_string(), "shop": shop, "time": time});
+    let shop = match fault.as_str() {
+        "hot-key" => "n % 20 == 0 ? n : 7",
+        // One shop closes after its first order.
+        "stale-shop" => "n == 0 ? 99 : n % 50",
+        _ => "n % 50",
+    };
+    let fields = json!({"n": "n", "note": json!(HOSTILE).to_string(), "shop": shop, "time": "now"});
     let (rate, count) = (params.get_or("rate", 100)?, params.get::<u64>("count")?);
     let settings = json!({"fields": fields, "rate": rate, "count": count});
 

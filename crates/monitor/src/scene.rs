@@ -125,10 +125,10 @@ impl<'a> Part<'a> {
         self.tasks.iter().filter(|task| task.tasks > 0)
     }
 
-    /// A second, by each task's own clock.
+    /// A second, by each task's own clock. A first burst is spread over a whole second.
     pub fn rate(&self, count: impl Fn(&Counts) -> u64) -> f64 {
-        let timed = self.tasks.iter().map(|task| &task.counts).filter(|counts| counts.elapsed_ns > 0);
-        timed.fold(0.0, |sum, counts| sum + count(counts) as f64 * 1e9 / counts.elapsed_ns as f64)
+        let rate = |counts: &Counts| count(counts) as f64 / (counts.elapsed_ns as f64 / 1e9).max(1.0);
+        self.tasks.iter().fold(0.0, |sum, task| sum + rate(&task.counts))
     }
 
     /// The longest that any of them has been measured for.

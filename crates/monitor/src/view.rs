@@ -65,7 +65,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    fn of(now: &Part<'_>, ever: &Part<'_>, at_ms: u64) -> Self {
+    fn of(now: &Part<'_>, ever: &Part<'_>) -> Self {
         let gauges = now.gauges().unwrap_or_default();
         let time = Activity::ALL.iter().map(|&(activity, name)| (name, now.share(activity)));
         Self {
@@ -80,7 +80,7 @@ impl Summary {
             queue_fill: gauges.queue_fill,
             pending: gauges.pending,
             source_lag: gauges.lag,
-            watermark_lag_ms: gauges.watermark_lag_ms(at_ms),
+            watermark_lag_ms: gauges.watermark_lag_ms(),
         }
     }
 
@@ -230,7 +230,7 @@ fn component(scene: &Scene, at: usize, findings: &[Finding]) -> ComponentView {
         tasks: declared.tasks,
         is_bottleneck: findings.iter().filter(is_about_it).any(Finding::is_bottleneck),
         keeps_state_in_memory: declared.is_stateful() && !scene.graph.has_checkpoints(),
-        summary: Summary::of(now, ever, scene.at_ms),
+        summary: Summary::of(now, ever),
         inputs: inputs.collect(),
         outputs: outputs.collect(),
         metrics: own_metrics(now, ever),
@@ -242,7 +242,7 @@ pub fn tasks(scene: &Scene, at: usize) -> Vec<TaskView> {
     let tasks = scene.part(Span::Now, at).tasks.iter().zip(scene.part(Span::Ever, at).tasks);
     let view = |(now, ever): (&TaskReading, _)| {
         let [now_part, ever_part] = [now, ever].map(|task| Part::new(std::slice::from_ref(task)));
-        let summary = Summary::of(&now_part, &ever_part, scene.at_ms);
+        let summary = Summary::of(&now_part, &ever_part);
         TaskView { task: now.task, tasks: now.tasks, worker: now.worker, summary }
     };
     tasks.filter(|(task, _)| task.index < scene.graph.components[at].tasks).map(view).collect()
@@ -270,7 +270,7 @@ pub fn topology(scene: &Scene) -> TopologyView {
         at_ms: scene.at_ms,
         wanted_workers: status.wanted_workers,
         drain_ms: scene.graph.drain_time().as_millis() as u64,
-        spouts: Summary::of(&Part::new(&now), &Part::new(&ever), scene.at_ms),
+        spouts: Summary::of(&Part::new(&now), &Part::new(&ever)),
         components: all.map(|at| component(scene, at, &findings)).collect(),
         workers: status.workers.iter().map(worker).collect(),
         errors: status.errors.clone(),

@@ -59,7 +59,7 @@ convert! {
     }
     Gauges {
         pending, pending_limit, lag, pace, queue_fill, watermark, sent_watermark, is_quiet, newest_time,
-        slowest_partition; enum activity: Activity
+        slowest_partition, at_ms; enum activity: Activity
     }
     Example { at_ms, tuple, error, by; enum cause: Cause }
     TaskReading {

@@ -11,7 +11,7 @@ const SPANS = [
   [10_800_000, "3 hours"],
   [86_400_000, "1 day"],
 ];
-const BOX = { height: 150, left: 56, right: 28, top: 8, bottom: 22 };
+const BOX = { height: 150, left: 56, right: 34, top: 8, bottom: 22 };
 
 // Where the pointer is along the charts, from 0 to 1.
 let pointer = null;

@@ -38,12 +38,16 @@ function curve(path, width) {
 }
 
 // The first place along an edge's last or first curve that no other label has.
-function placeLabel(path, width, taken) {
+function placeLabel(path, { width, showsRates }, taken) {
   const along = ([from, to], t) => ({
     x: from.x + width + (to.x - from.x - width) * (1.5 * t * (1 - t) + t ** 3),
     y: from.y + (to.y - from.y) * t * t * (3 - 2 * t),
   });
   const places = [path.slice(-2), path.slice(0, 2)].flatMap((ends) => LABEL_PLACES.map((t) => along(ends, t)));
+  // A tight gap has room for one label across, so there it is level with the end that has no other edge.
+  const [from, to] = path.slice(-2);
+  const ends = to.before.length > 1 ? [from, to] : [to, from];
+  if (!showsRates) places.unshift(...ends.map(({ y }) => ({ x: (from.x + width + to.x) / 2, y })));
   const place = places.find((it) =>
     taken.every((other) => Math.abs(other.x - it.x) > 30 || Math.abs(other.y - it.y) > 11),
   );
@@ -83,7 +87,7 @@ export class Graph {
       const laid = layout(names, pairs, size);
       const taken = [];
       this.#shape = shape;
-      this.#laid = { ...laid, labels: laid.paths.map((path) => placeLabel(path, size.width, taken)) };
+      this.#laid = { ...laid, labels: laid.paths.map((path) => placeLabel(path, size, taken)) };
     }
     return this.#laid;
   }
@@ -152,7 +156,7 @@ export class Graph {
       edges,
       size,
     );
-    const room = Math.min(document.documentElement.clientWidth, 1600) - 52;
+    const room = Math.min(document.documentElement.clientWidth, 1600) - 66;
     const scale = Math.max(Math.min(room / width, MOST_HEIGHT / height, 1.1), LEAST_SCALE) * this.zoom;
     const fastest = Math.max(1, ...edges.map((edge) => edge.rate));
     const bottleneck = components.find((it) => it.is_bottleneck)?.name;

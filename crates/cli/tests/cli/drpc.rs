@@ -2,28 +2,23 @@
 
 use crate::rig::*;
 use crate::security::{issue, secured};
+use crate::web::*;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-/// One nimbus's HTTP address.
+/// The functions of one nimbus.
 struct Web<'a> {
     bench: &'a Bench,
     url: String,
 }
 
 impl<'a> Web<'a> {
-    /// From what it logs as it starts.
     fn of(daemon: &Process, bench: &'a Bench) -> Self {
-        let address = wait_for("the HTTP address", || {
-            Some(daemon.err().split_once(" http=")?.1.split_once('\n')?.0.to_owned())
-        });
-        Self { bench, url: format!("http://{address}") }
+        Self { bench, url: url_of(daemon) }
     }
 
     fn begin(&self, path: &str, flags: &[&str]) -> Process {
-        let url = format!("{}/drpc/{path}", self.url);
-        let args = ["--disable", "--silent", "--noproxy", "*", "--write-out", "%{http_code}", &url];
-        self.bench.spawn(&mut self.bench.command("curl", &[&args, flags].concat()))
+        curl(self.bench, &format!("{}/drpc/{path}", self.url), flags)
     }
 
     fn get(&self, path: &str) -> (u16, String) {
@@ -43,25 +38,8 @@ impl<'a> Web<'a> {
     }
 }
 
-/// The status is 0 if there was no response.
-fn answer(curl: Process) -> (u16, String) {
-    let mut body = curl.wait().out;
-    (body.split_off(body.len() - 3).parse().unwrap(), body)
-}
-
 fn ok(body: &str) -> (u16, String) {
     (200, body.to_owned())
-}
-
-#[track_caller]
-fn assert_refused(answer: (u16, String), status: u16, words: &str) {
-    assert!(answer.0 == status && answer.1.contains(words), "{answer:?}");
-}
-
-fn dev(bench: &Bench, flags: &[&str]) -> Process {
-    let dev = bench.start(&[&["dev", "--listen", &bench.nimbus], flags].concat());
-    wait_for("dev", || dev.out().contains("PAMPERO_NIMBUS").then_some(()));
-    dev
 }
 
 fn submit(bench: &Bench, flags: &[&str]) {
@@ -260,7 +238,7 @@ fn http_refuses_foreign_hosts_and_sites_and_needs_tls_beyond_loopback() {
         start(&web.url["http://".len()..]).refused(2, &["cannot listen on", "--http"]);
     }
     let quiet = Bench::new();
-    let log = self::dev(&quiet, &["--http=off"]).stop(Signal::TERM).ok().err;
+    let log = crate::web::dev(&quiet, &["--http=off"]).stop(Signal::TERM).ok().err;
     assert!(log.contains("the cluster is ready") && !log.contains("http="), "{log}");
 }
 
@@ -282,7 +260,7 @@ fn with_tls_a_caller_needs_a_persons_certificate_and_a_private_function_its_owne
     };
     wait_for("the new certificate", || (by("vic", "shout/a", "storm.example") == ok("A")).then_some(()));
     assert_refused(by("vic", "shout/a", "evil.example"), 403, "not a name of this server");
-    assert_eq!([plain.get("shout/a").0, web.ask("shout/a", &["--cacert", "ca/ca.crt"]).0], [0, 0]);
+    assert_eq!([plain.get("shout/a").0, web.ask("shout/a", &["--cacert", "ca/ca.crt"]).0], [0, 401]);
     assert_refused(by("supervisor", "shout/a", "localhost"), 403, "has the wrong role");
     for name in ["uma", "ada"] {
         assert_eq!(by(name, "whisper/a", "localhost"), ok("A"));

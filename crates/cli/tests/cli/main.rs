@@ -19,3 +19,5 @@ mod state;
 mod store;
 mod storm;
 mod text;
+mod watching;
+mod web;

@@ -36,7 +36,7 @@ fn of_spout(case: &Case<'_>, at: usize) -> Option<Finding> {
     let (gauges, is_silent) = (part.gauges()?, part.counts.emitted() == 0);
     let state = match is_silent || gauges.activity == activity && activity >= Activity::Inactive {
         true => "is not emitting".to_owned(),
-        false => format!("cannot emit {} of the time", percent(part.share(activity))),
+        false => format!("is held back {} of the time", percent(part.share(activity))),
     };
     let because = |severity, why: String| {
         Finding::new(Topic::Spout, severity, Some(name), format!("`{name}` {state}, because {why}."))
@@ -75,8 +75,11 @@ fn of_spout(case: &Case<'_>, at: usize) -> Option<Finding> {
         }
         Activity::Blocked => {
             let (bolt, first) = end_of_the_queue(case, at)?;
-            let by_way =
-                if bolt == first { String::new() } else { format!(", and so has `{}`", case.name(first)) };
+            let by_way = if bolt == first {
+                String::new()
+            } else {
+                format!(", which has backed up through `{}`", case.name(first))
+            };
             let why = format!("`{}` has a full queue{by_way}", case.name(bolt));
             match case.now[bolt].share(Activity::Retrying) >= NOTABLE
                 || case.now[bolt].share(Activity::Opening) >= NOTABLE
@@ -86,9 +89,8 @@ fn of_spout(case: &Case<'_>, at: usize) -> Option<Finding> {
                 false => because(Severity::Problem, why),
             }
         }
-        Activity::Idle if is_silent => because(Severity::Note, "its source has nothing new".to_owned()).with(
-            format!("It has been free to for {}; nothing downstream holds it back.", time(part.seconds())),
-        ),
+        Activity::Idle if is_silent => because(Severity::Note, "its source has nothing new".to_owned())
+            .with(format!("Nothing downstream has held it back in the last {}.", time(part.seconds()))),
         Activity::Busy if is_silent => because(
             Severity::Problem,
             "its own call to `next` takes all the time and gives nothing".to_owned(),

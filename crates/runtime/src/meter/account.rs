@@ -113,7 +113,8 @@ fn read_task(shared: &Shared, task: TaskId, executor: TaskId) -> TaskReading {
         ..account.counts.clone()
     };
     account.own.read_into(&mut counts);
-    let mut gauges = Gauges { activity: doing.0, lag: figures.lag, ..account.gauges.clone() };
+    let mut gauges =
+        Gauges { at_ms: unix_ms(), activity: doing.0, lag: figures.lag, ..account.gauges.clone() };
     if shared.graph().components[component].kind == Kind::Spout {
         gauges.pending.add(&figures.pending);
     }

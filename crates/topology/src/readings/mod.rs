@@ -189,6 +189,7 @@ fn limit_names<T>(named: &mut BTreeMap<String, T>) {
 /// How a task stands at one moment.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Gauges {
+    pub at_ms: u64,
     pub activity: Activity,
     pub pending: u64,
     pub pending_limit: u64,
@@ -203,10 +204,10 @@ pub struct Gauges {
 }
 
 impl Gauges {
-    /// How far the watermark that it has heard, or else the one that it has sent, is behind the clock.
-    pub fn watermark_lag_ms(&self, now_ms: u64) -> Option<i64> {
+    /// How far the watermark that it has heard, or else the one that it has sent, was behind its own clock.
+    pub fn watermark_lag_ms(&self) -> Option<i64> {
         let watermark = self.watermark.or(self.sent_watermark).filter(|&time| time < i64::MAX)?;
-        Some((now_ms as i64).saturating_sub(watermark))
+        Some((self.at_ms as i64).saturating_sub(watermark))
     }
 
     /// Makes them those of two tasks together.

@@ -25,7 +25,7 @@ pub fn of_component(out: &mut Exposition, topology: &Labels, scene: &Scene, at: 
         streams(out, labels, component, &task.counts);
         counts(out, labels, component.kind, &task.counts);
         if task.tasks > 0 {
-            gauges(out, labels, component.kind, &task.gauges, scene.at_ms);
+            gauges(out, labels, component.kind, &task.gauges);
         }
         for (name, own) in &task.counts.histograms {
             // All its tasks have the same buckets, so that they can be added up.
@@ -94,7 +94,7 @@ fn counts(out: &mut Exposition, labels: &Labels, kind: Kind, counts: &Counts) {
     out.put_histogram(family, labels, &counts.settle, LATENCY_OCTAVES);
 }
 
-fn gauges(out: &mut Exposition, labels: &Labels, kind: Kind, gauges: &Gauges, now_ms: u64) {
+fn gauges(out: &mut Exposition, labels: &Labels, kind: Kind, gauges: &Gauges) {
     let pending =
         gauge("pending_tuples", "A spout's tuples that are not acked, or the inputs that a bolt holds.");
     out.put(pending, labels, gauges.pending);
@@ -110,7 +110,7 @@ fn gauges(out: &mut Exposition, labels: &Labels, kind: Kind, gauges: &Gauges, no
             gauges.queue_fill,
         ),
     }
-    if let Some(lag_ms) = gauges.watermark_lag_ms(now_ms) {
+    if let Some(lag_ms) = gauges.watermark_lag_ms() {
         out.put(
             gauge("watermark_lag_seconds", "How far its watermark is behind the clock."),
             labels,
