@@ -97,3 +97,7 @@ struct DrpcExamples;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/multilang.md")]
 struct MultilangExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/monitoring.md")]
+struct MonitoringExamples;

@@ -13,8 +13,7 @@ bolts:
   odd: {from: numbers, filter: 1 / (n - 1) > 0}";
 
 fn start(bench: &Bench) -> Process {
-    let dev = bench.start(&["dev", "--listen", &bench.nimbus]);
-    wait_for("dev", || dev.out().contains("PAMPERO_NIMBUS").then_some(()));
+    let dev = crate::web::dev(bench, &[]);
     bench.write("chatty.yaml", CHATTY);
     bench.run(&["submit", "chatty.yaml"]).ok();
     bench.until("chatty", |it| it["status"] == "active");

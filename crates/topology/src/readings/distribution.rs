@@ -104,7 +104,9 @@ mod tests {
     #[test]
     fn a_power_of_two_ends_its_bucket_and_no_number_breaks_the_sum() {
         let mut distribution = Distribution::default();
-        [4.0, 4.000_001, 0.0, -3.0, f64::NAN, f64::INFINITY].map(|value| distribution.record(value, 1));
+        [4.0, 4.000_001, 0.0, -3.0, f64::NAN, f64::INFINITY]
+            .into_iter()
+            .for_each(|value| distribution.record(value, 1));
         assert_eq!([1, 2, 3].map(|octave| distribution.count_up_to(octave)), [2, 3, 4]);
         assert_eq!((distribution.count, distribution.octaves()), (4, Some((-30, 3))));
         assert_eq!(distribution.quantile(0.5), Some(0.0));

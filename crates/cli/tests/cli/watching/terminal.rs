@@ -36,9 +36,11 @@ fn a_tap_samples_any_stream_on_any_worker_and_loses_no_tuple() {
         tap(&["totals", "-n1"]),
         tap(&["parse", "--input", "--json"]),
     );
-    [&tens, &sink, &all].map(|tap| {
-        wait_for("the tap to be open", || tap.err().contains("no tuple has come yet").then_some(()))
-    });
+    for tap in [&tens, &sink, &all] {
+        {
+            wait_for("the tap to be open", || tap.err().contains("no tuple has come yet").then_some(()))
+        };
+    }
     dev.run(&["activate", "none"]).ok();
 
     let tens = json_lines(&tens.wait().ok().out);

@@ -54,7 +54,7 @@ fn no_executors_are_suggested_where_they_would_not_help() {
     let dev = Dev::start();
     dev.write(
         "t.yaml",
-        "name: t\nspouts: {n: {generate: {fields: {n: n}, rate: 500}}}\nbolts: {brake: {from: n, throttle: {rate: 20}}}",
+        "name: t\nspouts: {n: {generate: {fields: {n: n}, rate: 500}}}\nbolts: {brake: {from: n, throttle: {limit: 20, per: 1s}}}",
     );
     dev.run(&["submit", "t.yaml"]).ok();
     explains(&dev, "t", &["`brake` is the bottleneck", "it is set to pass 20 tuples a second"]);
