@@ -39,7 +39,7 @@ impl Bolt for Charge {
         self.seen.add(1);
         self.amounts.record(n as f64);
         match (self.fault.as_str(), n % 100 == 13) {
-            ("slow" | "hot-key" | "wide", _) => std::thread::sleep(SLOW),
+            ("slow" | "hot-key" | "wide" | "one-at-a-time", _) => std::thread::sleep(SLOW),
             ("stuck", true) => std::thread::sleep(Duration::from_secs(3600)),
             ("rejects", true) => bail!("the card {HOSTILE} is declined"),
             ("forgets", true) => return Ok(()),
@@ -129,6 +129,8 @@ fn topology(params: &Params) -> Result<TopologyBuilder> {
     })));
     if fault == "holds-all" {
         topology.max_pending(20);
+    } else if fault == "one-at-a-time" {
+        topology.max_pending(1);
     }
     let watermarks = Watermarks::from_field("time");
     let watermarks = if fault == "stale-shop" { watermarks.partition_by("shop") } else { watermarks };
@@ -148,8 +150,15 @@ fn topology(params: &Params) -> Result<TopologyBuilder> {
         topology
             .spout("feed", move || Quiet { has_emitted: false, is_broken })
             .watermarks(Watermarks::from_field("time"));
+    } else if fault == "one-at-a-time" {
+        for (name, source) in [("second", "charge"), ("third", "second")] {
+            topology.bolt(name, || Charge { fault: "slow".to_owned(), ..Charge::default() }).shuffle(source);
+        }
     } else if fault == "wide" {
         widen(&mut topology);
+    }
+    if let Some(tasks) = params.get("crowd")? {
+        topology.bolt("crowd", || Pass).parallelism(2).tasks(tasks).shuffle(("charge", "tens"));
     }
     Ok(topology)
 }

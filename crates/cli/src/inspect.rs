@@ -19,7 +19,11 @@ pub struct Format {
 
 impl Format {
     pub fn show<T: serde::Serialize>(self, result: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
-        Ok(say(if self.json { serde_json::to_string_pretty(result)? } else { text(result) })?)
+        Ok(say(if self.json {
+            serde_json::to_string_pretty(result)?
+        } else {
+            terminal::printable(&text(result))
+        })?)
     }
 }
 

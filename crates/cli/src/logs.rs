@@ -1,7 +1,7 @@
 //! `pampero logs`.
 
 use anyhow::{Result, anyhow};
-use pampero_client::terminal::{note, number, say, warn};
+use pampero_client::terminal::{note, number, printable, say, warn};
 use pampero_client::{Client, LogCursor, NoSuchTopology};
 use pampero_proto::v1::LogKind;
 use pampero_topology::InvalidInput;
@@ -9,6 +9,7 @@ use pampero_topology::status::{Status, TopologyStatus, WorkerState};
 use pampero_worker::nobody_reads;
 use serde_json::json;
 use std::collections::BTreeMap;
+use std::io::IsTerminal;
 use std::time::Duration;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -73,7 +74,7 @@ impl Printer {
 
     /// Returns whether every file could be read. A line that has not ended is printed only the `last` time.
     async fn print(&mut self, client: &mut Client, is_last: bool) -> Result<bool> {
-        let mut silent = None;
+        let (mut silent, is_terminal) = (None, std::io::stdout().is_terminal());
         for (key @ (worker, _, kind), source) in &mut self.sources {
             let stream = if *kind == LogKind::Log { "log" } else { "output" };
             let mut print = |bytes: Vec<u8>| {
@@ -85,6 +86,7 @@ impl Printer {
                 }
                 String::from_utf8_lossy(&bytes).lines().try_for_each(|line| match self.args.json {
                     true => say(json!({"worker": worker, "stream": stream, "line": line})),
+                    false if is_terminal => say(printable(line)),
                     false => say(line),
                 })
             };

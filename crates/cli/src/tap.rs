@@ -80,7 +80,8 @@ async fn follow(mut client: Client, args: &TapArgs) -> Result<()> {
     while !nobody_reads(std::io::stdout()) {
         let answer = match client.tap(request.clone()).await {
             Err(_) if polls > 0 && has_ended(&mut client, &args.name).await => {
-                return Ok(note(format_args!("`{}` has ended", args.name)));
+                note(format_args!("`{}` has ended", args.name));
+                break;
             }
             answer => answer?,
         };

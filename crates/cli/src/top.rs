@@ -83,8 +83,11 @@ fn redraw(text: &str) -> std::io::Result<()> {
     let size = rustix::termios::tcgetwinsize(stdout()).ok().filter(|size| size.ws_row > 2 && size.ws_col > 1);
     let (rows, columns) =
         size.map_or((usize::MAX, usize::MAX), |size| (size.ws_row.into(), size.ws_col.into()));
-    let mut lines =
-        Vec::from_iter(text.lines().map(|line| String::from_iter(line.chars().take(columns - 1))));
+    let fit = |line: &str| match line.chars().count() < columns {
+        true => line.to_owned(),
+        false => String::from_iter(line.chars().take(columns - 2).chain(['…'])),
+    };
+    let mut lines = Vec::from_iter(text.lines().map(fit));
     if lines.len() >= rows {
         let left_out = lines.split_off(rows - 2).len();
         lines.push(format!("… {left_out} more lines; -n 1 prints all"));

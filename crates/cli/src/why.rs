@@ -3,8 +3,8 @@
 use crate::inspect::Format;
 use anyhow::Result;
 use pampero_client::Client;
-use pampero_client::terminal::printable;
-use pampero_monitor::why::{self, Finding, Severity};
+
+use pampero_monitor::why::{self, Finding};
 use serde_json::json;
 
 fn paragraph(finding: &Finding) -> String {
@@ -12,14 +12,13 @@ fn paragraph(finding: &Finding) -> String {
     let quoted = quoted.into_iter().filter_map(|(label, text)| Some(format!("{label}: {}", text.as_ref()?)));
     let rest = Vec::from_iter(finding.details.iter().cloned().chain(quoted));
     let lines = [finding.summary.as_str()].into_iter().chain(rest.iter().flat_map(|text| text.lines()));
-    Vec::from_iter(lines.map(printable)).join("\n  ")
+    Vec::from_iter(lines).join("\n  ")
 }
 
 pub async fn run(mut client: Client, name: &str, format: Format) -> Result<()> {
     let scene = client.measure(name).await?;
     let findings = why::explain(&scene);
-    let all_clear =
-        findings.iter().all(|it| it.severity != Severity::Problem).then(|| why::all_clear(&scene));
+    let all_clear = why::all_clear(&scene, &findings);
     let report =
         json!({"name": name, "status": scene.status.status, "all_clear": all_clear, "findings": findings});
     format.show(&report, |_| {

@@ -19,7 +19,7 @@ pub fn say(text: impl Display) -> io::Result<()> {
 
 /// A remark, on standard error.
 pub fn note(text: impl Display) {
-    writeln!(io::stderr(), "{text}").ok();
+    writeln!(io::stderr(), "{}", printable(&text.to_string())).ok();
 }
 
 pub fn warn(warning: impl Display) {
@@ -44,11 +44,15 @@ pub fn plural(count: usize, thing: &str) -> String {
     words::plural(count as u64, thing)
 }
 
-/// Text from a topology, with escapes for what a terminal would act on.
+/// Text from a topology, with escapes for what a terminal would act on, other than tabs and new lines.
 pub fn printable(text: &str) -> String {
     let mut shown = String::new();
     for character in text.chars() {
-        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            shown.extend(character.escape_default())
+        } else {
+            shown.push(character)
+        }
     }
     shown
 }

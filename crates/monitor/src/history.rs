@@ -3,9 +3,9 @@
 use crate::Span;
 use crate::charts::Charts;
 use pampero_proto::v1::{self, ChartRequest, Measurements};
-use pampero_topology::Graph;
 use pampero_topology::readings::{Counts, Gauges, Tally, TaskReading, Usage};
 use pampero_topology::status::{CheckpointStatus, Status, TopologyStatus};
+use pampero_topology::{Graph, limits};
 use std::collections::{BTreeMap, VecDeque};
 
 /// Snapshots of the last ticks, which make the window of "now".
@@ -14,7 +14,7 @@ const RECENT_KEPT: usize = 5;
 const MARKS: [(u64, usize); 3] = [(30_000, 21), (600_000, 19), (3_600_000, 25)];
 /// A task that has not been reported for this long is not running.
 const SILENCE_MS: u64 = 4000;
-const MOST_ROWS: usize = 10_000;
+
 /// While a share moves, its old worker and its new one may both report it.
 const LIVES_KEPT: usize = 2;
 const USAGES_KEPT: usize = 10;
@@ -51,6 +51,7 @@ impl Rows {
             if let Some(snapshot) = earlier {
                 let then = snapshot.rows.get(key);
                 reading.counts = reading.counts.since(then.map_or(&row.inherited, |(counts, _)| counts));
+                reading.counts.drop_own_buckets();
                 reading.earlier = then.map(|(_, gauges)| gauges.clone());
             }
             if now_ms > row.heard_ms + SILENCE_MS {
@@ -64,7 +65,11 @@ impl Rows {
     }
 
     pub fn snapshot(&self, at_ms: u64) -> Snapshot {
-        let row = |(key, it): (&Key, &Row)| (*key, (it.reading.counts.clone(), it.reading.gauges.clone()));
+        let row = |(key, it): (&Key, &Row)| {
+            let mut counts = it.reading.counts.clone();
+            counts.drop_own_buckets();
+            (*key, (counts, it.reading.gauges.clone()))
+        };
         Snapshot { at_ms, rows: self.0.iter().map(row).collect() }
     }
 }
@@ -72,6 +77,21 @@ impl Rows {
 pub(crate) fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, most: usize) {
     queue.drain(..(queue.len() + 1).saturating_sub(most));
     queue.push_back(item);
+}
+
+/// Leaves one example of each cause for each component.
+fn with_newest_examples(mut tasks: Vec<TaskReading>) -> Vec<TaskReading> {
+    let mut newest = BTreeMap::new();
+    for (task, example) in
+        tasks.iter().flat_map(|task| task.examples.iter().map(move |example| (task, example)))
+    {
+        let known = newest.entry((task.component, example.cause)).or_default();
+        *known = (example.at_ms, task.index).max(*known);
+    }
+    for TaskReading { component, index, examples, .. } in &mut tasks {
+        examples.retain(|example| newest[&(*component, example.cause)] == (example.at_ms, *index));
+    }
+    tasks
 }
 
 pub struct History {
@@ -85,6 +105,10 @@ pub struct History {
     /// By worker, with when each was heard.
     usages: BTreeMap<u32, VecDeque<(u64, Usage)>>,
     checkpoints: VecDeque<CheckpointStatus>,
+    /// How many of the components' own metrics it has, over all rows.
+    own_metrics: usize,
+    /// Whether anything has been left out for a limit.
+    is_incomplete: bool,
 }
 
 impl History {
@@ -103,6 +127,8 @@ impl History {
             marks: Default::default(),
             usages: BTreeMap::new(),
             checkpoints: VecDeque::new(),
+            own_metrics: 0,
+            is_incomplete: false,
         }
     }
 
@@ -110,34 +136,62 @@ impl History {
         &self.graph
     }
 
-    /// Takes a worker's readings. Hearing the same again changes nothing.
-    pub fn hear(&mut self, now_ms: u64, worker: u32, readings: v1::Readings) {
+    /// Takes a worker's readings. `executors` are each component's now. Hearing the same again changes
+    /// nothing, so a worker that has frozen falls silent although its supervisor repeats its last words.
+    pub fn hear(&mut self, now_ms: u64, worker: u32, executors: &[u32], readings: v1::Readings) {
         for reading in readings.tasks {
-            self.hear_task(now_ms, TaskReading { worker, ..reading.into() });
+            self.hear_task(now_ms, executors, TaskReading { worker, ..reading.into() });
         }
         if let Some(usage) = readings.usage.map(|usage| Usage { worker, ..usage.into() }) {
             let usages = self.usages.entry(worker).or_default();
-            // Those of an earlier process, or the same again.
-            usages.retain(|(_, last)| {
-                last.uptime_ms < usage.uptime_ms && last.total_cpu_ms <= usage.total_cpu_ms
-            });
-            push_bounded(usages, (now_ms, usage), USAGES_KEPT);
+            if usages.back().is_none_or(|(_, last)| *last != usage) {
+                // Any others are an earlier process's.
+                usages.retain(|(_, last)| {
+                    last.uptime_ms < usage.uptime_ms && last.total_cpu_ms <= usage.total_cpu_ms
+                });
+                push_bounded(usages, (now_ms, usage), USAGES_KEPT);
+            }
         }
     }
 
-    fn hear_task(&mut self, now_ms: u64, mut reading: TaskReading) {
+    fn hear_task(&mut self, now_ms: u64, executors: &[u32], mut reading: TaskReading) {
         let (key, components) = ((reading.component, reading.index), self.graph.components.len());
-        let Some(component) = self.graph.components.get(reading.component as usize) else { return };
-        if self.rows.0.len() >= MOST_ROWS && !self.rows.0.contains_key(&key) {
+        let declared = self.graph.components.iter().zip(executors).nth(reading.component as usize);
+        let Some((component, _)) =
+            declared.filter(|(it, executors)| reading.index < it.tasks.max(**executors))
+        else {
             return;
+        };
+        if self.rows.0.len() >= limits::READINGS_KEPT && !self.rows.0.contains_key(&key) {
+            return self.is_incomplete = true;
         }
         reading.limit(component, components);
-        let (row, counts) = (self.rows.0.entry(key).or_default(), std::mem::take(&mut reading.counts));
+        let (row, mut counts) = (self.rows.0.entry(key).or_default(), std::mem::take(&mut reading.counts));
+        if row.lives.iter().any(|(life, last)| (*life, last.elapsed_ns) == (reading.life, counts.elapsed_ns))
+        {
+            return;
+        }
+        let mut admit = |is_known: bool| {
+            let has_room = self.own_metrics < limits::METRICS_KEPT;
+            self.own_metrics += usize::from(!is_known && has_room);
+            self.is_incomplete |= !is_known && !has_room;
+            is_known || has_room
+        };
+        counts.counters.retain(|name, _| admit(row.reading.counts.counters.contains_key(name)));
+        counts.histograms.retain(|name, _| admit(row.reading.counts.histograms.contains_key(name)));
         let known_for_ms = now_ms.saturating_sub(self.beginning.at_ms);
         if row.lives.is_empty() && counts.elapsed_ns / 1_000_000 > known_for_ms + SILENCE_MS {
             row.inherited = counts.clone();
         }
         let life = row.lives.iter().position(|(life, _)| *life == reading.life);
+        if life.is_none() && !row.lives.is_empty() {
+            // What it did before a restart or a rebalance says nothing of how it is doing now.
+            let mut so_far = row.reading.counts.clone();
+            so_far.drop_own_buckets();
+            self.recent
+                .iter_mut()
+                .for_each(|it| _ = it.rows.insert(key, (so_far.clone(), reading.gauges.clone())));
+        }
         let (_, before) = life.and_then(|at| row.lives.remove(at)).unwrap_or_default();
         reading.counts = std::mem::take(&mut row.reading.counts);
         reading.counts.add(&counts.since(&before));
@@ -166,12 +220,12 @@ impl History {
         for (marks, (period_ms, most)) in self.marks.iter_mut().zip(MARKS) {
             if now_ms >= marks.back().unwrap_or(&self.beginning).at_ms + period_ms {
                 let mut mark = snapshot.clone();
-                mark.rows.values_mut().for_each(|(counts, _)| counts.drop_buckets());
+                mark.rows.values_mut().for_each(|(counts, _)| counts.keep_only_means());
                 push_bounded(marks, mark, most);
             }
         }
         push_bounded(&mut self.recent, snapshot, RECENT_KEPT);
-        self.usages.retain(|_, usages| usages.back().is_some_and(|(at_ms, _)| now_ms <= at_ms + SILENCE_MS));
+        self.usages.retain(|&worker, _| worker < status.wanted_workers.max(status.workers.len() as u32));
         let is_new =
             |it: &&CheckpointStatus| self.checkpoints.back().map_or(0, |last| last.number) != it.number;
         if let Some(checkpoint) = status.checkpoints.as_ref().filter(is_new).filter(|it| it.number > 0) {
@@ -186,7 +240,7 @@ impl History {
         let snapshots = [&self.beginning].into_iter().chain(self.marks.iter().flatten()).chain(&self.recent);
         let nearest = snapshots.min_by_key(|it| it.at_ms.abs_diff(now_ms.saturating_sub(window_ms)));
         let mut tasks = self.rows.since(nearest, now_ms);
-        tasks.iter_mut().for_each(|task| task.counts.drop_buckets());
+        tasks.iter_mut().for_each(|task| task.counts.keep_only_means());
         tasks
     }
 
@@ -199,10 +253,11 @@ impl History {
         chart: Option<&ChartRequest>,
     ) -> Result<Measurements, String> {
         let window = |&window_ms: &u64| v1::Window {
-            tasks: self.window(now_ms, window_ms).into_iter().map(Into::into).collect(),
+            tasks: with_newest_examples(self.window(now_ms, window_ms)).into_iter().map(Into::into).collect(),
         };
         let usage = |usages: &VecDeque<(u64, Usage)>| {
-            let ((_, first), (_, last)) = usages.front().zip(usages.back())?;
+            let ((_, first), (_, last)) =
+                usages.front().zip(usages.back().filter(|(at_ms, _)| now_ms <= at_ms + SILENCE_MS))?;
             let (elapsed_ms, cpu_ms) =
                 (last.uptime_ms - first.uptime_ms, last.total_cpu_ms - first.total_cpu_ms);
             Some(
@@ -214,6 +269,8 @@ impl History {
             topology: Some(status.into()),
             graph: serde_json::to_string(&self.graph).map_err(|why| why.to_string())?,
             at_ms: now_ms,
+            began_ms: self.beginning.at_ms,
+            is_incomplete: self.is_incomplete,
             windows: windows_ms.iter().map(window).collect(),
             workers: self.usages.values().filter_map(usage).collect(),
             chart: chart.map(|chart| self.charts.read(&self.graph, chart)).transpose()?.unwrap_or_default(),

@@ -39,6 +39,9 @@ pub struct Scene {
     /// With the executors and tasks that its components have now.
     pub graph: Graph,
     pub at_ms: u64,
+    /// When the leader began to keep its history.
+    pub began_ms: u64,
+    pub is_incomplete: bool,
     pub usages: Vec<Usage>,
     pub chart: Vec<ChartPoint>,
     pub checkpoints: Vec<CheckpointStatus>,
@@ -67,6 +70,8 @@ impl Scene {
             status,
             graph,
             at_ms: answer.at_ms,
+            began_ms: answer.began_ms,
+            is_incomplete: answer.is_incomplete,
             usages: answer.workers.into_iter().map(Into::into).collect(),
             chart: answer.chart,
             checkpoints: answer.checkpoints.into_iter().map(Into::into).collect(),
@@ -156,6 +161,11 @@ impl<'a> Part<'a> {
                 (*load + working / task.counts.elapsed_ns as f64 / f64::from(task.executors.max(1))).min(1.0);
         }
         loads
+    }
+
+    /// Whether its readings cover several executors each, so that only their means are known.
+    pub fn is_merged(&self) -> bool {
+        self.tasks.iter().any(|task| task.executors > 1)
     }
 
     /// As in Storm, that of the busiest executor.

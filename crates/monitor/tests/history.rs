@@ -46,6 +46,7 @@ impl Stage {
         self.history.hear(
             self.second * 1000,
             0,
+            &[1, 4],
             v1::Readings { tasks: tasks.into_iter().map(Into::into).collect(), usage: None },
         );
     }
@@ -90,7 +91,8 @@ fn a_restart_a_repeat_and_a_worker_that_lingers_count_nothing_twice() {
         stage.step(Some(report));
     }
     assert_eq!(stage.emitted()[4], 110);
-    (0..5).for_each(|_| stage.step(None));
+    // Its supervisor repeats the last words of a worker that has frozen.
+    (0..5).for_each(|_| stage.step(Some((2, 2, 9))));
     assert!(
         stage.scene(0).part(Span::Now, 0).gauges().is_none() && stage.emitted() == [0, 110, 110, 110, 110]
     );
@@ -102,6 +104,30 @@ fn what_came_before_a_new_leader_is_in_no_window_but_all_time() {
     stage.step(Some((1, 5000, 50_000)));
     stage.step(Some((1, 5002, 50_020)));
     assert_eq!(stage.emitted(), [20, 20, 20, 20, 50_020]);
+}
+
+#[test]
+fn a_worker_cannot_make_a_history_grow_without_end() {
+    let mut stage = Stage::new();
+    for round in 0..100 {
+        let reading = |index| {
+            let counters = (0..100).map(|name| (format!("{round}-{name}"), 1)).collect();
+            TaskReading {
+                component: 1,
+                index,
+                life: round,
+                counts: Counts { counters, ..Counts::default() },
+                ..Default::default()
+            }
+        };
+        stage.hear((0..10).map(reading).collect());
+    }
+    let scene = stage.scene(0);
+    assert!(scene.is_incomplete);
+    assert_eq!(
+        Vec::from_iter(scene.part(Span::Ever, 1).tasks.iter().map(|task| task.counts.counters.len())),
+        [100; 4]
+    );
 }
 
 #[test]

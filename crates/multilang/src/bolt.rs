@@ -94,6 +94,7 @@ impl Bolt for ShellBolt {
             }
         }
         out.set_backlog(keeper.child.as_ref().map_or(Backlog::Full, |child| dialogue.backlog(child)));
+        out.set_working_outside(keeper.child.is_some() && dialogue.window.is_working());
         match dialogue.window.unread() >= NAP_FROM && !dialogue.asks_for_tasks {
             _ if dialogue.is_held_back => keeper.wake_me(false, Some(Instant::now() + CREDIT_LOOK)),
             true => keeper.wake_me(false, Some(Instant::now() + NAP)),

@@ -10,6 +10,8 @@ const WORK_AHEAD: Duration = Duration::from_millis(100);
 const FIRST_SIZE: i64 = 4;
 const MOST_SIZE: u32 = 1024;
 const BEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// For a child that reads without acking, while it may have more to read.
+const QUICK_BEAT_INTERVAL: Duration = Duration::from_millis(10);
 
 struct Beat {
     /// The id of the first tuple after it, and how many were unread before it.
@@ -28,6 +30,8 @@ pub struct Window {
     last_beat: Instant,
     /// The heartbeats that have been answered.
     answered: u64,
+    /// Whether the last heartbeat found tuples read that it had not acked.
+    reads_quietly: bool,
 }
 
 impl Window {
@@ -44,6 +48,7 @@ impl Window {
             beats,
             last_beat,
             answered: 0,
+            reads_quietly: false,
         };
         window.beat(last_beat);
         window
@@ -78,7 +83,14 @@ impl Window {
 
     /// When the child is next asked whether it is alive, if it has answered the last time.
     pub fn beat_due(&self) -> Option<Instant> {
-        self.beats.is_empty().then(|| self.last_beat + BEAT_INTERVAL)
+        let interval =
+            if self.reads_quietly && self.unread() > 0 { QUICK_BEAT_INTERVAL } else { BEAT_INTERVAL };
+        self.beats.is_empty().then(|| self.last_beat + interval)
+    }
+
+    /// As far as can be told. A child that only holds tuples answers heartbeats at once.
+    pub fn is_working(&self) -> bool {
+        !self.beats.is_empty() || (self.unread() > 0 && !self.reads_quietly)
     }
 
     /// Notes a heartbeat, and returns its number.
@@ -94,6 +106,9 @@ impl Window {
 
     pub fn hear_sync(&mut self, now: Instant) {
         let Some(Beat { before, behind, sent }) = self.beats.pop_front() else { return };
+        if behind > 0 {
+            self.reads_quietly = self.read < before;
+        }
         (self.read, self.answered) = (self.read.max(before), self.answered + 1);
         if behind > 0 {
             let fitting = (behind as f64 * WORK_AHEAD.div_duration_f64(now - sent)) as i64;

@@ -313,7 +313,7 @@ impl nimbus_server::Nimbus for Nimbus {
     }
 
     async fn measure(&self, request: Request<v1::MeasureRequest>) -> Answer<v1::Measurements> {
-        self.read_history(&Caller::of(&request)?, request.into_inner()).await.map(Response::new)
+        self.read_history(Caller::of(&request)?, request.into_inner()).await.map(Response::new)
     }
 
     async fn tap(&self, request: Request<v1::TapRequest>) -> Answer<v1::TapResponse> {

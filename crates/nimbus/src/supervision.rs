@@ -71,7 +71,7 @@ impl Lines {
 
 /// The readings go first, since the report may end the topology.
 fn hear(term: &Term, mut report: v1::SupervisorReport) {
-    report.workers.iter_mut().for_each(|worker| histories::hear(term, worker));
+    report.workers.iter_mut().for_each(|worker| _ = histories::hear(term, worker));
     term.observe(reported(report));
 }
 

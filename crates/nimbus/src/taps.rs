@@ -7,10 +7,30 @@ use pampero_proto::net::Caller;
 use pampero_proto::v1::{TapRequest, TapResponse, TappedStream, WorkerTap};
 use pampero_topology::status::{self, TopologyStatus, WorkerStatus};
 use pampero_topology::{Graph, TaskId, limits, unknown};
-use std::collections::BTreeSet;
+use parking_lot::Mutex;
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
 use tonic::Status;
 
 const USUAL_RATE: f64 = 10.0;
+const AUDIT_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Who has tapped which component of which topology, and when that was last logged.
+#[derive(Default)]
+pub struct Tappers(Mutex<HashMap<[String; 3], Instant>>);
+
+impl Tappers {
+    /// A tap is many calls, so it gets a line a minute.
+    fn audit(&self, caller: &Caller, TapRequest { name, component, .. }: &TapRequest) {
+        let user = caller.identity.as_ref().map(|identity| identity.name.clone()).unwrap_or_default();
+        let mut logged = self.0.lock();
+        logged.retain(|_, at| at.elapsed() < AUDIT_INTERVAL);
+        logged.entry([user, name.clone(), component.clone()]).or_insert_with(|| {
+            access::record(caller, "tap", Some(name), Some(component.clone()), "read");
+            Instant::now()
+        });
+    }
+}
 
 /// The positions of the components and streams to tap.
 fn targets(graph: &Graph, request: &TapRequest) -> Result<BTreeSet<(usize, usize)>, String> {
@@ -52,22 +72,24 @@ impl Nimbus {
         caller: &Caller,
         request: TapRequest,
     ) -> Result<TapResponse, Status> {
-        let name = &request.name;
-        let plan = |status: TopologyStatus, history: &History, _| {
-            if !access::may_see_tuples(caller, &status) {
-                access::record(caller, "tap", Some(name), Some(request.component.clone()), "denied");
-                return Err(Status::permission_denied(format!(
-                    "only the owner of `{name}` or an admin can tap it"
-                )));
-            } else if status.status == status::Status::Finished {
-                return Err(Status::failed_precondition(format!("`{name}` has finished")));
-            } else if !(0.0..=limits::TAP_RATE).contains(&request.rate) {
-                let most = limits::TAP_RATE;
-                return Err(Status::invalid_argument(format!("a tap gives {most} samples a second at most")));
-            }
-            Ok((targets(history.graph(), &request).map_err(Status::invalid_argument)?, status))
-        };
-        let ((targets, status), term) = (self.with_history(name, plan).await?, self.term()?);
+        let (term, name) = (self.term()?, &request.name);
+        let status = self.status(name)?;
+        if !access::may_see_tuples(caller, &status) {
+            access::record(caller, "tap", Some(name), Some(request.component.clone()), "denied");
+            return Err(Status::permission_denied(format!(
+                "only the owner of `{name}` or an admin can tap it"
+            )));
+        } else if status.status == status::Status::Finished {
+            return Err(Status::failed_precondition(format!("`{name}` has finished")));
+        } else if !(0.0..=limits::TAP_RATE).contains(&request.rate) {
+            let most = limits::TAP_RATE;
+            return Err(Status::invalid_argument(format!("a tap gives {most} samples a second at most")));
+        }
+        let asked = request.clone();
+        let find =
+            move |_, history: &History, _| targets(history.graph(), &asked).map_err(Status::invalid_argument);
+        let targets = self.with_history(name, find).await?;
+        term.tappers.audit(caller, &request);
         let (workers, tasks) = hosts(&status, &targets.iter().map(|(component, _)| *component).collect());
         let rate = if request.rate == 0.0 { USUAL_RATE } else { request.rate } / f64::from(tasks);
         let tapped =

@@ -4,6 +4,7 @@ use crate::access::{audit, confined_user};
 use crate::cluster::{Cluster, Command, Event, Refusal};
 use crate::histories::{self, Histories};
 use crate::supervision::Lines;
+use crate::taps::Tappers;
 use crate::tickets::Tickets;
 use crate::{Nimbus, not_leading};
 use pampero_proto::net::Caller;
@@ -31,6 +32,7 @@ pub struct Term {
     pub lines: Lines,
     pub histories: Histories,
     pub tickets: Tickets,
+    pub tappers: Tappers,
     pub ended: CancellationToken,
     commands: mpsc::Sender<(Caller, Command, Reply)>,
     news: Notify,
@@ -82,6 +84,7 @@ async fn serve(
         lines: Lines::default(),
         histories: Histories::default(),
         tickets: Tickets::default(),
+        tappers: Tappers::default(),
         ended: CancellationToken::new(),
         commands,
         news: Notify::new(),

@@ -8,7 +8,7 @@ use pampero_topology::readings::{
 
 same_variants! {
     Activity { Opening, Busy, Outside, Ready, Idle, Blocked, Limited, Paused, Checkpoint, Retrying, Inactive, Ended }
-    Cause { Rejected, Unavailable, TimedOut, WorkerLost, Forgotten }
+    Cause { Rejected, Unavailable, TimedOut, WorkerLost, Forgotten, SetAside }
 }
 
 /// Both ways. The fields that are named first have one type on both sides.
@@ -59,7 +59,7 @@ convert! {
     }
     Gauges {
         pending, pending_limit, lag, pace, queue_fill, watermark, sent_watermark, is_quiet, newest_time,
-        slowest_partition, at_ms; enum activity: Activity
+        slowest_partition, at_ms, unmoved_ms, stuck; enum activity: Activity
     }
     Example { at_ms, tuple, error, by; enum cause: Cause }
     TaskReading {

@@ -8,7 +8,9 @@ use pampero_proto::net::health::{self, Health};
 use pampero_proto::v1::from_supervisor::Message;
 use pampero_proto::v1::log_request::Start;
 use pampero_proto::v1::supervision_client::SupervisionClient;
-use pampero_proto::v1::{Answer, FromSupervisor, LogRequest, Question, SupervisorReport, answer, question};
+use pampero_proto::v1::{
+    Answer, FromSupervisor, LogRequest, Question, SupervisorReport, WorkerReport, answer, question,
+};
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -63,7 +65,7 @@ async fn attend(
     };
     let report = async {
         loop {
-            let workers = host.ports.values().filter_map(|port| port.report.borrow().clone()).collect();
+            let workers = reports(host);
             send(Message::Report(SupervisorReport { supervisor: host.folder.id.clone(), workers })).await?;
             tokio::time::timeout(REPORT_INTERVAL, host.news.notified()).await.ok();
         }
@@ -83,6 +85,19 @@ async fn attend(
         ended = answer_questions => ended,
         ended = report => ended,
     }
+}
+
+/// Scheduling depends on these, so readings must never make them too large. The smallest go first.
+fn reports(host: &Host) -> Vec<WorkerReport> {
+    let mut reports = Vec::from_iter(host.ports.values().filter_map(|port| port.report.borrow().clone()));
+    let size = |report: &WorkerReport| report.readings.as_ref().map_or(0, prost::Message::encoded_len);
+    reports.sort_by_cached_key(size);
+    let mut total = 0;
+    for report in &mut reports {
+        total += size(report);
+        report.readings.take_if(|_| total > net::MOST_MESSAGE_BYTES / 2);
+    }
+    reports
 }
 
 async fn answer(host: &Host, Question { id, request }: Question) -> Answer {

@@ -54,9 +54,12 @@ pub const SHELL_MESSAGE_BYTES: usize = 4 * TUPLE_BYTES;
 pub const SHELL_PENDING: usize = 250_000;
 /// The metrics that one task, and one worker, keeps.
 pub const METRICS: usize = 100;
-/// Above this many tasks, a topology's readings are for each component in a worker and not for each task.
+/// The tasks of a topology that have readings of their own. Past this, its largest components have one a worker.
 pub const TASKS_READ_SINGLY: u32 = 1_000;
 /// One worker's readings, and the samples in one of its answers.
 pub const READINGS_BYTES: usize = 4 << 20;
+/// The readings, and the components' own metrics in them, that nimbus keeps for one topology.
+pub const READINGS_KEPT: usize = 10_000;
+pub const METRICS_KEPT: usize = 5_000;
 /// The samples a second of one tap.
 pub const TAP_RATE: f64 = 100.0;

@@ -3,6 +3,7 @@
 import { ask } from "./api.js";
 import { h } from "./dom.js";
 import { sentence } from "./findings.js";
+import { plural } from "./format.js";
 import { reload, toast } from "./live.js";
 
 const operate = (topology, operation, body) =>
@@ -35,7 +36,11 @@ function dialog(title, verb, tone, body, carryOut) {
       confirm.disabled = false;
     }
   };
-  const cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
+  const cancel = h(
+    "button",
+    { type: "button", autofocus: tone === "danger", onclick: () => element.close() },
+    "Cancel",
+  );
   const form = h("form", { onsubmit }, h("h2", null, title), body, refusal, h("footer", null, cancel, confirm));
   const element = h("dialog", { "aria-label": title, onclose: () => element.remove() }, form);
   document.body.append(element);
@@ -52,7 +57,12 @@ function rebalance(topology, suggested = {}) {
     h("p", null, "It drains, its workers restart with these sizes, and it resumes."),
     forgetful.length > 0 &&
       h("p", { class: "caution" }, sentence(`State that is kept in memory will be lost: ${forgetful.join(", ")}.`)),
-    h("fieldset", null, h("legend", null, "Executors"), h("div", null, components.map(executors))),
+    h(
+      "fieldset",
+      null,
+      h("legend", null, `Executors of its ${plural(components.length, "component")}`),
+      h("div", null, components.map(executors)),
+    ),
     field("Workers", "$workers", workers, 1),
     waitField(topology),
   ];

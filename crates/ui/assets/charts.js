@@ -24,14 +24,14 @@ function ceiling(value) {
   return [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].map((step) => step * power).find((it) => it >= value);
 }
 
-function plot(title, points, series, [axis, legend], tools) {
+function plot(title, { points, latest }, series, [axis, legend], tools) {
   const page = Math.min(document.documentElement.clientWidth, 1600);
   const width = (page < 900 ? page - 48 : (page - 60) / 2) - 2;
   const [end, inner] = [points.at(-1)?.at_ms ?? Date.now(), width - BOX.left - BOX.right];
   const top = ceiling(Math.max(0, ...points.flatMap((point) => series.map(([key]) => point[key] ?? 0))));
   const x = (ms) => BOX.left + inner * (1 - (end - ms) / span());
   const y = (value) => BOX.top + (BOX.height - BOX.top - BOX.bottom) * (1 - value / top);
-  const shown = pointer == null ? points.at(-1) : points.find((it) => it.at_ms >= end - span() * (1 - pointer));
+  const shown = pointer == null ? latest : points.find((it) => it.at_ms >= end - span() * (1 - pointer));
   const line = (key) =>
     points.map((it, at) =>
       it[key] == null ? "" : `${points[at - 1]?.[key] == null ? "M" : "L"}${x(it.at_ms)},${y(it[key])}h0`,
@@ -72,7 +72,8 @@ function plot(title, points, series, [axis, legend], tools) {
   );
 }
 
-export function charts(points, kind) {
+export function charts(points, kind, topology) {
+  const history = { points, latest: topology.status === "finished" ? null : points.at(-1) };
   const flows = [
     kind === "bolt" ? ["executed", "In", "first"] : ["acked", "Acked", "first"],
     ["emitted", kind === "bolt" ? "Out" : "Emitted", "second"],
@@ -85,10 +86,10 @@ export function charts(points, kind) {
   return h(
     "div",
     { class: "pair", "data-key": "charts" },
-    plot("Throughput", points, flows, [amount, (value) => (value == null ? "–" : rate(value))]),
+    plot("Throughput", history, flows, [amount, (value) => (value == null ? "–" : rate(value))]),
     plot(
       kind === "bolt" ? "Process latency" : "Complete latency",
-      points,
+      history,
       latencies,
       [time, time],
       choice("Last", SPANS, span(), (ms) => setOptions({ span: ms })),

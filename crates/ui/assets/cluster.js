@@ -9,9 +9,6 @@ import { alarming, card, figure, pill, table, text, tiles } from "./widgets.js";
 
 const MIB = 1 << 20;
 
-const gist = (problem) =>
-  (problem?.topic === "workers" && problem.error?.split("\n")[0].slice(0, 120)) || problem?.summary || "";
-
 const TOPOLOGIES = [
   text(
     "Name",
@@ -23,7 +20,7 @@ const TOPOLOGIES = [
     (it) => pill(it.status),
     (it) => it.status,
   ),
-  text("Problem", (it) => h("span", { class: "alarm wraps" }, sentence(gist(it.problem)))),
+  text("Problem", (it) => h("span", { class: "alarm wraps" }, sentence(it.problem?.summary ?? ""))),
   text(
     "Owner",
     (it) => it.owner ?? "–",

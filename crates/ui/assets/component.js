@@ -159,7 +159,7 @@ export class ComponentPage {
       ),
       headline(it),
       timeBar(it.time),
-      charts(chart, it.kind),
+      charts(chart, it.kind, topology),
       streams(topology, it),
       card(
         "Tasks",
@@ -168,7 +168,7 @@ export class ComponentPage {
       ),
       it.metrics.length > 0 && card("Its own metrics", null, table("Its own metrics", OWN_METRICS, it.metrics)),
       card("Errors", null, errors(topology, it.name)),
-      card("Tuples", null, this.#tap.render(topology)),
+      card("Tuples", null, this.#tap.render(topology, session)),
     ];
   }
 }

@@ -4,6 +4,8 @@ import { h } from "./dom.js";
 import { plural } from "./format.js";
 import { componentUrl, redraw } from "./live.js";
 
+import { folded } from "./widgets.js";
+
 const SHOWN = 3;
 let showsAll = false;
 
@@ -17,7 +19,7 @@ export function sentence(words, topology) {
 }
 
 function finding(it, topology, rebalance) {
-  const quoted = (label, words) => words && h("p", { class: "quoted" }, h("span", null, label), h("code", null, words));
+  const quoted = (label, words) => words && h("div", { class: "quoted" }, h("span", null, label), folded(words));
   const cure = { [it.component]: it.executors };
   return h(
     "li",
@@ -40,7 +42,6 @@ function finding(it, topology, rebalance) {
 }
 
 export function findings(all, allClear, topology, rebalance) {
-  const isClear = allClear && all.every((it) => it.severity !== "problem");
   const toggle = () => {
     showsAll = !showsAll;
     redraw();
@@ -49,7 +50,7 @@ export function findings(all, allClear, topology, rebalance) {
   return h(
     "ul",
     { class: "findings", "aria-label": "Findings" },
-    isClear && h("li", { class: "clear" }, h("p", null, sentence(allClear, topology))),
+    allClear && h("li", { class: "clear" }, h("p", null, sentence(allClear, topology))),
     all.slice(0, showsAll ? all.length : SHOWN).map((it) => finding(it, topology, rebalance)),
     all.length > SHOWN &&
       h("li", { class: "more", "data-key": "more" }, h("button", { type: "button", onclick: toggle }, more)),

@@ -115,7 +115,9 @@ export class Graph {
     const blamed = topology.findings.find(
       (one) => one.component === it.name && one.severity === "problem" && one.topic !== "spout",
     );
-    const flag = it.is_bottleneck ? "bottleneck" : { failures: "failing", watermark: "holds time back" }[blamed?.topic];
+    const flag = it.is_bottleneck
+      ? "bottleneck"
+      : { workers: "failing", failures: "failing", watermark: "holds time back" }[blamed?.topic];
     const inset = showsRates ? 12 : 6;
     const label = (left, top, attributes, words) => svg("text", { x: left, y: top, ...attributes }, words);
     const flow = it.kind === "bolt" ? it.per_second.executed : it.per_second.emitted;

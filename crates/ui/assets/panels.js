@@ -1,11 +1,12 @@
 // The parts that a topology's page and a component's have in common, or that ask for data of their own.
 
+import { mayChange } from "./actions.js";
 import { askAbout } from "./api.js";
 import { h } from "./dom.js";
 import { sentence } from "./findings.js";
 import { amount, clock, count, moment, time, uptime } from "./format.js";
 import { componentUrl, options, redraw, setOptions } from "./live.js";
-import { alarming, choice, empty, figure, meter, table, text } from "./widgets.js";
+import { alarming, choice, empty, figure, folded, meter, table, text } from "./widgets.js";
 
 const SAMPLES_SHOWN = 40;
 
@@ -19,7 +20,7 @@ export function errors(topology, component) {
       text("Component", (error) => h("a", { href: componentUrl(topology.name, error.component) }, error.component)),
     figure("Task", (error) => error.task, String),
     figure("Times", (error) => error.count, count),
-    text("Message", (error) => h("pre", null, error.message)),
+    text("Message", (error) => folded(error.message)),
   ];
   return table("Errors", columns, all);
 }
@@ -156,7 +157,8 @@ export class Tap {
     }
   }
 
-  render(topology) {
+  render(topology, session) {
+    if (!mayChange(topology, session)) return empty("Only its owner or an admin can see its tuples.");
     const { component, input, hasBoth } = this.#which(topology);
     const toggle = () => {
       this.isOn = !this.isOn;

@@ -79,6 +79,7 @@ function checkpoints({ checkpoint: last }, seen) {
       ["Rollbacks", alarming(last.rollbacks, count(last.rollbacks))],
       ["Last restore took", time(last.restore_ms)],
     ]),
+    h("p", { class: "hint bar" }, "The latest at each look, two seconds apart, so numbers may be skipped."),
     seen.length > 0 ? table("Checkpoints", columns, seen.toReversed()) : empty("None has been committed yet."),
   ];
 }
@@ -134,7 +135,7 @@ export class TopologyPage {
       workers,
       logs: () => this.#log.render(topology),
       checkpoints: () => checkpoints(topology, this.data.checkpoints),
-      tuples: () => this.#tap.render(topology),
+      tuples: () => this.#tap.render(topology, session),
     };
     const facts = [
       topology.guarantee,
@@ -153,7 +154,7 @@ export class TopologyPage {
       ),
       findings(topology.findings, allClear, topology, rebalancer(topology, session)),
       this.#graph.render(topology),
-      charts(chart, "spout"),
+      charts(chart, "spout", topology),
       h(
         "section",
         { class: "card", id: "details" },

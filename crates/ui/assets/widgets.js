@@ -22,6 +22,18 @@ export const meter = (share, tone = loadTone(share)) =>
 
 export const alarming = (value, text) => h("span", { class: value > 0 ? "alarm" : null }, text);
 
+// Of a traceback it shows the first line and the last, where the error is, until it is opened.
+export function folded(message) {
+  const lines = message.trim().split("\n");
+  if (lines.length <= 2) return h("pre", null, message);
+  return h(
+    "details",
+    null,
+    h("summary", null, h("code", null, `${lines[0]} … ${lines.at(-1)}`)),
+    h("pre", null, message),
+  );
+}
+
 export const empty = (text) => h("p", { class: "empty" }, text);
 
 export const card = (title, tools, ...body) =>

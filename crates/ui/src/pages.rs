@@ -1,16 +1,16 @@
 //! What the web UI's own pages ask for. These routes change with the pages, and are no promise.
 
-use crate::visit::{Answer, Refusal, Visit, json, json_body, query};
+use crate::visit::{Answer, Refusal, Visit, json, json_body, off_thread, query};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::Path;
 use axum::http::Uri;
 use axum::routing::{get, post};
-use pampero_monitor::{Span, view, why};
+use pampero_monitor::{Scene, Span, view, why};
 use pampero_proto::net::Relay;
 use pampero_proto::v1::{ChartPoint, ChartRequest, LogKind, LogRequest, Sample, TapRequest, log_request};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 const LOG_LINES: u32 = 300;
@@ -23,27 +23,23 @@ pub fn routes() -> Router<Relay> {
         .route("/topologies/{name}/tap", post(tap))
 }
 
+fn brief(scene: &Scene) -> Value {
+    let view::TopologyView {
+        name, owner, status, uptime_ms, wanted_workers, spouts, workers, findings, ..
+    } = view::topology(scene);
+    json!({
+        "name": name, "owner": owner, "status": status, "uptime_ms": uptime_ms, "workers": workers.len(),
+        "wanted_workers": wanted_workers, "spouts": spouts,
+        "problem": findings.iter().find(|finding| finding.severity == why::Severity::Problem),
+    })
+}
+
 async fn cluster(mut visit: Visit) -> Answer {
-    let brief = |scene| {
-        let view::TopologyView {
-            name,
-            owner,
-            status,
-            uptime_ms,
-            wanted_workers,
-            spouts,
-            workers,
-            findings,
-            ..
-        } = view::topology(scene);
-        json!({
-            "name": name, "owner": owner, "status": status, "uptime_ms": uptime_ms, "workers": workers.len(),
-            "wanted_workers": wanted_workers, "spouts": spouts,
-            "problem": findings.iter().find(|finding| finding.severity == why::Severity::Problem),
-        })
-    };
-    let scenes = visit.scenes(&Span::USUAL).await?;
-    json(json!({"cluster": visit.cluster().await?, "topologies": Vec::from_iter(scenes.iter().map(brief))}))
+    let (cluster, scenes) = (visit.cluster().await?, visit.scenes(&Span::USUAL).await?);
+    off_thread(move || {
+        json(json!({"cluster": cluster, "topologies": Vec::from_iter(scenes.iter().map(brief))}))
+    })
+    .await
 }
 
 #[derive(Deserialize)]
@@ -58,18 +54,23 @@ async fn topology(mut visit: Visit, Path(name): Path<String>, uri: Uri) -> Answe
     let scene = visit
         .scene(&name, &Span::USUAL, Some(ChartRequest { component: component.clone(), span_ms }))
         .await?;
+    off_thread(move || page(&scene, &component)).await
+}
+
+fn page(scene: &Scene, component: &str) -> Answer {
     let point = |&ChartPoint { at_ms, emitted, executed, acked, failed, p50_ms, p99_ms, capacity }: &_| {
         json!({
             "at_ms": at_ms, "emitted": emitted, "executed": executed, "acked": acked, "failed": failed,
             "p50_ms": p50_ms, "p99_ms": p99_ms, "capacity": capacity,
         })
     };
+    let topology = view::topology(scene);
     json(json!({
-        "topology": view::topology(&scene),
-        "all_clear": why::all_clear(&scene),
+        "all_clear": why::all_clear(scene, &topology.findings),
+        "topology": topology,
         "chart": Vec::from_iter(scene.chart.iter().map(point)),
         "checkpoints": scene.checkpoints,
-        "tasks": scene.graph.position(&component).map(|at| view::tasks(&scene, at)),
+        "tasks": scene.graph.position(component).map(|at| view::tasks(scene, at)),
     }))
 }
 

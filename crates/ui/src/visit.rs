@@ -12,6 +12,8 @@ use pampero_topology::status::{ClusterStatus, TopologyStatus};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::time::Duration;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 use tonic::{Code, Status};
 
 const BODY_BYTES: usize = 1 << 20;
@@ -56,6 +58,17 @@ pub fn json(value: impl Serialize) -> Answer {
         .map_err(|why| Refusal(StatusCode::INTERNAL_SERVER_ERROR, why.to_string()))?;
     Ok(([(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")], text)
         .into_response())
+}
+
+/// For work that grows with a topology. Nimbus schedules on the thread that serves requests.
+pub async fn off_thread(work: impl FnOnce() -> Answer + Send + 'static) -> Answer {
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    let turn = TURNS.acquire().await;
+    let work = move || {
+        let _turn = turn;
+        work()
+    };
+    spawn_blocking(work).await.map_err(|why| Refusal(StatusCode::INTERNAL_SERVER_ERROR, why.to_string()))?
 }
 
 pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, Refusal> {

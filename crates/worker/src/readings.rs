@@ -1,9 +1,11 @@
 //! What the worker's tasks have done, and what its process uses.
 
-use pampero_proto::v1::Readings;
+use pampero_proto::v1::{self, Readings};
 use pampero_runtime::Engine;
+use pampero_topology::limits;
 use pampero_topology::readings::{TaskReading, Usage};
 use pampero_topology::status::Stage;
+use prost::Message;
 use rustix::time::{ClockId, clock_gettime};
 use std::time::{Duration, Instant};
 
@@ -14,12 +16,13 @@ pub struct Reader {
     began: Instant,
     last: Option<(Instant, Stage)>,
     cores: u32,
+    has_shrunk: bool,
 }
 
 impl Default for Reader {
     fn default() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-        Self { began: Instant::now(), last: None, cores }
+        Self { began: Instant::now(), last: None, cores, has_shrunk: false }
     }
 }
 
@@ -46,8 +49,37 @@ impl Reader {
             cpu: None,
         };
         let tasks = engines.flat_map(Engine::readings).map(|task| TaskReading { worker, ..task }.into());
-        Some(Readings { tasks: tasks.collect(), usage: Some(usage.into()) })
+        let mut readings = Readings { tasks: tasks.collect(), usage: Some(usage.into()) };
+        if shrink(&mut readings) && !std::mem::replace(&mut self.has_shrunk, true) {
+            tracing::warn!(
+                "its metrics pass the limit of {} MiB a report, so some are left out",
+                limits::READINGS_BYTES >> 20
+            );
+        }
+        Some(readings)
     }
+}
+
+/// Gives up the least that it must to fit the limit. False if that is nothing.
+fn shrink(readings: &mut Readings) -> bool {
+    let cuts: [fn(&mut v1::TaskReading); 3] = [
+        |task| task.examples.truncate(if task.index == 0 { usize::MAX } else { 0 }),
+        |task| {
+            task.counts
+                .iter_mut()
+                .for_each(|counts| (counts.counters, counts.histograms) = Default::default())
+        },
+        |task| task.examples.clear(),
+    ];
+    let mut has_cut = false;
+    for cut in cuts {
+        if readings.encoded_len() <= limits::READINGS_BYTES {
+            break;
+        }
+        readings.tasks.iter_mut().for_each(cut);
+        has_cut = true;
+    }
+    has_cut
 }
 
 /// `None` where there is no `/proc`.

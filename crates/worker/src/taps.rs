@@ -40,10 +40,12 @@ async fn attend(socket: &Path, requests: &mpsc::Sender<Request>) -> Option<()> {
 
 pub fn draw<'a>(request: &WorkerTap, engines: impl Iterator<Item = &'a Engine>) -> WorkerSamples {
     let (up_to_us, mut samples) = (tap_stamp(), Vec::new());
+    // A new reader gets nothing that was caught for another.
+    let after_us = if request.after_us == 0 { up_to_us } else { request.after_us };
     for engine in engines {
         for tapped in &request.streams {
             let (component, stream) = (tapped.component as usize, tapped.stream as usize);
-            samples.extend(engine.tap(component, stream, request.rate, request.after_us..up_to_us));
+            samples.extend(engine.tap(component, stream, request.rate, after_us..up_to_us));
         }
     }
     samples.sort_by_key(|sample| sample.at_us);

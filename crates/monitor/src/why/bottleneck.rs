@@ -1,12 +1,12 @@
 //! Which component limits the topology, and how many executors would clear it.
 
-use super::{Case, Finding, Severity, Topic, highest};
+use super::{Case, Finding, SETTLING_SECONDS, Severity, Topic, highest};
 use crate::words::{amount, percent, plural, time};
 use pampero_topology::readings::{Activity, Counts};
 use pampero_topology::{Grouping, Guarantee, Kind, limits};
 
 /// An executor that works this much of the time has no room for a burst. It is also what a suggestion aims at.
-const SATURATED: f64 = 0.8;
+pub const SATURATED: f64 = 0.8;
 /// A spout that cannot emit for this much of the time is held back.
 const HELD: f64 = 0.2;
 /// Where no component is saturated by itself, one with less of a thread than this is not to blame.
@@ -31,7 +31,14 @@ pub fn find(case: &Case<'_>) -> Vec<Finding> {
         let (downstream, part) = (case.downstream(spout), &case.now[spout]);
         let has_no_slack = held_back(case, spout) + part.share(Activity::Busy) >= SATURATED;
         if has_no_slack && !culprits.iter().any(|at| *at == spout || downstream.contains(at)) {
-            culprits.extend(highest(downstream, SHARING, |&at| case.now[at].capacity()));
+            // A spout at its pending limit shows that tuples are slow to come back, not that a bolt is full.
+            let has_a_backlog = |at: &usize| {
+                part.share(Activity::Limited) < HELD
+                    || case.now[*at].share(Activity::Busy) + case.now[*at].share(Activity::Ready) >= SATURATED
+            };
+            culprits.extend(highest(downstream.into_iter().filter(has_a_backlog), SHARING, |&at| {
+                case.now[at].capacity()
+            }));
         }
     }
     culprits.sort_by(|&one, &other| case.now[other].capacity().total_cmp(&case.now[one].capacity()));
@@ -57,9 +64,13 @@ fn of_bolt(case: &Case<'_>, at: usize) -> Finding {
     let (name, part, held) = (case.name(at), &case.now[at], held_spouts(case, at));
     let finding = |severity, summary| Finding::new(Topic::Bottleneck, severity, Some(name), summary);
     let is_stuck = |counts: &Counts| {
-        counts.executed() == 0 && counts.spent(Activity::Busy) as f64 > 0.99 * counts.elapsed_ns as f64
+        let working = counts.spent(Activity::Busy) as f64 + counts.spent(Activity::Outside) as f64;
+        counts.executed() == 0 && counts.acked() == 0 && working > 0.99 * counts.elapsed_ns as f64
     };
-    if let Some(task) = part.running().find(|task| is_stuck(&task.counts)) {
+    if let Some(task) = part
+        .running()
+        .find(|task| task.counts.elapsed_ns as f64 >= SETTLING_SECONDS * 1e9 && is_stuck(&task.counts))
+    {
         let (seconds, worker) = (time(task.counts.elapsed_ns as f64 / 1e9), task.worker);
         return finding(
             Severity::Problem,
@@ -73,8 +84,11 @@ fn of_bolt(case: &Case<'_>, at: usize) -> Finding {
         false => finding(Severity::Note, format!("`{name}` keeps up, but is near its limit.")),
     };
     let executors = case.components[at].executors;
-    let whose =
-        if executors == 1 { "It".to_owned() } else { format!("The busiest of its {executors} executors") };
+    let whose = match executors {
+        1 => "It".to_owned(),
+        _ if part.is_merged() => format!("On average, each of its {executors} executors"),
+        _ => format!("The busiest of its {executors} executors"),
+    };
     let rate = part.rate(Counts::executed);
     let each = (rate > 0.0).then(|| format!(", at {} a tuple", time(total_load(case, at) / rate)));
     finding.details.push(format!(
@@ -84,8 +98,14 @@ fn of_bolt(case: &Case<'_>, at: usize) -> Finding {
         each.unwrap_or_default()
     ));
     finding.details.extend((!held.is_empty()).then(|| format!("It holds back {}.", case.names(&held))));
+    if part.is_merged() && part.capacity() < SATURATED {
+        return finding.with(
+            "It has too many tasks to be measured singly, so one of them may be doing most of the work.",
+        );
+    }
     match obstacle(case, at) {
         Some(obstacle) => finding.with(obstacle),
+        None if part.counts.acked() == 0 => finding.with("It has acked none in that time."),
         None => suggest(case, at, &held, finding),
     }
 }
@@ -167,6 +187,18 @@ fn suggest(case: &Case<'_>, at: usize, held: &[usize], mut finding: Finding) -> 
     finding.details.push(format!("{count} {effect}: `pampero rebalance {topology} -e {name}={wanted}`"));
     if let Some(next) = next.filter(|next| demand.is_some() && headroom(next) < times) {
         finding.details.push(format!("At that rate `{}` will need more executors too.", case.name(next)));
+    }
+    // While a reader blocks it, a shell bolt's process works ahead unseen.
+    let is_unmeasured = |it: &usize| {
+        case.now[*it].counts.spent(Activity::Outside) > 0 && case.now[*it].share(Activity::Blocked) >= HELD
+    };
+    if let Some(hidden) = case.upstream(at).into_iter().find(is_unmeasured) {
+        finding
+            .details
+            .push(format!("`{}` may be next: its load is not known while it is blocked.", case.name(hidden)));
+    }
+    if let Some(fields) = case.components[at].inputs.iter().find_map(|input| input.grouping.key_fields()) {
+        finding.details.push(format!("That needs many values of `{}`, evenly spread.", fields.join(", ")));
     }
     finding.details.extend(lack_of_cores(case, at, f64::from(wanted) * SATURATED));
     finding

@@ -1,14 +1,17 @@
 //! Which bolt failed tuples in the last ten minutes, or sat on them until they timed out.
 
 use super::{Case, Finding, Severity, Topic, highest};
-use crate::words::{number, plural, time};
-use pampero_topology::Kind;
+use crate::words::{number, percent, plural, time};
 use pampero_topology::readings::{Activity, Cause, Counts, Example};
 use pampero_topology::status::Status;
+use pampero_topology::{DEAD_LETTERS, Kind};
 use std::time::Duration;
 
 /// A failure is still a problem for this long after its timeout would have come round again.
 const FRESH: Duration = Duration::from_secs(60);
+
+/// Turning tuples away is often meant, but not this many.
+const MOST_OF_THE_INPUT: f64 = 0.5;
 
 pub fn find(case: &Case<'_>) -> Vec<Finding> {
     let of_bolts = case.all(Kind::Bolt).flat_map(|at| {
@@ -41,9 +44,9 @@ fn failed(case: &Case<'_>, at: usize, cause: Cause) -> Option<Finding> {
     let (name, part) = (case.name(at), &case.lately[at]);
     let (count, why) = match cause {
         Cause::Rejected => (part.counts.failures.rejected, ""),
-        _ => (part.counts.failures.unavailable, ", because something that it needs was down,"),
+        _ => (part.counts.failures.unavailable, ", because it or something that it needs was down,"),
     };
-    let summary = (count > 0).then(|| format!("`{name}` failed {}{why}", plural(count, "tuple")))?;
+    let summary = (count > 0).then(|| format!("`{name}` failed tuples {}{why}", plural(count, "time")))?;
     let mut finding = finding(case, at, summary, part.example(cause));
     for spout in case.upstream(at).into_iter().filter(|_| cause == Cause::Rejected) {
         let Some(&replayed @ 1..) = case.lately[spout].counts.rejected_by.get(&(at as u32)) else { continue };
@@ -52,6 +55,12 @@ fn failed(case: &Case<'_>, at: usize, cause: Cause) -> Option<Finding> {
             plural(replayed, "tuple tree"),
             case.name(spout)
         ));
+        if let Some(stuck @ 1..) = case.now[spout].gauges().map(|gauges| gauges.stuck) {
+            finding.details.push(format!(
+                "It is retrying {} for ever. A bolt that reads `{DEAD_LETTERS}` would set such tuples aside.",
+                plural(stuck, "tuple")
+            ));
+        }
         let root =
             case.lately[spout].example(cause).filter(|it| it.by == Some(at as u32) && !it.tuple.is_empty());
         // A bolt that fails a handle may have no copy of its tuple.
@@ -137,14 +146,21 @@ fn lost(case: &Case<'_>, spout: usize) -> Option<Finding> {
 }
 
 fn set_aside(case: &Case<'_>, at: usize) -> impl Iterator<Item = Finding> {
-    let (name, Counts { dead_lettered, set_aside, late, .. }) = (case.name(at), &case.lately[at].counts);
+    let (name, part) = (case.name(at), &case.lately[at]);
+    let Counts { dead_lettered, set_aside, late, .. } = part.counts;
     let kinds = [
-        (*dead_lettered, "sent {} that ran out of tries to the dead letters"),
-        (*set_aside, "set aside {} that it could not use"),
-        (*late, "turned away {} as late, or far ahead of the clock,"),
+        (dead_lettered, "sent {} that ran out of tries to the dead letters", part.example(Cause::Rejected)),
+        (set_aside, "set aside {} that it could not use", part.example(Cause::SetAside)),
+        (late, "turned away {} as late, or far ahead of the clock,", None),
     ];
-    kinds.into_iter().filter(|(count, _)| *count > 0).map(move |(count, what)| {
+    let input =
+        if case.components[at].kind == Kind::Bolt { part.counts.executed() } else { part.counts.emitted() };
+    kinds.into_iter().filter(|(count, ..)| *count > 0).map(move |(count, what, example)| {
         let summary = format!("`{name}` {}", what.replace("{}", &plural(count, "tuple")));
-        Finding { severity: Severity::Note, ..finding(case, at, summary, None) }
+        let (mut finding, share) =
+            (finding(case, at, summary, example), count as f64 / input.max(count) as f64);
+        finding.severity = if share >= MOST_OF_THE_INPUT { finding.severity } else { Severity::Note };
+        finding.details.extend((share >= 0.01).then(|| format!("That is {} of its input.", percent(share))));
+        finding
     })
 }

@@ -162,15 +162,18 @@ pub fn explain(scene: &Scene) -> Vec<Finding> {
     findings
 }
 
-/// What to say if no finding is a problem.
-pub fn all_clear(scene: &Scene) -> String {
+/// What to say first, unless a finding is a problem.
+pub fn all_clear(scene: &Scene, findings: &[Finding]) -> Option<String> {
+    if findings.iter().any(|finding| finding.severity == Severity::Problem) {
+        return None;
+    }
     let (case, name) = (Case::new(scene), &scene.status.name);
     let busiest = highest(0..case.components.len(), 0.005, |&at| case.now[at].capacity());
     let busiest = busiest.map(|at| {
         let capacity = crate::words::percent(case.now[at].capacity());
         format!(" Its busiest component is `{}`, which works {capacity} of the time.", case.name(at))
     });
-    match scene.status.status {
+    Some(match scene.status.status {
         Status::Finished => format!("`{name}` has finished."),
         Status::Killed => format!("`{name}` is being killed."),
         Status::Rebalancing => format!("`{name}` is rebalancing."),
@@ -179,6 +182,9 @@ pub fn all_clear(scene: &Scene) -> String {
                 "It is too soon to tell: not all of `{name}` has been measured for {SETTLING_SECONDS} seconds."
             )
         }
+        _ if findings.iter().any(|it| matches!(it.topic, Topic::Watermark | Topic::Spout)) => {
+            format!("No bolt of `{name}` is overloaded, but not all of it is moving.")
+        }
         _ => format!("Nothing is holding `{name}` back.{}", busiest.unwrap_or_default()),
-    }
+    })
 }

@@ -1,5 +1,6 @@
 //! Why a spout is not emitting, or not as much as it could.
 
+use super::bottleneck::SATURATED;
 use super::{Case, Finding, Severity, Topic, highest};
 use crate::words::{number, percent, plural, time};
 use pampero_topology::Kind;
@@ -71,7 +72,7 @@ fn of_spout(case: &Case<'_>, at: usize) -> Option<Finding> {
                 plural(gauges.pending, "tuple"),
                 number(gauges.pending_limit)
             );
-            because(Severity::Problem, why).with(who_has_them(case, at, gauges.pending))
+            because(Severity::Problem, why).with(who_has_them(case, at))
         }
         Activity::Blocked => {
             let (bolt, first) = end_of_the_queue(case, at)?;
@@ -111,21 +112,32 @@ fn end_of_the_queue(case: &Case<'_>, spout: usize) -> Option<(usize, usize)> {
     Some((std::iter::successors(Some(first), next).take(case.components.len()).last()?, first))
 }
 
-fn who_has_them(case: &Case<'_>, spout: usize, pending: u64) -> String {
-    let bolts = case.downstream(spout);
+fn who_has_them(case: &Case<'_>, spout: usize) -> String {
+    let (bolts, counts) = (case.downstream(spout), &case.now[spout].counts);
     let held = |at: &usize| case.now[*at].gauges().map_or(0, |gauges| gauges.pending);
-    if let Some(at) = highest(bolts.clone(), 1.0, |&at| case.lately[at].counts.failures.forgotten as f64) {
+    let worst = |least, score: &dyn Fn(&usize) -> f64| highest(bolts.iter().copied(), least, score);
+    let takes = |at: &usize| case.now[*at].counts.settle.mean().unwrap_or(0.0);
+    if let Some(at) = worst(1.0, &|&at| case.lately[at].counts.failures.forgotten as f64) {
         format!(
             "`{}` has let tuples go without an ack, and they stay pending until they time out.",
             case.name(at)
         )
-    } else if let Some(at) = highest(bolts.clone(), (pending as f64 / 2.0).max(1.0), |at| held(at) as f64) {
-        format!("`{}` is holding {} that it has not acked.", case.name(at), plural(held(&at), "tuple"))
-    } else if case.now[spout].counts.failed() > case.now[spout].counts.acked() {
-        "Most of them have failed, and are waiting to be replayed.".to_owned()
-    } else if let Some(at) = highest(bolts, NOTABLE, |&at| case.now[at].capacity()) {
+    } else if let Some(at) = worst(SATURATED, &|&at| case.now[at].capacity()) {
         format!("They are waiting for `{}`.", case.name(at))
+    } else if let Some(at) = worst(1.0, &|at| held(at) as f64).filter(|_| counts.acked() == 0) {
+        format!("`{}` is holding {} that it has not acked.", case.name(at), plural(held(&at), "tuple"))
+    } else if counts.failed() > counts.acked() {
+        "Most of them have failed, and are waiting to be replayed.".to_owned()
+    } else if let Some((each, at)) = counts.settle.mean().zip(worst(0.0, &takes)) {
+        format!(
+            "Each is pending for {}, and `{}` takes longest, at {}. No bolt is at its limit, so a higher `max_pending` \
+             would let it go faster.",
+            time(each),
+            case.name(at),
+            time(takes(&at))
+        )
     } else {
-        "No bolt is busy, so a higher `max_pending` would let it go faster.".to_owned()
+        "None has been acked lately, and no bolt has them. They will be replayed when they time out."
+            .to_owned()
     }
 }

@@ -1,13 +1,18 @@
 //! Which input keeps a bolt's watermark from moving, so that its windows do not close.
 
 use super::{Case, Finding, Severity, Topic, highest};
+use crate::Span;
 use crate::words::{plural, time};
-use pampero_topology::readings::TaskReading;
+use pampero_topology::readings::{Activity, TaskReading};
 use pampero_topology::{Clock, Component, Kind};
 use std::collections::BTreeSet;
 
 /// A watermark that moves is held back only if it is this far behind the others.
 const FAR_BEHIND_MS: i64 = 60_000;
+
+/// One that stands still is worth a note after the first of these. The second allows for times in whole minutes.
+const STILL_MS: u64 = 10_000;
+const STUCK_MS: u64 = 120_000;
 
 pub fn find(case: &Case<'_>) -> Vec<Finding> {
     let readers =
@@ -34,13 +39,16 @@ fn of_bolt(case: &Case<'_>, at: usize) -> Option<Finding> {
     let origins = BTreeSet::from_iter(case.sources[at].iter().flat_map(|&source| origins_of(source)));
     let tasks =
         || origins.iter().flat_map(|&origin| case.now[origin].running().map(move |task| (origin, task)));
-    let (origin, slowest) =
-        tasks().filter(|(_, it)| !it.gauges.is_quiet).min_by_key(|(_, it)| it.gauges.sent_watermark)?;
-    let lead = tasks().filter_map(|(origin, task)| front(&case.components[origin], task)).max()?;
+    let is_all_idle = tasks().all(|(_, it)| it.gauges.is_quiet);
+    let (origin, slowest) = tasks()
+        .filter(|(_, it)| it.gauges.activity != Activity::Ended && (is_all_idle || !it.gauges.is_quiet))
+        .min_by_key(|(_, it)| it.gauges.sent_watermark)?;
+    let lead = tasks().filter_map(|(origin, task)| front(&case.components[origin], task)).max();
+    let Some(lead) = lead.filter(|_| !is_all_idle) else { return nothing_moves(case, at, origin, slowest) };
     let behind_ms = slowest.gauges.sent_watermark.map(|sent| lead.saturating_sub(sent));
     let is_stalled = has_stood_still(slowest);
     if behind_ms.is_some_and(|behind_ms| behind_ms < if is_stalled { 1000 } else { FAR_BEHIND_MS }) {
-        return held_on_the_way(case, at).filter(|_| !is_stalled);
+        return if is_stalled { nothing_moves(case, at, origin, slowest) } else { held_on_the_way(case, at) };
     } else if behind_ms.is_none() && !is_stalled {
         return None;
     }
@@ -65,6 +73,24 @@ fn of_bolt(case: &Case<'_>, at: usize) -> Option<Finding> {
         true => finding.with("If it may rightly be quiet, give its watermarks an `idle` time."),
         false => finding,
     })
+}
+
+/// No input is ahead of the others, but that is because none has a later time to give.
+fn nothing_moves(case: &Case<'_>, at: usize, origin: usize, task: &TaskReading) -> Option<Finding> {
+    let (name, culprit, unmoved_ms) = (case.name(at), case.name(origin), task.gauges.unmoved_ms);
+    if unmoved_ms < STILL_MS || case.scene.part(Span::Ever, at).counts.executed() == 0 {
+        return None;
+    }
+    let is_emitting = case.now[origin].counts.emitted() > 0;
+    let severity = if is_emitting && unmoved_ms >= STUCK_MS { Severity::Problem } else { Severity::Note };
+    let summary = format!(
+        "The watermark of `{name}` has not moved for {}, so its windows and timers wait.",
+        time((unmoved_ms / 1000) as f64)
+    );
+    Some(Finding::new(Topic::Watermark, severity, Some(culprit), summary).with(match is_emitting {
+true => format!("`{culprit}` is emitting, but its times are no later, or are too far ahead of the clock to count."),
+false => format!("`{culprit}` is not emitting. Watermarks that have an `idle` time and follow the clock go on without it."),
+}))
 }
 
 /// A bolt between the clocks and this one passes no watermark while it holds earlier tuples.

@@ -3,7 +3,7 @@
 use super::{Cluster, Refusal, Report};
 use crate::scheduler::Site;
 use pampero_store::{Assignment, Phase, Slot, Stored, SupervisorRecord};
-use pampero_topology::UploadId;
+
 use pampero_topology::status::{
     ComponentStatus, Fault, Stage, Status, SupervisorStatus, TopologyStatus, WorkerState, WorkerStatus,
     keep_newest,
@@ -136,13 +136,8 @@ impl Cluster {
     }
 
     /// That of a worker which is where it should be.
-    pub fn definition_of(&self, topology_id: &str, worker: usize, epoch: u64) -> Option<&UploadId> {
-        Some(
-            &self
-                .assignment(topology_id)
-                .filter(|_| !self.is_outdated(topology_id, worker, epoch))?
-                .definition,
-        )
+    pub fn assignment_of(&self, topology_id: &str, worker: usize, epoch: u64) -> Option<&Assignment> {
+        self.assignment(topology_id).filter(|_| !self.is_outdated(topology_id, worker, epoch))
     }
 
     pub fn registered(&self) -> &BTreeMap<String, SupervisorRecord> {

@@ -24,14 +24,16 @@ const MOST_IN_ALL: usize = 10_000;
 const HOW_TO_SIGN_IN: &str = "give a certificate, or in a browser open the link that `pampero ui` prints";
 
 pub type Denial = (StatusCode, String);
+/// In DER.
+type Chain = Vec<Vec<u8>>;
 
 /// Random secrets that each stand for a certificate, for a time.
 #[derive(Default)]
-pub struct Secrets(Mutex<HashMap<String, (Vec<Vec<u8>>, Instant)>>);
+pub struct Secrets(Mutex<HashMap<String, (Chain, Instant)>>);
 
 impl Secrets {
     /// `None` if the system gives no random numbers.
-    pub fn issue(&self, chain: Vec<Vec<u8>>, life: Duration) -> Option<String> {
+    pub fn issue(&self, chain: Chain, life: Duration) -> Option<String> {
         let (mut random, mut secret, mut all) = ([0; 24], String::new(), self.0.lock());
         rustls::crypto::aws_lc_rs::default_provider().secure_random.fill(&mut random).ok()?;
         random.iter().try_for_each(|byte| write!(secret, "{byte:02x}")).ok()?;
@@ -47,12 +49,12 @@ impl Secrets {
         Some(secret)
     }
 
-    fn get(&self, secret: &str) -> Option<Vec<Vec<u8>>> {
+    fn get(&self, secret: &str) -> Option<Chain> {
         self.0.lock().get(secret).filter(|(_, until)| *until > Instant::now()).map(|(chain, _)| chain.clone())
     }
 
     /// Nobody else will get it.
-    pub fn take(&self, secret: &str) -> Option<Vec<Vec<u8>>> {
+    pub fn take(&self, secret: &str) -> Option<Chain> {
         self.0.lock().remove(secret).filter(|(_, until)| *until > Instant::now()).map(|(chain, _)| chain)
     }
 }

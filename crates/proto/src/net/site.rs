@@ -12,20 +12,24 @@ use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
 
 use pampero_topology::limits;
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 /// Others wait to be accepted. This leaves files for gRPC under the usual limit of 1,024.
 const MOST_CONNECTIONS: usize = 512;
+/// Past this the oldest is dropped, so that they cannot keep others out.
+const MOST_STRANGERS: usize = 128;
 /// It also ends an idle connection.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection takes no more requests after this, so that one which reads nothing ends some day.
@@ -69,12 +73,15 @@ impl Site {
         let routes = routes.merge(self.mount.map(|mount| mount(relay.clone())).unwrap_or_default());
         let hosts = Hosts { bound: self.address.ip(), names: self.names, security: security.clone() };
         let server = Arc::new(Server { hosts, sessions: Sessions::new(relay), routes, stop: stop.clone() });
+        let (has_tls, mut strangers) = (security.current().is_some(), Strangers::default());
         let (mut door, mut open) =
             (Door::new(self.listener, security, |own| own.web.clone()), JoinSet::new());
         loop {
             tokio::select! {
                 connection = door.next(), if open.len() < MOST_CONNECTIONS => {
-                    open.spawn(server.clone().attend(connection));
+                    let is_known = Arc::new(AtomicBool::new(!has_tls || !connection.peer.chain.is_empty()));
+                    let task = open.spawn(server.clone().attend(connection, is_known.clone()));
+                    strangers.admit(task, is_known);
                 }
                 Some(_) = open.join_next() => {}
                 () = stop.cancelled() => break,
@@ -82,6 +89,18 @@ impl Site {
         }
         drop(door);
         timeout(STOP_PATIENCE, async { while open.join_next().await.is_some() {} }).await.ok();
+    }
+}
+
+/// The connections that have shown neither a certificate nor a token, oldest first.
+#[derive(Default)]
+struct Strangers(VecDeque<(AbortHandle, Arc<AtomicBool>)>);
+
+impl Strangers {
+    fn admit(&mut self, task: AbortHandle, is_known: Arc<AtomicBool>) {
+        self.0.push_back((task, is_known));
+        self.0.retain(|(task, is_known)| !task.is_finished() && !is_known.load(Ordering::Relaxed));
+        self.0.drain(..self.0.len().saturating_sub(MOST_STRANGERS)).for_each(|(oldest, _)| oldest.abort());
     }
 }
 
@@ -93,9 +112,9 @@ struct Server {
 }
 
 impl Server {
-    async fn attend(self: Arc<Self>, connection: Connection) {
+    async fn attend(self: Arc<Self>, connection: Connection, is_known: Arc<AtomicBool>) {
         let peer = connection.peer.clone();
-        let service = hyper::service::service_fn(|request| self.answer(request, peer.clone()));
+        let service = hyper::service::service_fn(|request| self.answer(request, peer.clone(), &is_known));
         let mut builder = hyper::server::conn::http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         let mut serving = pin!(builder.serve_connection(TokioIo::new(connection), service));
@@ -108,9 +127,14 @@ impl Server {
         timeout(LAST_REQUEST_TIME, serving).await.ok();
     }
 
-    async fn answer(&self, request: Request<Incoming>, peer: Peer) -> Result<Response, Infallible> {
+    async fn answer(
+        &self,
+        request: Request<Incoming>,
+        peer: Peer,
+        is_known: &AtomicBool,
+    ) -> Result<Response, Infallible> {
         let is_api = request.uri().path().starts_with("/api/");
-        let mut response = self.route(request, peer).await.unwrap_or_else(|(status, why)| {
+        let mut response = self.route(request, peer, is_known).await.unwrap_or_else(|(status, why)| {
             let mut response = if is_api { api_refusal(status, why) } else { refusal(status, why) };
             if status == StatusCode::UNAUTHORIZED {
                 response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
@@ -122,7 +146,12 @@ impl Server {
         Ok(response)
     }
 
-    async fn route(&self, mut request: Request<Incoming>, peer: Peer) -> Result<Response, Denial> {
+    async fn route(
+        &self,
+        mut request: Request<Incoming>,
+        peer: Peer,
+        is_known: &AtomicBool,
+    ) -> Result<Response, Denial> {
         let (path, method, headers) = (request.uri().path(), request.method(), request.headers());
         let is_read = matches!(*method, Method::GET | Method::HEAD);
         self.hosts.check(headers, is_read && path == "/").map_err(|why| (StatusCode::FORBIDDEN, why))?;
@@ -130,6 +159,7 @@ impl Server {
             return self.sessions.answer(method, headers, peer).await;
         } else if !(is_read && (path == "/" || path.starts_with("/assets/"))) {
             let caller = self.sessions.identify(headers, peer)?;
+            is_known.store(true, Ordering::Relaxed);
             request.extensions_mut().insert(caller);
         }
         let Ok(response) = self.routes.clone().oneshot(request).await;

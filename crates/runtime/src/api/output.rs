@@ -41,6 +41,7 @@ pub struct BoltOutput {
     /// Whether barriers or watermarks wait for handles.
     pub(crate) counts_handles: bool,
     pub(crate) has_backlog: bool,
+    pub(crate) is_working_outside: bool,
     sets_aside: bool,
 }
 
@@ -100,6 +101,7 @@ impl BoltOutput {
             in_place: (has_checkpoints || context.declared().ordered).then(InPlace::default),
             counts_handles: has_checkpoints || context.shared.timed[context.component],
             has_backlog: false,
+            is_working_outside: false,
             sets_aside: context.shared.topology.code[context.component].sets_aside,
         }
     }

@@ -79,6 +79,11 @@ impl BoltOutput {
         self.router.wires.pause(backlog == Backlog::Full);
     }
 
+    /// Says whether its process is busy, for the metrics.
+    pub fn set_working_outside(&mut self, is_working: bool) {
+        self.is_working_outside = is_working;
+    }
+
     /// Whether a bolt downstream is behind.
     pub fn lacks_credit(&self) -> bool {
         self.router.wires.lacks_credit()

@@ -319,7 +319,7 @@ impl BoltTask {
         self.out.router.wires.blocker().unwrap_or(Doing::from(match () {
             () if self.out.journal.is_broken() => Activity::Checkpoint,
             () if is_backing_off => Activity::Retrying,
-            () if self.out.has_backlog => Activity::Outside,
+            () if self.out.is_working_outside || self.out.router.wires.is_blocked() => Activity::Outside,
             () if !self.inbox.is_empty() || self.out.timing.has_due() => Activity::Ready,
             () if self.inbox.is_aligning() => Activity::Checkpoint,
             () if mark.ended && mark.drained => Activity::Ended,

@@ -2,7 +2,9 @@
 
 use super::guard::{Panicked, guard};
 use crate::checkpoint::{Note, protocol::Readiness};
+use crate::meter::{Examples, preview_of};
 use crate::{Context, Error};
+use pampero_topology::readings::Cause;
 use pampero_topology::status::{Fault, Figures, RecordedError, Stage, unix_ms};
 use pampero_topology::{InvalidInput, Kind, Unavailable, Value};
 use std::collections::VecDeque;
@@ -35,6 +37,7 @@ pub struct Journal {
     /// Whether a panic leaves the task in a state that only a rollback can mend.
     is_fragile: bool,
     is_broken: bool,
+    examples: Examples,
 }
 
 impl Journal {
@@ -48,6 +51,7 @@ impl Journal {
             has_fault: fault.is_some(),
             is_fragile: false,
             is_broken: false,
+            examples: Examples::default(),
         }
     }
 
@@ -94,6 +98,8 @@ impl Journal {
     /// not spared.
     pub fn set_aside(&mut self, record: &Value, why: String, is_dead_letter: bool) {
         self.figures.set_aside += 1;
+        let describe = || (preview_of(record), why.clone());
+        self.examples.offer(&self.context, Cause::SetAside, None, describe);
         if !is_dead_letter {
             let (component, record) = (self.context.component(), serde_json::json!(record).to_string());
             tracing::warn!(component, "set aside: {why}: {record}");

@@ -376,6 +376,7 @@ impl SpoutTask {
         let account = &mut *self.context.account();
 
         account.gauges.pending_limit = self.out.trees.as_ref().map_or(0, |trees| trees.limit.limit() as u64);
+        account.gauges.stuck = self.out.trees.as_ref().map_or(0, |trees| trees.stuck as u64);
         self.out.router.report(account, mark.ended);
     }
 

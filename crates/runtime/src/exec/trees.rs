@@ -50,7 +50,7 @@ pub struct Trees {
     /// The era that new trees belong to, and how many of each are not complete.
     era: bool,
     by_era: [usize; 2],
-    stuck: usize,
+    pub stuck: usize,
 }
 
 impl Trees {

@@ -3,7 +3,7 @@ use crate::Context;
 use crate::exec::shared::Shared;
 use pampero_topology::readings::{Activity, Cause, Counts, Example, Flow, Gauges, Tally, TaskReading};
 use pampero_topology::status::unix_ms;
-use pampero_topology::{Component, Kind, TaskId, limits};
+use pampero_topology::{Component, Graph, Kind, TaskId, limits};
 use std::time::{Duration, Instant};
 
 /// An example stays at least this long, so that a flood of failures is not slowed by writing them out.
@@ -33,6 +33,8 @@ pub struct Account {
     examples: Vec<Example>,
     doing: Doing,
     since: Instant,
+    /// The watermark at the last reading, and when a reading first found that.
+    watermark: (Option<i64>, Instant),
 }
 
 impl Account {
@@ -44,7 +46,15 @@ impl Account {
             ..Counts::default()
         };
         let (gauges, own, examples, doing) = Default::default();
-        Self { counts, gauges, own, examples, doing, since: Instant::now() }
+        Self {
+            counts,
+            gauges,
+            own,
+            examples,
+            doing,
+            since: Instant::now(),
+            watermark: (None, Instant::now()),
+        }
     }
 
     /// Returns what it was doing until then.
@@ -62,7 +72,7 @@ impl Account {
 
 /// Keeps a task's latest failed tuple for each cause.
 #[derive(Default)]
-pub struct Examples([Option<Instant>; Cause::Forgotten as usize + 1]);
+pub struct Examples([Option<Instant>; Cause::COUNT]);
 
 impl Examples {
     /// `describe` gives the tuple and the error.
@@ -84,12 +94,24 @@ impl Examples {
     }
 }
 
+/// The tasks of the largest component that is within the limit, if all smaller ones are counted first.
+fn most_read_singly(graph: &Graph) -> u32 {
+    let mut sizes = Vec::from_iter(graph.components.iter().map(|component| component.tasks));
+    sizes.sort_unstable();
+    let mut total = 0;
+    let first_over = sizes.into_iter().find(|size| {
+        total += size;
+        total > limits::TASKS_READ_SINGLY
+    });
+    first_over.map_or(u32::MAX, |size| size - 1)
+}
+
 /// Of all this worker's tasks. It does not wait for them, so one that is stuck in a call shows as busy.
 pub fn read(shared: &Shared) -> Vec<TaskReading> {
-    let (mut readings, is_single) =
-        (Vec::<TaskReading>::new(), shared.graph().tasks() <= limits::TASKS_READ_SINGLY);
+    let (mut readings, most) = (Vec::<TaskReading>::new(), most_read_singly(shared.graph()));
     for executor in shared.layout.executors().iter().filter(|it| shared.post.is_local(it.first)) {
         for reading in executor.ids().map(|task| read_task(shared, task, executor.first)) {
+            let is_single = shared.graph().components[reading.component as usize].tasks <= most;
             match readings.last_mut().filter(|last| !is_single && last.component == reading.component) {
                 Some(last) => last.absorb(reading),
                 None => readings.push(reading),
@@ -113,6 +135,10 @@ fn read_task(shared: &Shared, task: TaskId, executor: TaskId) -> TaskReading {
         ..account.counts.clone()
     };
     account.own.read_into(&mut counts);
+    if account.watermark.0 != account.gauges.sent_watermark {
+        account.watermark = (account.gauges.sent_watermark, Instant::now());
+    }
+    account.gauges.unmoved_ms = account.watermark.1.elapsed().as_millis() as u64;
     let mut gauges =
         Gauges { at_ms: unix_ms(), activity: doing.0, lag: figures.lag, ..account.gauges.clone() };
     if shared.graph().components[component].kind == Kind::Spout {

@@ -9,4 +9,4 @@ mod preview;
 pub mod tap;
 
 pub use account::{Account, Doing, Examples, read};
-pub use preview::preview;
+pub use preview::{preview, preview_of};

@@ -1,7 +1,9 @@
 //! A tuple as people are shown it.
 
+use crate::flow::router::within_limits;
 use crate::mask_secrets;
-use pampero_topology::{Row, ValueRef};
+use crate::state::key::Key;
+use pampero_topology::{Row, Value, ValueRef};
 
 /// About how long a preview is at most, and one text in it.
 const MOST_BYTES: usize = 2048;
@@ -13,6 +15,15 @@ const MORE: &str = "\"…\"";
 pub fn preview(fields: &[String], values: Row<'_>) -> String {
     let mut json = String::new();
     write_map(&mut json, fields.iter().map(String::as_str).zip(values));
+    json
+}
+
+/// The same for a record that is one value.
+pub fn preview_of(record: &Value) -> String {
+    let mut json = String::new();
+    if within_limits(&[record]) {
+        Key::of_row(&[record]).row().for_each(|value| write_value(&mut json, value));
+    }
     json
 }
 
@@ -74,8 +85,7 @@ fn write_value(json: &mut String, value: ValueRef<'_>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::key::Key;
-    use pampero_topology::{Bytes, Value, Values};
+    use pampero_topology::{Bytes, Values};
 
     fn shown(values: impl Values) -> String {
         preview(&["a".to_owned(), "b".to_owned()], Key::of_row(&values).row())

@@ -29,7 +29,9 @@ pub fn stamp() -> u64 {
 
 struct Lease {
     until: Instant,
+    /// The highest that a reader has asked for, and until when that holds.
     rate: f64,
+    rate_until: Instant,
     caught: VecDeque<Sample>,
 }
 
@@ -44,12 +46,24 @@ pub struct Tap {
 impl Tap {
     /// Keeps a stream tapped, and returns the samples with a [`stamp`] in that range.
     pub fn draw(&self, stream: usize, rate: f64, stamps: std::ops::Range<u64>) -> Vec<Sample> {
+        let rate = if (0.0..=limits::TAP_RATE).contains(&rate) { rate } else { 0.0 };
         let (mut leases, now) = (self.leases.lock(), Instant::now());
         leases.retain(|_, lease| lease.until > now);
-        let lease = leases.entry(stream).or_insert(Lease { until: now, rate, caught: VecDeque::new() });
-        (lease.until, lease.rate) = (now + LEASE, rate.max(0.0).min(limits::TAP_RATE));
+        let lease = leases.entry(stream).or_insert(Lease {
+            until: now,
+            rate,
+            rate_until: now,
+            caught: VecDeque::new(),
+        });
+        lease.until = now + LEASE;
+        if rate >= lease.rate || lease.rate_until <= now {
+            (lease.rate, lease.rate_until) = (rate, lease.until);
+        }
         self.is_open.store(true, Ordering::Relaxed);
-        lease.caught.iter().filter(|sample| stamps.contains(&sample.at_us)).cloned().collect()
+        // Another reader may have asked for more.
+        let is_wanted =
+            |sample: &&Sample| stamps.contains(&sample.at_us) && fastrand::f64() * lease.rate <= rate;
+        lease.caught.iter().filter(is_wanted).cloned().collect()
     }
 }
 

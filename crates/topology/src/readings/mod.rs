@@ -154,8 +154,13 @@ impl Counts {
         Self { inputs, outputs, errors, late, set_aside, dead_lettered, ..Self::default() }
     }
 
-    /// Leaves the means, and none of what percentiles need.
-    pub fn drop_buckets(&mut self) {
+    pub fn drop_own_buckets(&mut self) {
+        self.histograms.values_mut().for_each(|it| it.buckets.clear());
+    }
+
+    /// Leaves out the component's own metrics, and what percentiles need.
+    pub fn keep_only_means(&mut self) {
+        (self.counters, self.histograms) = Default::default();
         self.distributions().for_each(|it| it.buckets.clear());
     }
 
@@ -193,12 +198,14 @@ pub struct Gauges {
     pub activity: Activity,
     pub pending: u64,
     pub pending_limit: u64,
+    pub stuck: u64,
     pub lag: u64,
     pub pace: Option<f64>,
     pub queue_fill: f64,
     pub watermark: Option<i64>,
     pub sent_watermark: Option<i64>,
     pub is_quiet: bool,
+    pub unmoved_ms: u64,
     pub newest_time: Option<i64>,
     pub slowest_partition: Option<String>,
 }
@@ -215,6 +222,7 @@ impl Gauges {
         self.pending.add(&other.pending);
         self.pending_limit.add(&other.pending_limit);
         self.lag.add(&other.lag);
+        self.stuck.add(&other.stuck);
         self.pace = self.pace.into_iter().chain(other.pace).reduce(|one, other| one + other);
         self.queue_fill = self.queue_fill.max(other.queue_fill);
         self.watermark = self.watermark.min(other.watermark);
@@ -222,6 +230,7 @@ impl Gauges {
         if (other.is_quiet, other.sent_watermark) < (self.is_quiet, self.sent_watermark) {
             (self.is_quiet, self.sent_watermark) = (other.is_quiet, other.sent_watermark);
             self.slowest_partition.clone_from(&other.slowest_partition);
+            self.unmoved_ms = other.unmoved_ms;
         }
     }
 }
@@ -234,6 +243,11 @@ pub enum Cause {
     WorkerLost,
     /// A bolt returned without acking, failing or holding its input.
     Forgotten,
+    SetAside,
+}
+
+impl Cause {
+    pub const COUNT: usize = Self::SetAside as usize + 1;
 }
 
 /// A recent tuple that failed for one cause.
@@ -269,11 +283,12 @@ impl TaskReading {
     pub fn limit(&mut self, component: &Component, components: usize) {
         let cut = |text: &mut String| text.truncate(text.floor_char_boundary(TEXT_BYTES));
         self.counts.limit(component, components);
-        self.examples.truncate(Cause::Forgotten as usize + 1);
+        self.examples.truncate(Cause::COUNT);
         self.examples.iter_mut().flat_map(|it| [&mut it.tuple, &mut it.error]).for_each(cut);
         self.gauges.slowest_partition.iter_mut().for_each(cut);
         self.gauges.pace = self.gauges.pace.filter(|pace| pace.is_finite());
-        self.gauges.queue_fill = self.gauges.queue_fill.max(0.0).min(1.0);
+        self.gauges.queue_fill =
+            Some(self.gauges.queue_fill).filter(|fill| (0.0..=1.0).contains(fill)).unwrap_or(0.0);
         self.earlier = None;
     }
 

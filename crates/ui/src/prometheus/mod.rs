@@ -3,7 +3,7 @@
 mod exposition;
 mod tasks;
 
-use crate::visit::{Answer, Visit};
+use crate::visit::{Answer, Visit, off_thread};
 use axum::Extension;
 use axum::extract::State;
 use axum::http::header;
@@ -21,13 +21,18 @@ pub async fn serve(State(relay): State<Relay>, Extension(caller): Extension<Call
         1,
     );
     out.put(gauge("nimbus_leader", "1 if this nimbus leads."), none, u8::from(is_leading));
+    let mut scenes = Vec::new();
     if is_leading {
         let mut visit = Visit(relay.nimbus(&caller).await?);
         cluster(&mut out, &visit.cluster().await?);
-        visit.scenes(&[Span::Now, Span::Ever]).await?.iter().for_each(|scene| topology(&mut out, scene));
+        scenes = visit.scenes(&[Span::Now, Span::Ever]).await?;
     }
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], out.to_string())
-        .into_response())
+    off_thread(move || {
+        scenes.iter().for_each(|scene| topology(&mut out, scene));
+        Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], out.to_string())
+            .into_response())
+    })
+    .await
 }
 
 fn cluster(out: &mut Exposition, cluster: &ClusterStatus) {

@@ -21,7 +21,7 @@ pub fn of_component(out: &mut Exposition, topology: &Labels, scene: &Scene, at: 
     );
     out.put(capacity, labels, scene.part(Span::Now, at).capacity());
     for task in ever.tasks {
-        let labels = &labels.and("task", task.index);
+        let labels = &labels.and("task_index", task.index);
         streams(out, labels, component, &task.counts);
         counts(out, labels, component.kind, &task.counts);
         if task.tasks > 0 {

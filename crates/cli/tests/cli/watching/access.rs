@@ -86,6 +86,7 @@ fn roles_and_owners_count_at_the_leader_and_through_a_standby() {
             .lines()
             .any(|line| line.contains("changed user=\"uma\"") && line.contains("\"deactivate\""))
     );
+    assert!(leader.err().lines().any(|line| line.contains("read user=\"ada\"") && line.contains("\"tap\"")));
     let metrics = ask(&cluster, &standby, "vic", "GET", "/metrics").1;
     assert!(metrics.contains("pampero_nimbus_leader 0") && !metrics.contains("rejects"), "{metrics}");
 
@@ -138,4 +139,29 @@ fn a_link_signs_in_once_and_that_outlasts_the_leader_but_not_the_certificate() {
         "revoked",
     );
     assert_eq!(by(&vic, "GET", PAGE).0, 200);
+}
+
+#[test]
+fn callers_with_no_certificate_cannot_take_every_connection() {
+    let cluster = cluster();
+    let nimbus = cluster.nimbus.as_ref().unwrap();
+    let script = "import socket, ssl, sys
+context, held = ssl.create_default_context(cafile='ca/ca.crt'), []
+for _ in range(600):
+    held.append(context.wrap_socket(socket.create_connection(('127.0.0.1', int(sys.argv[1]))), server_hostname='127.0.0.1'))
+    held[-1].sendall(b'GET /metrics HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n')
+    assert b' 401 ' in held[-1].recv(4096)
+def is_open(it):
+    it.setblocking(False)
+    try:
+        while it.recv(4096): pass
+    except ssl.SSLWantReadError:
+        return True
+    except OSError:
+        pass
+    return False
+print(sum(map(is_open, held)))";
+    let port = url_of(nimbus).rsplit_once(':').unwrap().1.to_owned();
+    let open = cluster.spawn(&mut cluster.command("python3", &["-c", script, &port])).wait().ok().out;
+    assert!((1..=128).contains(&open.trim().parse::<u32>().unwrap()), "{open}");
 }

@@ -52,7 +52,7 @@ fn every_tuple_is_counted_by_task_and_stream_under_every_guarantee() {
             "process_latency_seconds_count",
         ] {
             assert_eq!(
-                ["task=\"0\"", "task=\"1\""].map(|task| of("totals", name, task)),
+                ["task_index=\"0\"", "task_index=\"1\""].map(|task| of("totals", name, task)),
                 [3000.0; 2],
                 "{name}"
             );
@@ -135,4 +135,25 @@ fn prometheus_scrapes_over_tls_and_has_data_for_every_panel_and_alert() {
         };
         wait_for(&query, || ["none", "rejects"].into_iter().any(has_data).then_some(()));
     }
+}
+
+#[test]
+fn the_totals_are_those_of_describe_for_held_tuples_and_for_tasks_that_are_read_together() {
+    let dev = Dev::start();
+    dev.write("book.txt", "the wind of the pampas\n".repeat(2000));
+    dev.run(&["submit", WORD_COUNT, "--wait", "--set=input=book.txt", "--set=output=counts.jsonl"]).ok();
+    plant(&dev, "none", &["--wait", "--set=count=3000", "--set=rate=0", "--set=crowd=1001"]);
+    for name in ["word-count", "none"] {
+        let (described, measured) = (dev.json(&["describe", name]), dev.json(&["top", name]));
+        for (at, component) in described["components"].as_array().unwrap().iter().enumerate() {
+            let counts = ["emitted", "executed", "acked", "failed"];
+            assert_eq!(picked(&measured["components"][at]["total"], &counts), picked(component, &counts));
+            assert!(component["acked"].as_u64() > Some(0), "{component}");
+        }
+    }
+    let metrics = dev.get("/metrics");
+    let series = |name| {
+        metrics.lines().filter(|it| it.starts_with("pampero_errors_total") && it.contains(name)).count()
+    };
+    assert_eq!(["\"crowd\"", "\"totals\""].map(series), [1, 2]);
 }

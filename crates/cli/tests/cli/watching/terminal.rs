@@ -37,9 +37,7 @@ fn a_tap_samples_any_stream_on_any_worker_and_loses_no_tuple() {
         tap(&["parse", "--input", "--json"]),
     );
     for tap in [&tens, &sink, &all] {
-        {
-            wait_for("the tap to be open", || tap.err().contains("no tuple has come yet").then_some(()))
-        };
+        wait_for("the tap to be open", || tap.err().contains("no tuple has come yet").then_some(()));
     }
     dev.run(&["activate", "none"]).ok();
 
@@ -74,6 +72,9 @@ fn logs_are_followed_through_a_crash_and_a_new_worker_until_the_topology_ends() 
     opened(2);
     dev.run(&["rebalance", "none", "-n2"]).ok();
     opened(3);
+    let on_a_terminal = format!("{PAMPERO} logs none");
+    let shown = dev.spawn(&mut dev.command("script", &["-qec", &on_a_terminal, "/dev/null"])).wait().ok().out;
+    assert!(shown.contains(r"\u{1b}[2J") && !shown.contains('\x1b'), "{shown}");
     dev.run(&["kill", "none"]).ok();
     assert!(json_lines(&following.wait().ok().out).iter().any(|line| line["worker"] == 1));
 }

@@ -48,7 +48,7 @@ fn the_bottleneck_is_named_and_the_executors_that_are_suggested_clear_it() {
 fn no_executors_are_suggested_where_they_would_not_help() {
     let hot = ["`charge` is the bottleneck", "would not help, because the grouping by `shop` gives"];
     let stuck = ["`charge` has been inside one call", "`orders` is not emitting"];
-    for findings in each_is_explained(&[], &[("hot-key", &hot), ("stuck", &stuck)]) {
+    for findings in each_is_explained(&["--set=crowd=1001"], &[("hot-key", &hot), ("stuck", &stuck)]) {
         assert_eq!(item(&findings, "component", "charge")["executors"], Value::Null);
     }
     let dev = Dev::start();
@@ -69,7 +69,14 @@ fn a_spout_that_is_not_emitting_has_a_reason() {
                 "holds-all",
                 &["`orders` is not emitting, because it has 20 tuples pending", "`charge` is holding 20"],
             ),
-            ("down", &["because `charge` is waiting for something that is down", "the bank does not answer"]),
+            (
+                "down",
+                &[
+                    "because `charge` is waiting for something that is down",
+                    "`charge` is failing",
+                    "the bank does not answer",
+                ],
+            ),
             ("broken", &["`feed` is not emitting, because it is backing off", "Error: the feed has hung up"]),
         ],
     );
@@ -87,24 +94,97 @@ fn the_input_or_partition_or_bolt_that_holds_the_watermark_back_is_named() {
 
 #[test]
 fn the_bolt_that_failed_or_sat_on_replayed_tuples_is_named_with_an_example() {
-    let rejects = ["`charge` failed", "tuple trees of `orders`", "is declined"];
-    let forgets = ["`charge` sat on tuples", "without an ack or a fail"];
-    let holds = ["`charge` sat on tuples", "The timeout is 1 s. `charge` held"];
-    let with_trees = each_is_explained(
-        &["--workers=2"],
-        &[("rejects", &rejects), ("forgets", &forgets), ("holds", &holds)],
-    );
-    let in_place =
-        each_is_explained(&["--guarantee=exactly-once"], &[("rejects", &["`charge` failed", "is declined"])]);
-    for findings in with_trees.iter().chain(&in_place) {
-        let failures =
-            Vec::from_iter(findings.as_array().unwrap().iter().filter(|it| it["topic"] == "failures"));
-        assert_eq!(failures[0]["component"], "charge", "{findings}");
-        // On a slow machine an innocent tuple may time out too, but none is rejected or forgotten.
-        let example = parsed(failures[0]["example"].as_str().unwrap());
-        assert!(
-            example["n"].as_u64().unwrap() % 100 == 13
-                || failures[0]["summary"].as_str().unwrap().contains("sat on")
-        );
+    let dev = Dev::start();
+    for (fault, flag, summary, detail) in [
+        ("rejects", "--workers=2", "`charge` failed", "for ever. A bolt that reads `$dead-letters`"),
+        ("rejects", "--guarantee=exactly-once", "`charge` failed", "is declined"),
+        ("forgets", "--workers=2", "`charge` sat on tuples", "without an ack or a fail"),
+        ("holds", "--workers=2", "`charge` sat on tuples", "The timeout is 1 s. `charge` held"),
+    ] {
+        plant(&dev, fault, &[flag]);
+        // On a slow machine an innocent tuple may time out too, but not every time.
+        wait_for("a tuple that has the fault", || {
+            let findings = explains(&dev, fault, &[summary, detail]);
+            let finding = findings
+                .as_array()?
+                .iter()
+                .find(|it| it["summary"].as_str().unwrap().starts_with(summary))?;
+            assert_eq!(finding["component"], "charge");
+            (parsed(finding["example"].as_str()?)["n"].as_u64()? % 100 == 13).then_some(())
+        });
+        assert!(!dev.run(&["describe", fault]).ok().out.contains('\x1b'));
+        dev.run(&["kill", fault, "-w0"]).ok();
     }
+}
+
+#[test]
+fn a_low_max_pending_is_blamed_on_no_bolt() {
+    let phrases = ["it has 1 tuple pending, and may have 1", "a higher `max_pending`"];
+    let findings = each_is_explained(&[], &[("one-at-a-time", &phrases)]).remove(0);
+    assert!(findings.as_array().unwrap().iter().all(|it| it["topic"] != "bottleneck"), "{findings}");
+}
+
+#[test]
+fn a_frozen_worker_is_not_taken_for_a_healthy_one() {
+    let dev = Dev::start();
+    plant(&dev, "none", &[]);
+    explains(&dev, "none", &["Nothing is holding `none` back"]);
+    wait_for("it to be noticed before its supervisor kills it", || {
+        pids(&dev.json(&["describe", "none"]))
+            .into_iter()
+            .for_each(|pid| signal(pid, rustix::process::Signal::STOP));
+        dev.run(&["why", "none"]).ok().out.contains("has sent no figures").then_some(())
+    });
+    pids(&dev.json(&["describe", "none"]))
+        .into_iter()
+        .for_each(|pid| signal(pid, rustix::process::Signal::KILL));
+}
+
+#[test]
+fn a_watermark_that_stands_still_and_input_that_is_all_set_aside_are_not_all_clear() {
+    let dev = Dev::start();
+    dev.write(
+        "t.yaml",
+        r#"name: t
+spouts: {same: {generate: {rate: 10, fields: {ts: "1000", line: "'{'"}}, watermarks: {field: ts}}}
+bolts:
+  counts: {from: same, window: {time: ts, tumbling: 5s, aggregates: {n: count}}}
+  read: {from: same, parse: {field: line, format: json, fields: {a: int}}}"#,
+    );
+    dev.run(&["submit", "t.yaml"]).ok();
+    let still = ["The watermark of `counts` has not moved", "`same` is emitting, but its times are no later"];
+    let findings = explains(&dev, "t", &[&still[..], &["`read` set aside", "100% of its input"]].concat());
+    let set_aside = item(&findings, "component", "read");
+    assert!(set_aside["severity"] == "problem" && set_aside["error"].is_string(), "{set_aside}");
+    assert_eq!(parsed(set_aside["example"].as_str().unwrap())["line"], "{");
+}
+
+const PYTHON_BOLTS: &str = "import sys, time, pystorm
+class Batches(pystorm.BatchingBolt):
+    def process_batch(self, key, tuples): pass
+class Slow(pystorm.Bolt):
+    def process(self, tup): time.sleep(float(sys.argv[1]))
+(Batches if sys.argv[1] == 'batches' else Slow)().run()";
+
+#[test]
+fn a_python_bolt_is_busy_while_it_works_and_not_while_it_only_holds_tuples() {
+    let dev = Dev::start();
+    dev.write("resources/bolts.py", PYTHON_BOLTS);
+    let python = built("../tools/storm-clients/bin/python");
+    for (name, argument) in [("batches", "batches"), ("slow", "0.1"), ("hung", "3600")] {
+        let shell = format!("{{command: [{python}, bolts.py, '{argument}'], tick: 1s, timeout: 10m}}");
+        let spout = "{n: {generate: {rate: 20, fields: {n: n}}}}";
+        dev.write(
+            "t.yaml",
+            format!("name: {name}\nspouts: {spout}\nbolts: {{py: {{from: n, shell: {shell}}}}}"),
+        );
+        dev.run(&["submit", "t.yaml"]).ok();
+    }
+    explains(&dev, "slow", &["`py` is the bottleneck", "executors would clear it"]);
+    let findings = explains(&dev, "hung", &["`py` has been inside one call"]);
+    assert_eq!(item(&findings, "component", "py")["executors"], Value::Null);
+    wait_for("a bolt that batches to look idle", || {
+        let bolt = dev.json(&["top", "batches"])["components"][1].take();
+        (bolt["total"]["acked"].as_u64()? > 100 && bolt["capacity"].as_f64()? < 0.5).then_some(())
+    });
 }
