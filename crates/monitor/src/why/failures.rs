@@ -57,7 +57,7 @@ fn failed(case: &Case<'_>, at: usize, cause: Cause) -> Option<Finding> {
         ));
         if let Some(stuck @ 1..) = case.now[spout].gauges().map(|gauges| gauges.stuck) {
             finding.details.push(format!(
-                "It is retrying {} for ever. A bolt that reads `{DEAD_LETTERS}` would set such tuples aside.",
+                "That spout is retrying {} for ever. A bolt that reads `{DEAD_LETTERS}` would set such tuples aside.",
                 plural(stuck, "tuple")
             ));
         }

@@ -120,7 +120,11 @@ fn changes_answer_as_storm_does_and_mistakes_are_named_in_json() {
         (400, "numWorkers", ask("/rebalance/0", &["--data", &options(json!({"workers": 2}))])),
         (400, "`charge`", ask("/rebalance/0", &["--data", &options(json!({"executors": {"charg": 2}}))])),
         (400, "at least 1 worker", ask("/rebalance/0", &["--data", &options(json!({"numWorkers": 0}))])),
-        (400, "executor", ask("/rebalance/0", &["--data", &options(json!({"executors": {"charge": 0}}))])),
+        (
+            400,
+            "must be at least 1",
+            ask("/rebalance/0", &["--data", &options(json!({"executors": {"charge": 0}}))]),
+        ),
         (
             400,
             "tasks",
