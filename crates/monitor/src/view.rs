@@ -124,6 +124,8 @@ pub struct ComponentView {
     pub is_bottleneck: bool,
     /// Whether a restart loses what it has gathered.
     pub keeps_state_in_memory: bool,
+    /// Whether its tasks have pictures to show.
+    pub draws: bool,
     #[serde(flatten)]
     pub summary: Summary,
     pub inputs: Vec<FlowView>,
@@ -230,6 +232,7 @@ fn component(scene: &Scene, at: usize, findings: &[Finding]) -> ComponentView {
         tasks: declared.tasks,
         is_bottleneck: findings.iter().filter(is_about_it).any(Finding::is_bottleneck),
         keeps_state_in_memory: declared.is_stateful() && !scene.graph.has_checkpoints(),
+        draws: declared.draws,
         summary: Summary::of(now, ever),
         inputs: inputs.collect(),
         outputs: outputs.collect(),

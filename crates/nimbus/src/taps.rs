@@ -35,6 +35,9 @@ impl Tappers {
 /// The positions of the components and streams to tap.
 fn targets(graph: &Graph, request: &TapRequest) -> Result<BTreeSet<(usize, usize)>, String> {
     let at = graph.find(&request.component)?;
+    if request.pictures {
+        return Ok([(at, 0)].into());
+    }
     let component = &graph.components[at];
     let own = Vec::from_iter((0..component.streams.len()).map(|stream| (at, stream)));
     let inputs = Vec::from_iter(component.inputs.iter().filter_map(|input| graph.locate(input)));
@@ -98,7 +101,11 @@ impl Nimbus {
             let tap = WorkerTap {
                 topology_id: status.id.clone(),
                 worker: worker.index,
-                streams: targets.iter().map(tapped).collect(),
+                streams: targets.iter().filter(|_| !request.pictures).map(tapped).collect(),
+                pictures_of: targets
+                    .first()
+                    .filter(|_| request.pictures)
+                    .map(|&(component, _)| component as u32),
                 rate,
                 after_us: request.cursor.get(&worker.index).copied().unwrap_or(0),
             };

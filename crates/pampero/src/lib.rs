@@ -57,8 +57,8 @@ pub use pampero_topology::{
 /// and [`bolt`](components::bolt).
 pub mod components {
     pub use pampero_components::{
-        Aggregate, Count, Drpc, Format, Join, JoinSide, Level, Log, Parse, Pass, ReadFile, Return, Split,
-        Window, WriteFile,
+        Aggregate, Algorithm, Count, Drpc, Format, Histogram, HistogramJoin, HistogramQuery, Join, JoinSide,
+        Level, Log, Parse, Pass, ReadFile, Return, Split, Window, WriteFile,
     };
     pub use pampero_spec::single::{bolt, spout};
 }
@@ -89,6 +89,10 @@ struct StateExamples;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/windows.md")]
 struct WindowExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/histograms.md")]
+struct HistogramExamples;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/drpc.md")]

@@ -77,9 +77,11 @@ fn local() -> [Builtin; 4] {
     ]
 }
 
-fn steps() -> [Builtin; 14] {
+fn steps() -> [Builtin; 17] {
     let window = "\n  by: [device]\n  time: ts\n  tumbling: 1m\n  aggregates: {readings: count, celsius: {mean: celsius}}";
     let join = "\n  left: {from: orders, by: [id], fields: [item]}\n  right: {from: payments, by: [order], fields: [amount]}\n  interval: {after: 10m}";
+    let histogram =
+        "\n  field: celsius\n  resolution: 0.1\n  deviation: 10\n  sliding: {size: 20s, slide: 1s}";
     let alert = "{by: [device], when: celsius > 30, for: 1m, until: celsius < 28, silent: 5m}";
     let throttle = |_: &mut Builtins<'_>, settings: &mut ThrottleSettings, _: &Node| {
         Some(if settings.waits() { Double::Pass } else { Double::Itself })
@@ -90,6 +92,12 @@ fn steps() -> [Builtin; 14] {
         step::<DedupeSettings, Dedupe>("dedupe", "{by: [device, ts], within: 10m}"),
         step::<Filter, Filter>("filter", "celsius > 30 && device.startsWith('oven')"),
         step::<FlattenSettings, Flatten>("flatten", "{field: tags, into: tag}"),
+        step::<HistogramSettings, Histogram>("histogram", histogram),
+        step::<HistogramJoin, HistogramJoin>("histogram-join", "{left: ovens, right: kilns}"),
+        step::<HistogramQuerySettings, HistogramQuery>(
+            "histogram-query",
+            "{queries: {hot: 80..100, exact: 75}}",
+        ),
         step::<JoinSettings, Join>("join", join),
         step::<MapSettings, Map>("map", "{set: {fahrenheit: celsius * 1.8 + 32}, drop: [celsius]}"),
         step::<ParseSettings, Parse>(

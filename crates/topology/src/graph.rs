@@ -95,6 +95,9 @@ pub struct Component {
     pub rewinds: bool,
     /// Set if it can have only one task under exactly-once: what to do instead.
     pub single_writer: Option<String>,
+    /// Whether its tasks have pictures for its page.
+    #[serde(default)]
+    pub draws: bool,
     /// Set if it can never have more than one: what to do instead.
     pub single_task: Option<String>,
     /// Set if it cannot keep every guarantee: the most that it can, and why.
@@ -125,6 +128,7 @@ impl Component {
             watermark_delay: Duration::ZERO,
             rewinds: false,
             single_writer: None,
+            draws: false,
             single_task: None,
             gives: None,
             function: None,
@@ -160,6 +164,9 @@ pub struct Input {
     pub key: Option<Vec<String>>,
     /// The field with its event time.
     pub time: Option<String>,
+    /// Whether each task needs all its tuples.
+    #[serde(default)]
+    pub for_every_task: bool,
 }
 
 impl Input {
@@ -171,6 +178,7 @@ impl Input {
             reads: Vec::new(),
             key: None,
             time: None,
+            for_every_task: false,
         }
     }
 }

@@ -23,6 +23,13 @@ pub fn problems(graph: &Graph) -> Vec<Problem> {
         clock(component).into_iter().for_each(|message| report(Place::Watermarks(at), message));
         let name = &component.name;
         for (nth, input) in component.inputs.iter().enumerate() {
+            if input.for_every_task && component.tasks > 1 && input.grouping != Grouping::All {
+                let message = format!(
+                    "every task of `{name}` needs each tuple of `{}`; use the `all` grouping",
+                    input.component
+                );
+                report(Place::Grouping(at, nth), message);
+            }
             let is_untimed = graph.position(&input.component).is_some_and(|source| !timed[source]);
             if let Some(field) = input.time.as_ref().filter(|_| is_untimed) {
                 let source = &input.component;

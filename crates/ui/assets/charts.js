@@ -18,15 +18,16 @@ let pointer = null;
 
 export const span = () => SPANS.find(([ms]) => `${ms}` === options().get("span"))?.[0] ?? SPANS[0][0];
 
+export const pageWidth = () => Math.min(document.documentElement.clientWidth, 1600) - 48;
+
 // A round number that is no less.
-function ceiling(value) {
+export function ceiling(value) {
   const power = 10 ** Math.floor(Math.log10(value || 1));
   return [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].map((step) => step * power).find((it) => it >= value);
 }
 
 function plot(title, { points, latest }, series, [axis, legend], tools) {
-  const page = Math.min(document.documentElement.clientWidth, 1600);
-  const width = (page < 900 ? page - 48 : (page - 60) / 2) - 2;
+  const width = (document.documentElement.clientWidth < 900 ? pageWidth() : (pageWidth() - 12) / 2) - 2;
   const [end, inner] = [points.at(-1)?.at_ms ?? Date.now(), width - BOX.left - BOX.right];
   const top = ceiling(Math.max(0, ...points.flatMap((point) => series.map(([key]) => point[key] ?? 0))));
   const x = (ms) => BOX.left + inner * (1 - (end - ms) / span());

@@ -6,6 +6,7 @@ import { charts, span } from "./charts.js";
 import { h, svg } from "./dom.js";
 import { findings } from "./findings.js";
 import { amount, count, percent, plural, rate, time } from "./format.js";
+import { Histograms } from "./histogram.js";
 import { componentUrl, topologyUrl } from "./live.js";
 import { errors, summaryColumns, Tap } from "./panels.js";
 import { alarming, card, empty, figure, pill, table, text, tiles } from "./widgets.js";
@@ -108,9 +109,11 @@ function headline(it) {
 export class ComponentPage {
   intervalMs = 1000;
   #tap;
+  #histograms;
 
   constructor(name, component) {
     [this.name, this.component, this.#tap] = [name, component, new Tap(false, component)];
+    this.#histograms = new Histograms(component);
     this.trail = [
       [name, topologyUrl(name)],
       [component, componentUrl(name, component)],
@@ -119,7 +122,7 @@ export class ComponentPage {
 
   async load() {
     this.data = await askAbout(this.name, `?${new URLSearchParams({ component: this.component, span_ms: span() })}`);
-    await this.#tap.load(this.data.topology);
+    await Promise.all([this.#tap, this.#histograms].map((part) => part.load(this.data.topology)));
   }
 
   render(session) {
@@ -158,6 +161,7 @@ export class ComponentPage {
         rebalance,
       ),
       headline(it),
+      it.draws && this.#histograms.render(topology, session),
       timeBar(it.time),
       charts(chart, it.kind, topology),
       streams(topology, it),

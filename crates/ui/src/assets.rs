@@ -26,6 +26,7 @@ const FILES: &[(&str, &str)] = assets![
     "findings.js",
     "format.js",
     "graph.js",
+    "histogram.js",
     "icon.svg",
     "layout.js",
     "live.js",

@@ -97,15 +97,17 @@ async fn log(mut visit: Visit, Path(name): Path<String>, uri: Uri) -> Answer {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(default)]
 struct WhichTap {
     component: String,
     input: bool,
+    pictures: bool,
     cursor: BTreeMap<u32, u64>,
 }
 
 async fn tap(mut visit: Visit, Path(name): Path<String>, body: Body) -> Answer {
-    let WhichTap { component, input, cursor } = json_body(body).await?;
-    let request = TapRequest { name, component, input, cursor, rate: 4.0, stream: None };
+    let WhichTap { component, input, pictures, cursor } = json_body(body).await?;
+    let request = TapRequest { name, component, input, pictures, cursor, rate: 4.0, stream: None };
     let answer = visit.0.tap(request).await?.into_inner();
     let sample = |Sample { at_us, component, stream, task, tuple }| json!({"at_ms": at_us / 1000, "component": component, "stream": stream, "task": task, "tuple": tuple});
     json(json!({"samples": Vec::from_iter(answer.samples.into_iter().map(sample)), "cursor": answer.cursor}))

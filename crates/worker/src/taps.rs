@@ -43,6 +43,9 @@ pub fn draw<'a>(request: &WorkerTap, engines: impl Iterator<Item = &'a Engine>) 
     // A new reader gets nothing that was caught for another.
     let after_us = if request.after_us == 0 { up_to_us } else { request.after_us };
     for engine in engines {
+        samples.extend(
+            request.pictures_of.into_iter().flat_map(|component| engine.pictures(component as usize)),
+        );
         for tapped in &request.streams {
             let (component, stream) = (tapped.component as usize, tapped.stream as usize);
             samples.extend(engine.tap(component, stream, request.rate, after_us..up_to_us));

@@ -10,6 +10,7 @@ mod drpc;
 mod faults;
 mod files;
 mod habits;
+mod histograms;
 mod local;
 mod operating;
 mod restarts;

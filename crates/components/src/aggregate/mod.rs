@@ -70,6 +70,7 @@ impl Fold for Aggregates {
     type Sample = SmallVec<[Option<Scalar>; 8]>;
     type Summary = Summary;
     type Rolling = Vec<Running>;
+    type Output = Vec<Value>;
 
     fn sample(&self, input: &Tuple<'_>) -> Result<Self::Sample> {
         let read = |(_, function): &(Id, Function)| match function {

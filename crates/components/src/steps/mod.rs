@@ -9,7 +9,7 @@ pub mod log;
 pub mod map;
 pub mod parse;
 pub mod pass;
-mod reshape;
+pub mod reshape;
 pub mod route;
 pub mod sample;
 pub mod split;

@@ -1,10 +1,12 @@
-use super::BOUNDS;
-use super::kind::{Kind, LandmarkSettings, Length, SessionSettings, SlidingSettings, SnapshotSettings};
+use super::kind::{Kind, LandmarkSettings, SessionSettings, SnapshotSettings};
 use super::settings::{WindowSettings, check_aggregates};
 use super::windowed::Windowed;
+use super::{BOUNDS, Closed, Fold, bounds};
 use crate::aggregate::{Aggregate, Aggregates};
+use crate::keyed::{emit_or_report, key_of};
 use crate::times::{Moment, Span};
 use pampero_runtime::{BasicBolt, BasicOutput, Declarer, Result, States, Timer, Tuple};
+use pampero_topology::{Value, ValueRef};
 use std::time::Duration;
 
 /// The `window` bolt. For each key and each window that has tuples, it emits the key,
@@ -35,8 +37,7 @@ impl Window {
 
     /// Windows that overlap, starting at the multiples of `slide`.
     pub fn sliding(size: Duration, slide: Duration) -> Self {
-        let [size, slide] = [size, slide].map(|length| Length::Time(Span(length)));
-        Self::new(Kind::sliding(SlidingSettings { size, slide }))
+        Self::new(Kind::by_time(size, slide))
     }
 
     /// A window for every `size` tuples of a key.
@@ -46,7 +47,7 @@ impl Window {
 
     /// After every `slide` tuples of a key, its last `size`.
     pub fn sliding_count(size: u32, slide: u32) -> Self {
-        Self::new(Kind::sliding(SlidingSettings { size: Length::Tuples(size), slide: Length::Tuples(slide) }))
+        Self::new(Kind::by_count(size, slide))
     }
 
     /// Windows that end when a key has had no tuple for `gap`.
@@ -117,14 +118,26 @@ impl BasicBolt for Window {
     }
 
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
-        self.windows.execute(input, out)
+        let Some(time) = self.windows.covered_time(out)? else { return Ok(()) };
+        let (key, sample) = (key_of(input, &self.windows.by)?, self.windows.fold.sample(input)?);
+        if let Some(closed) = self.windows.add(&key, time, &sample, out)? {
+            emit(out, key.into_iter(), closed);
+        }
+        Ok(())
     }
 
     fn timer(&mut self, timer: Timer<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
-        self.windows.timer(timer, out)
+        self.windows.fire(timer, out, |out, key, closed| emit(out, key, closed));
+        Ok(())
     }
 
     fn finish(&mut self, out: &mut BasicOutput<'_>) -> Result<()> {
-        self.windows.finish(out)
+        self.windows.close_all(out, |out, key, closed| emit(out, key, closed));
+        Ok(())
     }
+}
+
+fn emit<'a>(out: &mut BasicOutput<'_>, key: impl Iterator<Item = ValueRef<'a>>, closed: Closed<Vec<Value>>) {
+    let Closed { start, end, output } = closed;
+    emit_or_report(out, key.map(Value::from).chain(bounds(start, end)).chain(output).collect::<Vec<_>>());
 }

@@ -36,7 +36,7 @@ impl<S, R> Counted<S, R> {
         fold: &F,
         time: i64,
         sample: &F::Sample,
-    ) -> Option<Closed> {
+    ) -> Option<Closed<F::Output>> {
         self.latest = self.latest.max(time);
         let last_end = round_down(self.seen + self.size, self.slide);
         if let Some(pane) = self.filling.take_if(|pane| pane.last_end != last_end) {
@@ -52,7 +52,7 @@ impl<S, R> Counted<S, R> {
     }
 
     /// Ends the next window, full or not, if it has a tuple that no earlier one had.
-    pub fn close<F: Fold<Summary = S, Rolling = R>>(&mut self, fold: &F) -> Option<Closed> {
+    pub fn close<F: Fold<Summary = S, Rolling = R>>(&mut self, fold: &F) -> Option<Closed<F::Output>> {
         self.full.push(fold, self.filling.take()?);
         self.seen = round_down(self.seen - 1, self.slide) + self.slide;
         let &(_, start) = self.starts.front()?;

@@ -3,6 +3,7 @@
 use crate::times::{Moment, Span};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use std::time::Duration;
 
 /// How long a window is, or how far it slides: `5m` or `100 tuples`.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
@@ -92,6 +93,27 @@ impl Kind {
                     .to_owned())
             }
             _ => Ok(kind),
+        }
+    }
+
+    pub fn by_time(size: Duration, slide: Duration) -> Result<Self, String> {
+        let [size, slide] = [size, slide].map(|length| Length::Time(Span(length)));
+        Self::sliding(SlidingSettings { size, slide })
+    }
+
+    pub fn by_count(size: u32, slide: u32) -> Result<Self, String> {
+        Self::sliding(SlidingSettings { size: Length::Tuples(size), slide: Length::Tuples(slide) })
+    }
+
+    /// The one that a bolt's settings give, of those that `names` lists.
+    pub fn only(
+        kinds: impl IntoIterator<Item = Option<Result<Self, String>>>,
+        names: &str,
+    ) -> Result<Self, String> {
+        let mut given = kinds.into_iter().flatten();
+        match (given.next(), given.next()) {
+            (Some(kind), None) => kind,
+            _ => Err(format!("a window needs exactly one of {names}")),
         }
     }
 

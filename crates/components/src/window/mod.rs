@@ -14,13 +14,14 @@ mod sliding;
 mod windowed;
 
 pub use bolt::Window;
-pub use fold::Fold;
+pub use fold::{Closed, Fold};
+pub use kind::{Kind, LandmarkSettings, Length, SlidingSettings, SnapshotSettings};
+#[cfg(test)]
+pub use open::Open;
 pub use panes::round_down;
 pub use settings::WindowSettings;
-#[cfg(test)]
-pub use {kind::Kind, open::Open};
+pub use windowed::Windowed;
 
-use fold::Closed;
 use pampero_topology::Value;
 
 /// The fields that say which window a result belongs to.

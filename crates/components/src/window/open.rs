@@ -39,7 +39,7 @@ impl<S, R> Open<S, R> {
         fold: &F,
         time: i64,
         sample: &F::Sample,
-    ) -> Option<Closed> {
+    ) -> Option<Closed<F::Output>> {
         match self {
             Self::Periods(periods) => periods.add(fold, time, sample),
             Self::Sessions(sessions) => sessions.add(fold, time, sample),
@@ -62,7 +62,7 @@ impl<S, R> Open<S, R> {
     }
 
     /// Ends the next window, whether or not it is due.
-    pub fn close<F: Fold<Summary = S, Rolling = R>>(&mut self, fold: &F) -> Option<Closed> {
+    pub fn close<F: Fold<Summary = S, Rolling = R>>(&mut self, fold: &F) -> Option<Closed<F::Output>> {
         match self {
             Self::Periods(periods) => periods.close(fold),
             Self::Sessions(sessions) => sessions.close(fold),

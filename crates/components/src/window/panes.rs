@@ -3,7 +3,7 @@
 //! leaves once, however long the window is.
 
 use super::Fold;
-use pampero_topology::Value;
+
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 
@@ -40,7 +40,7 @@ impl<S, R> Panes<S, R> {
     }
 
     /// The result of the window that ends at `end`. Panes that no later one holds are dropped.
-    pub fn close<F: Fold<Summary = S, Rolling = R>>(&mut self, fold: &F, end: i64) -> Vec<Value> {
+    pub fn close<F: Fold<Summary = S, Rolling = R>>(&mut self, fold: &F, end: i64) -> F::Output {
         let total = self.total.get_or_insert_with(|| {
             let mut total = fold.rolling();
             self.queue.iter().for_each(|pane| fold.enter(&mut total, &pane.summary));

@@ -28,7 +28,7 @@ impl<S> Periods<S> {
         self.open.keys().next().copied()
     }
 
-    pub fn close<F: Fold<Summary = S>>(&mut self, fold: &F) -> Option<Closed> {
+    pub fn close<F: Fold<Summary = S>>(&mut self, fold: &F) -> Option<Closed<F::Output>> {
         let (end, mut summary) = self.open.pop_first()?;
         Some(Closed { start: end - self.length, end, output: fold.output(&mut summary) })
     }
@@ -46,7 +46,7 @@ impl<S> Landmark<S> {
         Self { periods: Periods::new(from, every), so_far: None }
     }
 
-    pub fn close<F: Fold<Summary = S>>(&mut self, fold: &F) -> Option<Closed> {
+    pub fn close<F: Fold<Summary = S>>(&mut self, fold: &F) -> Option<Closed<F::Output>> {
         let (end, period) = self.periods.open.pop_first()?;
         let so_far = self.so_far.get_or_insert_with(|| fold.empty());
         fold.merge(so_far, period);

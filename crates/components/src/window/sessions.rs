@@ -42,7 +42,7 @@ impl<S> Sessions<S> {
         self.open.values().next().map(|session| session.end)
     }
 
-    pub fn close<F: Fold<Summary = S>>(&mut self, fold: &F) -> Option<Closed> {
+    pub fn close<F: Fold<Summary = S>>(&mut self, fold: &F) -> Option<Closed<F::Output>> {
         let (start, Session { end, mut summary }) = self.open.pop_first()?;
         Some(Closed { start, end, output: fold.output(&mut summary) })
     }

@@ -52,15 +52,9 @@ impl TryFrom<Written> for WindowSettings {
             landmark.map(Kind::landmark),
             snapshot.map(Kind::snapshot),
         ];
-        let mut given = kinds.into_iter().flatten();
-        let (Some(kind), None) = (given.next(), given.next()) else {
-            return Err(
-                "a window needs exactly one of `tumbling`, `sliding`, `session`, `landmark` and `snapshot`"
-                    .to_owned(),
-            );
-        };
+        let kind = Kind::only(kinds, "`tumbling`, `sliding`, `session`, `landmark` and `snapshot`")?;
         check_aggregates(&aggregates)?;
-        Ok(Self { by, time, kind: kind?, aggregates })
+        Ok(Self { by, time, kind, aggregates })
     }
 }
 

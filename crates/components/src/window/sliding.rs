@@ -37,7 +37,7 @@ impl<S, R> Sliding<S, R> {
         }
     }
 
-    pub fn close<F: Fold<Summary = S, Rolling = R>>(&mut self, fold: &F) -> Option<Closed> {
+    pub fn close<F: Fold<Summary = S, Rolling = R>>(&mut self, fold: &F) -> Option<Closed<F::Output>> {
         let end = self.due()?;
         while let Some(pane) = self.filling.first_entry().filter(|pane| pane.key().0 <= end) {
             let ((_, last_end), summary) = pane.remove_entry();

@@ -21,20 +21,20 @@ impl Spout for Source {
     }
 }
 
-fn add_source(topology: &mut TopologyBuilder, name: &str, fields: &'static [&'static str]) {
+pub fn add_source(topology: &mut TopologyBuilder, name: &str, fields: &'static [&'static str]) {
     let watermarks = Watermarks::from_field(fields[1]).lateness(millis(DISORDER)).max_ahead(None);
     topology.spout(name, move || Source(fields)).watermarks(watermarks);
 }
 
 /// What the bolt named `results` emits, which must not depend on crashes.
-fn results(test: impl Fn() -> TopologyTest, seed: u64) -> Vec<Vec<Value>> {
+pub fn results(test: impl Fn() -> TopologyTest, seed: u64) -> Vec<Vec<Value>> {
     let straight = test().capture("results").run().unwrap();
     let crashed = test().capture("results").crashes(seed).run().unwrap();
     assert_eq!(sorted(crashed.tuples("results")), sorted(straight.tuples("results")), "seed {seed}");
     straight.tuples("results").to_vec()
 }
 
-fn of_readings(readings: &[Reading], add_bolts: impl FnOnce(&mut TopologyBuilder)) -> TopologyTest {
+pub fn of_readings(readings: &[Reading], add_bolts: impl FnOnce(&mut TopologyBuilder)) -> TopologyTest {
     let mut topology = TopologyBuilder::new("test");
     add_source(&mut topology, "readings", &FIELDS);
     add_bolts(&mut topology);

@@ -134,7 +134,7 @@ impl Kind {
         rows
     }
 
-    fn cut<'a>(self, readings: &'a [&'a Reading]) -> Vec<(i64, i64, &'a [&'a Reading])> {
+    pub fn cut<'a>(self, readings: &'a [&'a Reading]) -> Vec<(i64, i64, &'a [&'a Reading])> {
         let times = || readings.iter().map(|reading| reading.time);
         let spanning = |run: &'a [&'a Reading], extra| (run[0].time, run[run.len() - 1].time + extra, run);
         let spans: BTreeSet<(i64, i64)> = match self {

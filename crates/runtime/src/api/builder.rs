@@ -318,7 +318,9 @@ impl Part {
 
     fn input(&self, subscribed: &Input) -> Input {
         let mut input = Input { time: self.declared.event_time.clone(), ..subscribed.clone() };
-        for own in self.declared.inputs.iter().filter(|own| is_same(own, subscribed)) {
+        let named = || self.declared.inputs.iter().filter(|own| is_same(own, subscribed));
+        for own in named().chain(self.declared.other_inputs.as_ref().filter(|_| named().next().is_none())) {
+            input.for_every_task |= own.for_every_task;
             input.reads.extend_from_slice(&own.reads);
             (input.key, input.time) = (own.key.clone().or(input.key), own.time.clone().or(input.time));
         }
@@ -351,6 +353,7 @@ impl Part {
             single_task: self.declared.single_task.clone(),
             gives: self.declared.gives.clone(),
             function: self.declared.function.clone(),
+            draws: self.declared.draws,
             resources: self.resources,
         }
     }

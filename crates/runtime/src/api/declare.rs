@@ -28,6 +28,9 @@ pub struct Declarer {
     pub(crate) single_writer: Option<String>,
     /// What it says of single inputs. Their groupings mean nothing.
     pub(crate) inputs: Vec<Input>,
+    /// The same for the inputs that are not among those.
+    pub(crate) other_inputs: Option<Input>,
+    pub(crate) draws: bool,
     pub(crate) mistakes: Vec<String>,
 }
 
@@ -210,6 +213,18 @@ impl Declarer {
         self.inputs.push(Input::new(from.component, from.stream, Grouping::None));
         InputDeclarer(&mut self.inputs[at])
     }
+
+    /// Declarations for every input that [`input`](Self::input) does not name.
+    pub fn other_inputs(&mut self) -> InputDeclarer<'_> {
+        InputDeclarer(self.other_inputs.get_or_insert_with(|| Input::new("", "", Grouping::None)))
+    }
+
+    /// The bolt [shows pictures](crate::Context::show) on its page.
+    #[doc(hidden)]
+    pub fn draws(&mut self) -> &mut Self {
+        self.draws = true;
+        self
+    }
 }
 
 /// What a bolt says about [one input](Declarer::input).
@@ -224,6 +239,12 @@ impl InputDeclarer<'_> {
     /// This input's names for the fields that the state is [kept by](Declarer::keeps_state_by).
     pub fn keyed_by<S: Into<String>>(self, fields: impl IntoIterator<Item = S>) -> Self {
         self.0.key = Some(strings(fields));
+        self
+    }
+
+    /// Every task needs all of this input, so with several it has to have the `all` grouping.
+    pub fn for_every_task(self) -> Self {
+        self.0.for_every_task = true;
         self
     }
 

@@ -134,6 +134,11 @@ impl Engine {
         declared.map(|_| self.shared.taps[component].draw(stream, rate, stamps)).unwrap_or_default()
     }
 
+    /// What a component's tasks [show](crate::Context::show).
+    pub fn pictures(&self, component: usize) -> Vec<Sample> {
+        meter::pictures::draw(&self.shared, component)
+    }
+
     /// Says which component has been inside one call for too long, if any has. `elapsed` is the time
     /// since the last look, less any for which the process was not running.
     pub fn find_hang(&mut self, elapsed: Duration) -> Option<String> {

@@ -1,4 +1,5 @@
 use super::own::OwnMetrics;
+use super::pictures::Artist;
 use crate::Context;
 use crate::exec::shared::Shared;
 use pampero_topology::readings::{Activity, Cause, Counts, Example, Flow, Gauges, Tally, TaskReading};
@@ -30,6 +31,7 @@ pub struct Account {
     pub counts: Counts,
     pub gauges: Gauges,
     pub own: OwnMetrics,
+    pub artist: Option<Artist>,
     examples: Vec<Example>,
     doing: Doing,
     since: Instant,
@@ -50,6 +52,7 @@ impl Account {
             counts,
             gauges,
             own,
+            artist: None,
             examples,
             doing,
             since: Instant::now(),

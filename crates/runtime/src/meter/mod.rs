@@ -5,6 +5,7 @@ mod account;
 pub mod intake;
 pub mod outcomes;
 pub mod own;
+pub mod pictures;
 mod preview;
 pub mod tap;
 

@@ -5,7 +5,7 @@ use pampero_spec::reference::descriptions;
 use pampero_topology::Kind;
 
 fn with_bolt(top: &str, bolt: &str) -> String {
-    let fields = "{device: n, ts: n, celsius: n, tags: n, line: n, id: n, item: n, order: n, amount: n}";
+    let fields = "{device: n, ts: n, celsius: n, tags: n, line: n, id: n, item: n, order: n, amount: n, histogram: n, window_start: n, window_end: n, window_time: n, ovens: n, kilns: n}";
     let spouts = ["in", "orders", "payments"]
         .map(|name| format!("  {name}: {{generate: {{fields: {fields}}}, watermarks: {{field: ts}}}}\n"));
     let from = if bolt.starts_with("join") { "[orders, payments]" } else { "in" };
@@ -45,6 +45,14 @@ fn a_mistake_is_named_once() {
         ("map: {set: {a: celsius, b: \"tagz.size()\"}}", "did you mean `tags`?"),
         ("route: {hot: celsius >}", "t.yaml:9:18: in the expression"),
         ("alert: {by: device}", "give it a condition in `when`"),
+        ("histogram: {field: celsius, resolution: 1, deviation: -1, tumbling: 1s}", "the deviation is -1"),
+        ("histogram: {field: celsius, resolution: 0, deviation: 1, tumbling: 1s}", "the resolution is 0"),
+        ("histogram: {field: celsus, resolution: 1, deviation: 1, tumbling: 1s}", "did you mean `celsius`?"),
+        ("histogram: {field: celsius, resolution: 1, deviation: 1}", "exactly one of `tumbling`"),
+        ("histogram: {field: ts, resolution: 1, deviation: 1, tumbling: 1s, algorithm: x}", "`midrange`"),
+        ("tasks: 2\nhistogram: {field: celsius, resolution: 1, deviation: 1, tumbling: 1s}", "two stages"),
+        ("histogram-query: {queries: {hot: 100..80}}", "low end above"),
+        ("histogram-query: {}", "nothing to answer"),
         ("throttle: {limit: 1, by: device}", "add `excess: drop`"),
         ("write: {path: \"a-{part}\"}", "roll: 100MiB"),
         ("write: {path: \"{devise}\"}", "did you mean `device`?"),

@@ -126,6 +126,24 @@ def keyboard(page, url):
     expect(root).to_have_css("background-color", "rgb(244, 246, 249)")
 
 
+def histogram(page, url):
+    page.goto(f"{url}/#/topology/histogram-live/component/recent")
+    card = page.get_by_role("region", name="Histogram")
+    expect(card.get_by_role("option")).to_have_text(["oven-1", "oven-2", "oven-3"])
+    expect(card).to_contain_text(re.compile(r"[1-9]\d* buckets? by free-lines, deviation 20"))
+    expect_to_change(card.locator(".caption"))
+    chart = card.get_by_role("img")
+    expect(chart).to_have_attribute("aria-label", re.compile("from 1[567]"))
+    card.get_by_label("Key").select_option("oven-3")
+    expect(chart).to_have_attribute("aria-label", re.compile("from (19|2)"))
+    assert chart.locator("rect").count() > 50
+    chart.hover()
+    expect(card.locator(".key b")).to_have_text([re.compile(r"^[\d.]+$")] * 2)
+    page.goto(f"{url}/#/topology/histogram-live/component/queries")
+    expect(page.get_by_role("heading", level=1)).to_have_text("queries")
+    expect(card).to_have_count(0)
+
+
 def sign_in(page, link, _authority, who, topology):
     heading = page.get_by_role("heading", level=1)
     page.goto(link.split("#")[0])
@@ -151,7 +169,8 @@ def trust(authority, home):
 
 
 def main(scenario, url, *arguments):
-    steps = {"rebalance": rebalance, "panels": panels, "keyboard": keyboard, "sign-in": sign_in}[scenario]
+    scenarios = [rebalance, panels, keyboard, histogram, sign_in]
+    steps = {it.__name__.replace("_", "-"): it for it in scenarios}[scenario]
     expect.set_options(timeout=PATIENCE_MS)
     # Chromium's socket needs a short path.
     with tempfile.TemporaryDirectory(dir="/tmp") as home, sync_playwright() as playwright:

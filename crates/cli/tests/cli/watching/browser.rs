@@ -43,6 +43,14 @@ fn fifty_components_fit_a_laptop_and_the_keyboard_reaches_them() {
 }
 
 #[test]
+fn a_histogram_is_drawn_over_its_counts_for_the_key_that_is_chosen() {
+    let mut dev = Dev::start();
+    let port = format!("port={}", dev.bench.port());
+    dev.run(&["submit", &example("histogram-live.yaml"), "--workers=2", "--set", &port]).ok();
+    browse(&dev, &["histogram", &dev.url]);
+}
+
+#[test]
 fn a_link_signs_a_browser_in_over_tls() {
     let cluster = access::cluster();
     let link = cluster.run(&["ui", "--tls=tls/vic"]).ok().out;
