@@ -2,6 +2,7 @@
 
 mod counts;
 mod expressions;
+mod histograms;
 mod instructions;
 mod keys;
 mod log;
@@ -28,6 +29,8 @@ enum Benchmark {
     State(snapshots::StateArgs),
     /// Time a filter and a map in CEL against the same in Rust
     Expressions(expressions::ExpressionsArgs),
+    /// Measure the delay, cost, size and error of each histogram algorithm, over rates and window sizes
+    Histograms(histograms::HistogramsArgs),
 }
 
 fn main() -> ExitCode {
@@ -38,6 +41,7 @@ fn main() -> ExitCode {
         Benchmark::WordCount(args) => measure::word_count(&args),
         Benchmark::Instructions(args) => instructions::report(&args),
         Benchmark::Expressions(args) => expressions::report(&args),
+        Benchmark::Histograms(args) => histograms::report(&args),
         Benchmark::State(args) => snapshots::report(&args),
     };
     match outcome {

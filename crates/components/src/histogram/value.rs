@@ -3,19 +3,19 @@
 use anyhow::{Context as _, ensure};
 use pampero_histogram::{Bucket, Grid, Histogram};
 use pampero_runtime::{Result, Tuple};
-use pampero_topology::{Entries, FromValue, Value, ValueRef, values};
+use pampero_topology::{Entries, FromValue, Value, ValueRef};
 
 const VERSION: u64 = 1;
 
 pub fn write(histogram: &Histogram) -> Value {
-    let bucket = |it: &Bucket| Value::List(values![it.first, it.last, it.numbers[0], it.numbers[1]]);
+    let bucket = |it: &Bucket| [it.first.into(), it.last.into(), it.numbers[0].into(), it.numbers[1].into()];
     map([
         ("version", VERSION.into()),
         ("algorithm", histogram.algorithm().name().into()),
         ("deviation", histogram.deviation().into()),
         ("resolution", histogram.grid().resolution().into()),
         ("readings", histogram.readings().into()),
-        ("buckets", Value::List(histogram.buckets().iter().map(bucket).collect())),
+        ("buckets", Value::List(histogram.buckets().iter().flat_map(bucket).collect())),
     ])
 }
 
@@ -31,13 +31,13 @@ fn read(value: ValueRef<'_>) -> Result<Histogram> {
     let ValueRef::Map(entries) = value else { anyhow::bail!("it is {}", value.kind()) };
     let version: u64 = member(&entries, "version")?;
     ensure!(version == VERSION, "it has the format {version}, and this version of Pampero reads {VERSION}");
-    let buckets = member::<Vec<ValueRef<'_>>>(&entries, "buckets")?.into_iter().map(bucket);
+    let buckets = buckets(member(&entries, "buckets")?);
     Ok(Histogram::from_parts(
         member::<&str>(&entries, "algorithm")?.parse()?,
         member(&entries, "deviation")?,
         Grid::new(member(&entries, "resolution")?)?,
         member(&entries, "readings")?,
-        buckets.collect::<Option<_>>().context("a bucket is not a list of two cells and two numbers")?,
+        buckets.context("`buckets` is not a list with two cells and two numbers for each")?,
     )?)
 }
 
@@ -46,11 +46,11 @@ fn member<'a, T: FromValue<'a>>(entries: &Entries<'a>, name: &str) -> Result<T> 
     found.with_context(|| format!("it needs {} in `{name}`", T::EXPECTED))
 }
 
-fn bucket(value: ValueRef<'_>) -> Option<Bucket> {
-    let ValueRef::List(mut row) = value else { return None };
-    Some(Bucket {
-        first: row.read_next()?,
-        last: row.read_next()?,
-        numbers: [row.read_next()?, row.read_next()?],
-    })
+fn buckets(value: ValueRef<'_>) -> Option<Vec<Bucket>> {
+    let (ValueRef::List(mut row), mut buckets) = (value, Vec::new()) else { return None };
+    while let Some(first) = row.next() {
+        let (first, last) = (i64::from_value(first)?, row.read_next()?);
+        buckets.push(Bucket { first, last, numbers: [row.read_next()?, row.read_next()?] });
+    }
+    Some(buckets)
 }
