@@ -10,7 +10,7 @@ params:
   slide: 100
   resolution: 0.1
   deviation: 10
-  algorithm: range   # or `equality`, `algorithm-1` or `algorithm-2`
+  algorithm: range   # or `algorithm-2`; `equality` and `algorithm-1` keep the bound only for a range of one cell
   low: 80            # included
   high: 100          # not included
   output: "-"
@@ -21,7 +21,7 @@ spouts:
       parse:
         fields:
           reading: {type: float, from: "${column}"}
-        missing: ["${missing}", NaN, nan]
+        missing: ["${missing}", NaN, nan, inf, -inf]
 bolts:
   recent:
     from: readings

@@ -14,11 +14,13 @@ from statistics import mean
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "histogram-query.yaml"
 WINDOW, SLIDE, DEVIATION = 2000, 100, 10
-# The file, its column, the resolution, and a range.
+# The file, its column, the resolution, a range, and the share of Algorithm 1's buckets that equality may need.
+# With coarse cells, the fewest buckets that are possible are more than half.
 CASES = [
-    ("machine_temperature.csv", "value", "0.1", "80", "95.5"),
-    ("household_power.txt", "Global_active_power", "0.01", "0.3", "2.35"),
-    ("household_power.txt", "Voltage", "0.1", "238.3", "242"),
+    ("machine_temperature.csv", "value", "0.1", "80", "95.5", 0.5),
+    ("household_power.txt", "Global_active_power", "0.01", "0.3", "2.35", 0.5),
+    ("household_power.txt", "Global_active_power", "0.1", "0.3", "2.4", 1.0),
+    ("household_power.txt", "Voltage", "0.1", "238.3", "242", 0.5),
 ]
 
 
@@ -43,7 +45,7 @@ def measure(pampero: str, values: list[Decimal], params: dict[str, object]) -> t
     return mean(it["buckets"] for it in answers), max(map(abs, errors))
 
 
-def check(pampero: str, path: Path, column: str, resolution: str, low: str, high: str) -> None:
+def check(pampero: str, path: Path, column: str, resolution: str, low: str, high: str, share: float) -> None:
     values = readings(path, column)
 
     def buckets(algorithm: str, end: object, deviation: int = DEVIATION) -> float:
@@ -59,12 +61,12 @@ def check(pampero: str, path: Path, column: str, resolution: str, low: str, high
     second, ranges = buckets("algorithm-2", high), buckets("range", high)
     figures = " | ".join(f"{it:.1f}" for it in (first, equality, second, ranges))
     print(f"| `{path.name}`, {column} | {resolution} | {figures} |")
-    if equality > first / 2 or ranges >= second:
+    if equality > first * share or ranges >= second:
         sys.exit(f"{path.name}, {column}: a default has too many buckets")
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    for name, *case in CASES:
-        check(sys.argv[1], Path(sys.argv[2], name), *case)
+    for case in CASES:
+        check(sys.argv[1], Path(sys.argv[2], case[0]), *case[1:])

@@ -1,9 +1,10 @@
-use super::fold::{Binning, Built, Readings};
+use super::fold::{Binning, Built, Readings, Sample};
 use super::gallery::Gallery;
 use super::{HISTOGRAM, HistogramSettings, SKIPPED, value};
 use crate::keyed::{emit_or_report, key_of};
 use crate::times::{Moment, Span};
 use crate::window::{BOUNDS, Closed, Fold, Kind, LandmarkSettings, SnapshotSettings, Windowed, bounds};
+use anyhow::ensure;
 use pampero_histogram::{Algorithm, Grid};
 use pampero_runtime::{
     BasicBolt, BasicOutput, Context, Counter, Declarer, KeyedState, Result, States, Timer, Tuple,
@@ -97,6 +98,21 @@ impl Histogram {
     }
 }
 
+impl Histogram {
+    /// A part that overlaps another, or lies across a window's edge, would be counted wrongly.
+    fn sample(&self, input: &Tuple<'_>) -> Result<Sample> {
+        let sample = self.windows.fold.sample(input)?;
+        if matches!(sample.readings, Readings::Many(_)) {
+            let (start, end): (i64, i64) = (input.get(BOUNDS[0])?, input.get(BOUNDS[1])?);
+            let tumbles = end.checked_sub(start).is_some_and(|length| length > 0 && start % length == 0);
+            let rule =
+                "the parts have to tumble by time, with a length that divides this window's size and slide";
+            ensure!(tumbles && self.windows.keeps_whole(start, end), "a histogram cannot be merged: {rule}");
+        }
+        Ok(sample)
+    }
+}
+
 impl From<HistogramSettings> for Histogram {
     fn from(
         HistogramSettings { field, resolution, deviation, algorithm, by, time, kind }: HistogramSettings,
@@ -142,7 +158,7 @@ impl BasicBolt for Histogram {
 
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
         let Some(time) = self.windows.covered_time(out)? else { return Ok(()) };
-        let (key, mut sample) = match self.windows.fold.sample(input) {
+        let (key, mut sample) = match self.sample(input) {
             Ok(sample) => (key_of(input, &self.windows.by)?, sample),
             Err(why) => return out.set_aside(input, why),
         };

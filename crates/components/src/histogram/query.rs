@@ -11,6 +11,7 @@ use pampero_runtime::{BasicBolt, BasicOutput, Declarer, KeyedState, Result, Stat
 use pampero_topology::{FromValue, Value, ValueRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use std::time::Duration;
 
 const ANSWER: [&str; 4] = ["low", "high", "estimate", "bound"];
@@ -47,7 +48,8 @@ pub struct HistogramQuery {
     /// Only kept for calls.
     latest: KeyedState<Latest>,
     mistakes: Vec<String>,
-    has_warned: bool,
+    /// The queries that have been warned of since they last changed.
+    warned: HashSet<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -114,12 +116,11 @@ impl HistogramQuery {
         let passed_on = self.passed_on().map(|field| input.get(field)).collect::<Result<Vec<Value>>>()?;
         for (name, query) in self.standing.iter() {
             let answer = histogram.answer(query);
-            if !self.has_warned && is_moved(query, answer) {
-                self.has_warned = true;
-                let (low, high, resolution) = (answer.low, answer.high, histogram.grid().resolution());
-                tracing::warn!(
-                    "`{name}` asks for {query}, and the resolution is {resolution}, so it counts {low}..{high}"
-                );
+            if !self.warned.contains(name)
+                && let Some(warning) = surprise(&histogram, query, answer)
+            {
+                self.warned.insert(name.to_owned());
+                tracing::warn!("`{name}` asks for {query}, {warning}");
             }
             emit_or_report(
                 out,
@@ -127,6 +128,11 @@ impl HistogramQuery {
             );
         }
         if self.settings.calls.is_some() {
+            // A histogram's tuple begins with its key.
+            let mut theirs = input.fields().iter().take_while(|field| *field != BOUNDS[0]);
+            if let Some(field) = theirs.find(|field| !self.settings.by.contains(field)) {
+                bail!("the histograms are by `{field}`, and a call would get any key's; add that to `by`");
+            }
             let key = key_of(input, &self.settings.by)?;
             // A replay can come after a later window.
             if self.latest.get(key.as_slice()).is_none_or(|latest| latest.end <= end) {
@@ -137,7 +143,14 @@ impl HistogramQuery {
     }
 
     fn take_change(&mut self, input: &Tuple<'_>) -> Result<()> {
-        self.standing.change(input.get("name")?, query_in(input, "query")?)
+        let (name, query) = (input.get("name")?, query_in(input, "query")?);
+        self.standing.change(name, query)?;
+        self.warned.remove(name);
+        tracing::info!(
+            "the standing query `{name}` is {}",
+            query.map_or("removed".to_owned(), |it| format!("now {it}"))
+        );
+        Ok(())
     }
 
     fn answer_call(&self, call: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
@@ -172,8 +185,23 @@ fn query_in(input: &Tuple<'_>, field: &str) -> Result<Option<Query>> {
     })
 }
 
-fn is_moved(query: Query, answer: Answer) -> bool {
-    matches!(query, Query::Range(low, high) if (low, high) != (answer.low, answer.high))
+/// How an answer is not what its query would lead one to expect.
+fn surprise(histogram: &Histogram, query: Query, Answer { low, high, .. }: Answer) -> Option<String> {
+    let (Query::Range(from, to), algorithm, resolution) =
+        (query, histogram.algorithm(), histogram.grid().resolution())
+    else {
+        return None;
+    };
+    if (from.is_finite(), to.is_finite()) != (low.is_finite(), high.is_finite()) {
+        Some(format!("which is beyond the last cell at the resolution {resolution:e}; use a coarser one"))
+    } else if !algorithm.bounds_ranges() && histogram.deviation() > 0 {
+        Some(format!(
+            "and `{algorithm}` can be wrong about a range by far more than the deviation; see `bound`"
+        ))
+    } else {
+        ((from, to) != (low, high))
+            .then(|| format!("and the resolution is {resolution}, so it counts {low}..{high}"))
+    }
 }
 
 /// Those of [`ANSWER`]. JSON has no infinity, so an open end is null.

@@ -144,6 +144,20 @@ impl Kind {
         }
     }
 
+    /// Whether each window has all the times from `start` up to `end`, or none.
+    pub fn keeps_whole(self, start: i64, end: i64) -> bool {
+        let is_uncut = |origin: i64, step: i64| {
+            let nth = |time: i64| (i128::from(time) - i128::from(origin)).div_euclid(step.into());
+            nth(start) == nth(end.saturating_sub(1))
+        };
+        match self {
+            Self::Time { size, slide } => is_uncut(0, slide) && is_uncut(size, slide),
+            Self::Landmark { from, every } => is_uncut(from, every),
+            Self::Snapshot { from, until } => [from, until].iter().all(|&edge| edge <= start || end <= edge),
+            Self::Count { .. } | Self::Session { .. } => false,
+        }
+    }
+
     /// Saved with the state and compared on restore, so the wording is part of the stored format.
     pub fn describe(self) -> String {
         match self {

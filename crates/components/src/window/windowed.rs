@@ -60,6 +60,11 @@ where
         states.keyed("windows", &mut self.open);
     }
 
+    /// See [`Kind::keeps_whole`].
+    pub fn keeps_whole(&self, start: i64, end: i64) -> bool {
+        self.kind.as_ref().is_ok_and(|kind| kind.keeps_whole(start, end))
+    }
+
     pub fn is_by_count(&self) -> bool {
         matches!(self.kind, Ok(Kind::Count { .. }))
     }

@@ -118,6 +118,35 @@ fn two_stages_give_the_very_histograms_of_one_task() {
 }
 
 #[test]
+fn parts_that_would_be_counted_wrongly_are_refused() {
+    let by_time = || Histogram::new("histogram", 1.0, 0).sliding(millis(25), millis(10));
+    let by_count = || Histogram::new("histogram", 1.0, 0).sliding_count(1, 1);
+    for (whole, start, end, fits) in [
+        (by_time(), 5, 10, true),
+        (by_time(), 6, 9, true),
+        (by_time(), 0, 10, false),
+        (by_time(), 1, 4, false),
+        (by_count(), 0, 1, false),
+    ] {
+        let mut bolt = BoltTest::open(whole, ["window_start", "window_end", "histogram"]).unwrap();
+        bolt.send((start, end, window_of(1.0, 0, &[1.0]).remove(6)));
+        assert_eq!(bolt.errors().concat().contains("have to tumble"), !fits, "{start}..{end}");
+    }
+}
+
+#[test]
+fn a_call_is_never_answered_from_another_key() {
+    let inputs = [
+        ("recent".into(), &["oven", "window_start", "window_end", "window_time", "histogram"][..]),
+        ("calls".into(), &["args", "return-info"]),
+    ];
+    let mut bolt = BoltTest::open_with(HistogramQuery::new().calls("calls"), &inputs).unwrap();
+    bolt.send_from("recent", ("oven-1", 0, 1, 0, window_of(1.0, 0, &[1.0]).remove(6)));
+    let call = bolt.send_from("calls", ("1", "info"));
+    assert!(bolt.outcome(call) == Outcome::Failed && bolt.errors().concat().contains("add that to `by`"));
+}
+
+#[test]
 fn the_size_of_two_streams_join_is_within_its_bound() {
     let (rng, kind) = (&mut Rng::with_seed(4), Kind::Time { size: 200, slide: 200 });
     let sides = [(); 2].map(|()| {
