@@ -203,6 +203,7 @@ pub async fn nimbus(args: NimbusArgs) -> Result<()> {
     let config = pampero_nimbus::Config {
         listener,
         site,
+        mount: Some(pampero_sources::mount),
         advertise: net::address(&host, bound.port()),
         dir: args.dir,
         checkpoints: args.checkpoints,
@@ -298,6 +299,7 @@ pub async fn dev(args: DevArgs) -> Result<()> {
         state,
         listener,
         site,
+        mount: Some(pampero_sources::mount),
         supervisors,
         slots_each: SLOTS_EACH,
         capacity_each: pampero_supervisor::capacity(),

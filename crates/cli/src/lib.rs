@@ -13,7 +13,9 @@ mod inspect;
 mod log_level;
 mod logs;
 mod operate;
+mod sources;
 mod storm;
+mod streams;
 mod tap;
 mod top;
 mod topologies;
@@ -31,6 +33,7 @@ use pampero_client::terminal::{say, warn};
 use pampero_local::{
     DEFAULT_NIMBUS, Logging, RunArgs, SubmitArgs, TopologyArgs, parse_conf, parse_nimbus, process,
 };
+use pampero_sources::HELPER_COMMAND;
 use pampero_supervisor::LOG_WRITER_COMMAND;
 use pampero_worker::WorkerArgs;
 use std::ffi::OsString;
@@ -98,6 +101,8 @@ enum Command {
     Worker(WorkerArgs),
     #[command(hide = true, name = LOG_WRITER_COMMAND)]
     WriteLogs { limit: u64, log: PathBuf, output: PathBuf },
+    #[command(hide = true, name = HELPER_COMMAND)]
+    SourceKnowledge,
 }
 
 #[derive(Subcommand)]
@@ -144,6 +149,13 @@ enum ClientCommand {
     },
     /// Call a function that a topology serves, and print its answer
     Call(call::CallArgs),
+    /// List the streams that topologies share, with their publishers, readers and rates
+    Streams(streams::StreamsArgs),
+    /// List who is cleared for which labels, or change that
+    Labels(streams::LabelsArgs),
+    /// Fill and search the catalogue of sources
+    #[command(subcommand)]
+    Sources(sources::SourcesCommand),
     /// Let a topology's spouts emit
     Activate { name: String },
     /// Stop a topology's spouts; what is in flight carries on
@@ -177,9 +189,10 @@ impl Command {
 /// `role` is the subcommand that the executable stands for, if it has one.
 pub fn main(role: Option<&str>) -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    // A supervisor starts its own executable as a worker and a log writer, whatever that is called.
-    let is_own =
-        |word: &OsString| ["worker", LOG_WRITER_COMMAND, "--version", "-V"].iter().any(|own| word == own);
+    // A daemon starts its own executable as a worker, a log writer or a helper, whatever that is called.
+    let is_own = |word: &OsString| {
+        ["worker", LOG_WRITER_COMMAND, HELPER_COMMAND, "--version", "-V"].iter().any(|own| word == own)
+    };
     if let Some(role) = role.filter(|_| !words.get(1).is_some_and(is_own)) {
         words.splice(..words.len().min(1), ["pampero".into(), role.into()]);
     }
@@ -234,6 +247,7 @@ async fn dispatch(Arguments { nimbus, tls, conf, command }: Arguments) -> Result
         Command::Doctor(args) => doctor::run(args, nimbus, tls.as_deref()).await,
         Command::Health(args) => health::run(args, nimbus, &security()?).await,
         Command::WriteLogs { limit, log, output } => Ok(pampero_supervisor::write_logs(limit, log, output)?),
+        Command::SourceKnowledge => pampero_sources::serve_knowledge(),
         Command::Worker(args) => pampero_worker::run(args, topologies::rebuild).await,
     }
 }
@@ -260,6 +274,9 @@ async fn ask(mut client: Client, command: ClientCommand) -> Result<()> {
         ClientCommand::Deactivate { name } => {
             Ok(say(format!("deactivated `{}`", client.set_active(&name, false).await?.name))?)
         }
+        ClientCommand::Streams(args) => streams::streams(client, args).await,
+        ClientCommand::Labels(args) => streams::labels(client, args).await,
+        ClientCommand::Sources(command) => sources::run(client, command).await,
         ClientCommand::Kill(args) => operate::kill(client, args).await,
         ClientCommand::Savepoint { name, format } => operate::savepoint(client, &name, format).await,
         ClientCommand::Rebalance(args) => operate::rebalance(client, args).await,

@@ -22,6 +22,9 @@ pub struct KillArgs {
     /// Go on after one that cannot be killed, and exit 0 if it is merely not there
     #[arg(short, long)]
     ignore_errors: bool,
+    /// Kill it even if other topologies read its streams
+    #[arg(long)]
+    force: bool,
 }
 
 #[derive(clap::Args)]
@@ -69,10 +72,13 @@ pub async fn savepoint(mut client: Client, name: &str, format: Format) -> Result
     format.show(&json!({"location": location}), |_| location.clone())
 }
 
-pub async fn kill(mut client: Client, KillArgs { names, wait, ignore_errors }: KillArgs) -> Result<()> {
+pub async fn kill(
+    mut client: Client,
+    KillArgs { names, wait, ignore_errors, force }: KillArgs,
+) -> Result<()> {
     let mut outcome = Ok(());
     for name in &names {
-        match kill_one(&mut client, name, wait).await {
+        match kill_one(&mut client, name, wait, force).await {
             Err(error) if ignore_errors => {
                 warn(format_args!("{error:#}"));
                 if !error.is::<NoSuchTopology>() {
@@ -85,11 +91,11 @@ pub async fn kill(mut client: Client, KillArgs { names, wait, ignore_errors }: K
     outcome
 }
 
-async fn kill_one(client: &mut Client, name: &str, wait: Option<Duration>) -> Result<()> {
+async fn kill_one(client: &mut Client, name: &str, wait: Option<Duration>, force: bool) -> Result<()> {
     let why = format!(
         "waiting for `{name}` to drain and stop; `pampero kill {name} -w 0` does not wait for tuples"
     );
-    let killed = explaining(why, client.kill(name, wait)).await?;
+    let killed = explaining(why, client.kill(name, wait, force)).await?;
     if let Some(last) = killed.checkpoints.as_ref().filter(|last| last.number > 0) {
         note(format_args!("its last checkpoint is {}; `submit --resume` goes on from there", last.location));
     } else if let pending @ 1.. =

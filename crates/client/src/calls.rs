@@ -4,6 +4,7 @@ use pampero_monitor::{Scene, Span};
 use pampero_proto::net::{self, DialError};
 use pampero_proto::v1::drpc_client::DrpcClient;
 use pampero_proto::v1::nimbus_client::NimbusClient;
+use pampero_proto::v1::sources_client::SourcesClient;
 use pampero_proto::v1::{self, Chunk, TopologyRef};
 use pampero_tls::Security;
 use pampero_topology::status::{ClusterStatus, Fault, TopologyStatus};
@@ -23,7 +24,26 @@ const ELECTION_PATIENCE: Duration = Duration::from_secs(15);
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_WAIT: std::ops::Range<Duration> = Duration::from_millis(5)..Duration::from_millis(200);
 
-type Nimbus = NimbusClient<net::Line>;
+/// The services of one nimbus. It stands for the main one.
+#[derive(Clone)]
+pub(crate) struct Nimbus {
+    main: NimbusClient<net::Line>,
+    pub sources: SourcesClient<net::Line>,
+}
+
+impl std::ops::Deref for Nimbus {
+    type Target = NimbusClient<net::Line>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.main
+    }
+}
+
+impl std::ops::DerefMut for Nimbus {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.main
+    }
+}
 
 /// The error of a call that names a topology which nimbus does not have.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -108,7 +128,10 @@ impl Client {
     }
 
     /// Every call is safe to repeat, so it is tried until a leader has answered it.
-    async fn call<T>(&mut self, call: impl AsyncFn(&mut Nimbus) -> Result<Response<T>, Status>) -> Result<T> {
+    pub(crate) async fn call<T>(
+        &mut self,
+        call: impl AsyncFn(&mut Nimbus) -> Result<Response<T>, Status>,
+    ) -> Result<T> {
         let (mut failing_since, mut patience, mut wait) = (None, DIAL_PATIENCE, RETRY_WAIT.start);
         loop {
             let found = match self.leader.take() {
@@ -172,7 +195,7 @@ impl Client {
     }
 
     /// Returns when the new version is running, or the old one is back.
-    pub async fn replace(&mut self, submission: &Submission, dry_run: bool) -> Result<Replaced> {
+    pub async fn replace(&mut self, submission: &Submission, dry_run: bool, force: bool) -> Result<Replaced> {
         let (request_id, label) = (submission.request_id, savepoint_label());
         let replace = async |nimbus: &mut Nimbus| {
             let (definition, discard) = (submission.upload(nimbus).await?, submission.discard.clone());
@@ -183,6 +206,7 @@ impl Client {
                     discard,
                     savepoint_label: label.clone(),
                     dry_run,
+                    force,
                 })
                 .await
         };
@@ -223,11 +247,11 @@ impl Client {
 
     /// Returns the topology's last figures once it has stopped, with only the workers whose
     /// supervisors could not confirm that.
-    pub async fn kill(&mut self, name: &str, wait: Option<Duration>) -> Result<TopologyStatus> {
+    pub async fn kill(&mut self, name: &str, wait: Option<Duration>, force: bool) -> Result<TopologyStatus> {
         let before = self.describe(name).await?;
         let wait_ms = wait.map(milliseconds);
         match self
-            .call(async |nimbus| nimbus.kill(v1::KillRequest { name: name.to_owned(), wait_ms }).await)
+            .call(async |nimbus| nimbus.kill(v1::KillRequest { name: name.to_owned(), wait_ms, force }).await)
             .await
         {
             // Another leader finished the kill between two attempts.
@@ -370,7 +394,12 @@ async fn find_leader(
                     DialError::Refused(why) => Status::unauthenticated(why),
                     DialError::Unreachable(why) => Status::unavailable(why),
                 })?;
-            let mut nimbus = NimbusClient::new(channel).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+            let sources =
+                SourcesClient::new(channel.clone()).max_decoding_message_size(net::MOST_MESSAGE_BYTES);
+            let mut nimbus = Nimbus {
+                main: NimbusClient::new(channel).max_decoding_message_size(net::MOST_MESSAGE_BYTES),
+                sources,
+            };
             nimbus.ping(v1::PingRequest {}).await.map(|_| nimbus).map_err(|status| match status.code() {
                 Code::Unimplemented => {
                     Status::unavailable("what listens there is not a nimbus of this release")

@@ -2,6 +2,7 @@
 
 mod calls;
 mod follow;
+mod sharing;
 pub mod terminal;
 
 pub use calls::{Client, NoSuchTopology, Rebalanced, Replaced, Submission};

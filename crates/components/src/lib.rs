@@ -25,6 +25,7 @@ pub use pampero_histogram::Algorithm;
 pub use steps::alert::{Alert, AlertSettings};
 pub use steps::count::{Count, CountSettings};
 pub use steps::dedupe::{Dedupe, DedupeSettings};
+pub use steps::downgrade::{Downgrade, DowngradeSettings};
 pub use steps::filter::Filter;
 pub use steps::flatten::{Flatten, FlattenSettings};
 pub use steps::log::{Level, Log, LogSettings};

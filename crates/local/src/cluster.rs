@@ -15,6 +15,7 @@ pub struct LocalCluster {
     pub state: ClusterState,
     pub listener: TcpListener,
     pub site: Option<Site>,
+    pub mount: Option<pampero_nimbus::Mount>,
     pub supervisors: usize,
     pub slots_each: usize,
     pub capacity_each: Resources,
@@ -26,7 +27,8 @@ pub struct LocalCluster {
 impl LocalCluster {
     /// Runs the cluster for as long as `work` takes, and then stops every worker.
     pub async fn run_while<T>(self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let Self { state, listener, site, supervisors, slots_each, capacity_each, dir, variables } = self;
+        let Self { state, listener, site, mount, supervisors, slots_each, capacity_each, dir, variables } =
+            self;
         let workers = WorkerSettings { attached: true, variables, ..WorkerSettings::default() };
         let (mut held, mut configs) = (Vec::new(), Vec::new());
         for number in 1..=supervisors {
@@ -49,6 +51,7 @@ impl LocalCluster {
             advertise: listener.local_addr()?.to_string(),
             listener,
             site,
+            mount,
             dir: dir.join("nimbus"),
             checkpoints: None,
             security: Security::default(),

@@ -1,6 +1,7 @@
 //! Runs a topology, or a whole cluster, on this machine, and holds what every Pampero executable
 //! has in common: its flags, logging, signals and exit status.
 
+mod alone;
 mod args;
 mod cluster;
 mod http;

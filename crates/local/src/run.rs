@@ -2,7 +2,7 @@
 
 use crate::process::Interrupts;
 use crate::shelf::Shelf;
-use crate::{LocalCluster, RunArgs};
+use crate::{LocalCluster, RunArgs, alone};
 use anyhow::{Context, Result, anyhow};
 use futures_util::future::OptionFuture;
 use pampero_client::terminal::{self, note, summary};
@@ -31,6 +31,7 @@ pub async fn run(mut topology: Topology, program: Program, params: Params, args:
     let mut interrupts = Interrupts::listen()?;
     let (mut graph, asked, discard) =
         (topology.graph().clone(), args.start.start(&params), args.start.discard_state.clone());
+    alone::check(&graph)?;
     let opening = (graph.clone(), discard.clone());
     let shelf = spawn_blocking(move || Shelf::open(&opening.0, asked, &opening.1)).await??;
     if shelf.as_ref().is_none_or(|shelf| shelf.start == Start::Fresh) {
@@ -39,10 +40,13 @@ pub async fn run(mut topology: Topology, program: Program, params: Params, args:
                 .map_err(|why| InvalidInput::new(format!("cannot write {}: {why}", path.display())))?;
         }
     }
-    // Calls come through a nimbus.
-    let outcome = if args.topology.workers.is_none() && graph.functions().next().is_none() {
+    // Calls come through a nimbus, and it says where streams are.
+    let outcome = if args.topology.workers.is_none()
+        && graph.functions().next().is_none()
+        && !alone::shares_streams(&graph)
+    {
         let resources = args.topology.resources.as_deref().map(resources::find).transpose()?;
-        topology.set_site(Site { id: None, resources });
+        topology.set_site(Site { resources, ..Site::default() });
         let keeping = shelf.as_ref().map(|shelf| Keeping {
             plan: Checkpointing { discard, ..Checkpointing::new(&shelf.store, &graph.name, shelf.run) },
             wishes: Wishes::default(),
@@ -162,6 +166,7 @@ async fn with_workers(
         state,
         site: crate::http::for_run(graph, listener.local_addr()?).await?,
         listener,
+        mount: None,
         supervisors: 1,
         slots_each: graph.workers as usize,
         // A trial run is not refused for what the topology needs in production.
@@ -170,6 +175,9 @@ async fn with_workers(
         variables: Vec::new(),
     };
     let work = async {
+        for clearance in alone::clearances(&submission.definition.graph) {
+            client.grant(clearance).await?;
+        }
         let submitted = client.submit(&submission).await?;
         let name = submitted.name.clone();
         let mut following =
@@ -189,8 +197,8 @@ async fn with_workers(
         let mut impatient = client.clone();
         let kill = async {
             tokio::select! {
-                last = client.kill(&name, None) => last,
-                () = interrupts.next() => impatient.kill(&name, Some(Duration::ZERO)).await,
+                last = client.kill(&name, None, true) => last,
+                () = interrupts.next() => impatient.kill(&name, Some(Duration::ZERO), true).await,
             }
         };
         let (last, _) = tokio::try_join!(kill, following)?;

@@ -29,6 +29,9 @@ pub struct SubmitArgs {
     /// With --replace: say what would become of the state, and change nothing
     #[arg(long, requires = "replace", conflicts_with = "wait")]
     dry_run: bool,
+    /// With --replace: go ahead even if the readers of its streams could not go on
+    #[arg(long, requires = "replace")]
+    force: bool,
 }
 
 pub async fn submit(mut client: Client, submission: Submission, args: SubmitArgs) -> Result<()> {
@@ -38,7 +41,7 @@ pub async fn submit(mut client: Client, submission: Submission, args: SubmitArgs
     let submission = Submission { inactive: args.inactive, start, discard, resources, ..submission };
     let name = submission.definition.graph.name.clone();
     let (submitted, receipt) = if args.replace {
-        let Some(replaced) = replace(&mut client, &submission, args.dry_run).await? else {
+        let Some(replaced) = replace(&mut client, &submission, args.dry_run, args.force).await? else {
             return Ok(());
         };
         replaced
@@ -69,11 +72,12 @@ async fn replace(
     client: &mut Client,
     submission: &Submission,
     dry_run: bool,
+    force: bool,
 ) -> Result<Option<(TopologyStatus, String)>> {
     let name = &submission.definition.graph.name;
     let why = format!("waiting for `{name}` to drain and start anew; that goes on if this is interrupted");
     let Replaced { topology, notes, savepoint, failure } =
-        explaining(why, client.replace(submission, dry_run)).await?;
+        explaining(why, client.replace(submission, dry_run, force)).await?;
     if let Some(fault) = failure {
         let log = String::from_iter(fault.log_tail.lines().flat_map(|line| ["\n  | ", line]));
         return Err(as_error(
@@ -111,7 +115,7 @@ async fn see_it_restored(client: &mut Client, submitted: &TopologyStatus) -> Res
                 Some((worker, fault)) => {
                     let mut message = terminal::fault(worker, fault, true);
                     match fault.invalid_input {
-                        true => drop(client.kill(name, Some(Duration::ZERO)).await?),
+                        true => drop(client.kill(name, Some(Duration::ZERO), true).await?),
                         false => {
                             message += &format!(
                                 "\n`{name}` is still being retried; stop it with `pampero kill {name}`"

@@ -163,6 +163,8 @@ pub struct TopologyView {
     pub wanted_workers: u32,
     /// How long a kill or a rebalance waits for tuples in flight, unless told otherwise.
     pub drain_ms: u64,
+    /// Whether it offers a stream to other topologies.
+    pub publishes: bool,
     pub spouts: Summary,
     pub components: Vec<ComponentView>,
     pub workers: Vec<WorkerView>,
@@ -273,6 +275,10 @@ pub fn topology(scene: &Scene) -> TopologyView {
         at_ms: scene.at_ms,
         wanted_workers: status.wanted_workers,
         drain_ms: scene.graph.drain_time().as_millis() as u64,
+        publishes: scene
+            .graph
+            .sharing()
+            .any(|(_, it)| matches!(it, pampero_topology::Sharing::Publishes { .. })),
         spouts: Summary::of(&Part::new(&now), &Part::new(&ever)),
         components: all.map(|at| component(scene, at, &findings)).collect(),
         workers: status.workers.iter().map(worker).collect(),

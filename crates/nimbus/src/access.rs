@@ -1,6 +1,6 @@
 //! Who may call what, and the record of who changed what.
 
-use crate::cluster::{Command, Rebalance, SetLogLevels};
+use crate::cluster::{Command, Grant, Rebalance, SetLogLevels};
 use pampero_proto::net::Caller;
 use pampero_proto::net::health::is_health_method;
 use pampero_tls::{Identity, Role};
@@ -10,20 +10,28 @@ use pampero_topology::status::TopologyStatus;
 pub fn may_call(Identity { role, .. }: &Identity, method: &str) -> bool {
     match method.strip_prefix("pampero.v1.").and_then(|method| method.split_once('/')) {
         Some(("Nimbus", "Ping" | "DescribeCluster" | "Examine")) => role.is_person() || role.is_daemon(),
-        Some(("Nimbus", "List" | "Describe" | "ReadLog" | "Measure" | "IssueTicket") | ("Drpc", "Call")) => {
-            role.is_person()
-        }
+        Some(
+            (
+                "Nimbus",
+                "List" | "Describe" | "ReadLog" | "Measure" | "IssueTicket" | "ListStreams"
+                | "ListClearances",
+            )
+            | ("Drpc", "Call")
+            | ("Sources", "List" | "Query"),
+        ) => role.is_person(),
         Some((
             "Nimbus",
             "Upload" | "Submit" | "Activate" | "Deactivate" | "Kill" | "Rebalance" | "Replace" | "Savepoint"
-            | "SetLogLevels" | "Tap",
+            | "SetLogLevels" | "Tap" | "ForgetStream",
         )) => {
             matches!(role, Role::User | Role::Admin)
         }
-        Some(("Nimbus", _)) => *role == Role::Admin,
+        Some(("Nimbus", _) | ("Sources", "Edit")) => *role == Role::Admin,
         Some(("Supervision", "Attend")) => *role == Role::Supervisor,
         Some(("Supervision", "Download")) => role.is_daemon(),
-        Some(("Supervision", "CheckPlacement") | ("Drpc", "Serve")) => *role == Role::Worker,
+        Some(("Supervision", "CheckPlacement") | ("Drpc", "Serve") | ("Sources", "Discover" | "Refine")) => {
+            *role == Role::Worker
+        }
         Some(("Standby", _)) => *role == Role::Nimbus,
         _ => is_health_method(method) && (role.is_person() || role.is_daemon()),
     }
@@ -53,7 +61,16 @@ pub fn audit(caller: &Caller, command: &Command, outcome: &str) {
         Command::SetActive { .. } => ("deactivate", None),
         Command::Replace(replace) => ("replace", Some(format!("definition {}", replace.definition))),
         Command::Savepoint { location, .. } => ("savepoint", Some(location.clone())),
-        Command::Kill { .. } => ("kill", None),
+        Command::Kill { force, .. } => ("kill", force.then(|| "forced".to_owned())),
+        Command::Grant(Grant { clearance, revoke }) => {
+            let downgrader =
+                clearance.downgrader.as_ref().map(|it| format!(", to remove in {it}")).unwrap_or_default();
+            (
+                if *revoke { "revoke" } else { "grant" },
+                Some(format!("{}: {}{downgrader}", clearance.user, clearance.labels.join(" "))),
+            )
+        }
+        Command::ForgetStream(stream) => ("forget-stream", Some(stream.clone())),
         Command::Rebalance(Rebalance { workers, executors, .. }) => {
             let executors = executors.iter().map(|(component, count)| format!("{component}={count}"));
             let asked =

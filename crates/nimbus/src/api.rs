@@ -1,8 +1,8 @@
 //! The service that clients call.
 
-use crate::cluster::{Cluster, Command, Rebalance, Refusal, Replace, SetLogLevels, Starting};
+use crate::cluster::{Cluster, Command, Grant, Rebalance, Refusal, Replace, SetLogLevels, Starting};
 use crate::uploads::upload_id;
-use crate::{Nimbus, histories};
+use crate::{Nimbus, Overview, histories};
 use pampero_proto::net::{Caller, protocol};
 use pampero_proto::v1::{self, nimbus_server};
 use pampero_store::{LogSetting, NimbusRecord, Replacing, StoreError, topology_id};
@@ -101,6 +101,15 @@ impl Nimbus {
         self.until(|cluster, now| Ok(Some(cluster.describe(now, name)?).filter(has_settled))).await
     }
 
+    async fn set_clearance(&self, request: Request<v1::Clearance>, revoke: bool) -> Answer<v1::Nothing> {
+        self.command(
+            &Caller::of(&request)?,
+            Command::Grant(Grant { clearance: request.into_inner(), revoke }),
+        )
+        .await?;
+        Ok(Response::new(v1::Nothing {}))
+    }
+
     async fn set_active(
         &self,
         request: Request<v1::TopologyRef>,
@@ -108,7 +117,7 @@ impl Nimbus {
     ) -> Answer<v1::TopologyStatus> {
         let (caller, name) = (Caller::of(&request)?, request.into_inner().name);
         self.command(&caller, Command::SetActive { name: name.clone(), active }).await?;
-        Ok(Response::new(self.status(&name)?.into()))
+        Ok(Response::new(self.shown(&caller, self.status(&name)?).into()))
     }
 }
 
@@ -165,7 +174,7 @@ impl nimbus_server::Nimbus for Nimbus {
 
     async fn replace(&self, request: Request<v1::ReplaceRequest>) -> Answer<v1::ReplaceResponse> {
         let (term, caller) = (self.term()?, Caller::of(&request)?);
-        let v1::ReplaceRequest { definition, request_id, discard, savepoint_label, dry_run } =
+        let v1::ReplaceRequest { definition, request_id, discard, savepoint_label, dry_run, force } =
             request.into_inner();
         let admit = async |graph: Graph, definition, attachments| {
             let (name, (_, running, old)) = (graph.name.clone(), self.running(&graph.name).await?);
@@ -177,6 +186,7 @@ impl nimbus_server::Nimbus for Nimbus {
                 attachments,
                 discard,
                 savepoint_label,
+                force,
             };
             // A request that is repeated after the swap is compared with itself.
             let notes = replace.notes().unwrap_or_default();
@@ -205,7 +215,7 @@ impl nimbus_server::Nimbus for Nimbus {
                 Some(_) => cluster.find_running(&name).map(|_| None),
             };
             (answer.savepoint, answer.failure) = self.until(ended).await?;
-            answer.topology = Some(self.settled(&name).await?.into());
+            answer.topology = Some(self.shown(&caller, self.settled(&name).await?).into());
         }
         Ok(Response::new(answer))
     }
@@ -219,13 +229,15 @@ impl nimbus_server::Nimbus for Nimbus {
         Ok(Response::new(v1::SavepointResponse { location }))
     }
 
-    async fn list(&self, _: Request<v1::ListRequest>) -> Answer<v1::ListResponse> {
-        let topologies = self.term()?.ask(Cluster::list);
-        Ok(Response::new(v1::ListResponse { topologies: topologies.into_iter().map(Into::into).collect() }))
+    async fn list(&self, request: Request<v1::ListRequest>) -> Answer<v1::ListResponse> {
+        let (caller, topologies) = (Caller::of(&request)?, self.term()?.ask(Cluster::list));
+        Ok(Response::new(v1::ListResponse {
+            topologies: topologies.into_iter().map(|it| self.shown(&caller, it).into()).collect(),
+        }))
     }
 
     async fn describe(&self, request: Request<v1::TopologyRef>) -> Answer<v1::TopologyStatus> {
-        Ok(Response::new(self.status(&request.get_ref().name)?.into()))
+        Ok(Response::new(self.shown(&Caller::of(&request)?, self.status(&request.get_ref().name)?).into()))
     }
 
     async fn activate(&self, request: Request<v1::TopologyRef>) -> Answer<v1::TopologyStatus> {
@@ -238,10 +250,11 @@ impl nimbus_server::Nimbus for Nimbus {
 
     async fn kill(&self, request: Request<v1::KillRequest>) -> Answer<v1::TopologyStatus> {
         let caller = Caller::of(&request)?;
-        let v1::KillRequest { name, wait_ms } = request.into_inner();
+        let v1::KillRequest { name, wait_ms, force } = request.into_inner();
         let killed = self.status(&name)?;
-        self.command(&caller, Command::Kill { name, wait_ms }).await?;
-        Ok(Response::new(self.until(|cluster, now| Ok(cluster.ending(now, &killed))).await?.into()))
+        self.command(&caller, Command::Kill { name, wait_ms, force }).await?;
+        let ending = self.until(|cluster, now| Ok(cluster.ending(now, &killed))).await?;
+        Ok(Response::new(self.shown(&caller, ending).into()))
     }
 
     async fn rebalance(&self, request: Request<v1::RebalanceRequest>) -> Answer<v1::RebalanceResponse> {
@@ -252,7 +265,7 @@ impl nimbus_server::Nimbus for Nimbus {
         let stateful = in_memory.map(|it| it.name.clone()).collect();
         let rebalance = Rebalance { request_id, topology_id, definition, graph, workers, executors, wait_ms };
         self.command(&caller, Command::Rebalance(rebalance)).await?;
-        let topology = self.settled(&name).await?;
+        let topology = self.shown(&caller, self.settled(&name).await?);
         let left_pending = self
             .term()?
             .ask(|cluster, _| cluster.find_running(&name).map_or(0, |(it, _)| it.record.left_pending));
@@ -326,6 +339,30 @@ impl nimbus_server::Nimbus for Nimbus {
     }
 
     async fn read_log(&self, request: Request<v1::LogRequest>) -> Answer<v1::LogPart> {
+        self.check_cleared_for_all_of(&Caller::of(&request)?, &request.get_ref().topology_id)?;
         self.term()?.lines.read_log(request.into_inner()).await.map(Response::new)
+    }
+
+    async fn list_streams(&self, _: Request<v1::ListStreamsRequest>) -> Answer<v1::StreamList> {
+        Ok(Response::new(v1::StreamList { streams: Overview(self.clone()).streams().await? }))
+    }
+
+    async fn forget_stream(&self, request: Request<v1::StreamRef>) -> Answer<v1::Nothing> {
+        self.command(&Caller::of(&request)?, Command::ForgetStream(request.into_inner().name)).await?;
+        Ok(Response::new(v1::Nothing {}))
+    }
+
+    async fn list_clearances(&self, _: Request<v1::ListClearancesRequest>) -> Answer<v1::ClearanceList> {
+        Ok(Response::new(v1::ClearanceList {
+            clearances: self.term()?.ask(|cluster, _| cluster.list_clearances()),
+        }))
+    }
+
+    async fn grant(&self, request: Request<v1::Clearance>) -> Answer<v1::Nothing> {
+        self.set_clearance(request, false).await
+    }
+
+    async fn revoke(&self, request: Request<v1::Clearance>) -> Answer<v1::Nothing> {
+        self.set_clearance(request, true).await
     }
 }

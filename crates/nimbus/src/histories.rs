@@ -4,7 +4,7 @@
 use crate::cluster::Cluster;
 use crate::term::Term;
 use crate::uploads::Depot;
-use crate::{Nimbus, access};
+use crate::{Nimbus, access, labels};
 use pampero_monitor::History;
 use pampero_proto::net::Caller;
 use pampero_proto::v1::{MeasureRequest, Measurements, Readings, WorkerReport};
@@ -150,14 +150,19 @@ impl Nimbus {
         if windows_ms.len() > MOST_WINDOWS {
             return Err(Status::invalid_argument(format!("ask for {MOST_WINDOWS} windows at most")));
         }
-        let measure = move |status, history: &History, now_ms| {
-            let hides_tuples = !access::may_see_tuples(&caller, &status);
+        let nimbus = self.clone();
+        let measure = move |mut status: TopologyStatus, history: &History, now_ms| {
+            let instead =
+                nimbus.check_cleared_for_all_of(&caller, &status.id).err().map(|it| labels::hidden(&it));
+            instead.iter().for_each(|instead| labels::hide_words(&mut status, instead));
+            let hides_tuples = instead.is_some() || !access::may_see_tuples(&caller, &status);
             let mut answer =
                 history.measure(now_ms, status, &windows_ms, chart.as_ref()).map_err(Status::not_found)?;
             for task in
                 answer.windows.iter_mut().flat_map(|window| &mut window.tasks).filter(|_| hides_tuples)
             {
                 task.examples.iter_mut().for_each(|example| example.tuple.clear());
+                instead.iter().for_each(|instead| labels::hide_words_of_task(task, instead));
                 task.gauges
                     .iter_mut()
                     .chain(&mut task.earlier)

@@ -3,6 +3,7 @@
 //! `cluster` makes every decision, with no I/O. `term` stores those decisions while this nimbus
 //! leads, `standby` keeps it ready to, and `api` and `supervision` are the gRPC services.
 //! `drpc` passes calls on to the topologies that serve them. `histories` and `taps` show what they do.
+//! `labels` hides that from those who are not cleared, and `overview` is for services that are mounted here.
 
 mod access;
 mod api;
@@ -11,6 +12,8 @@ pub mod cluster;
 mod drpc;
 mod examine;
 mod histories;
+mod labels;
+mod overview;
 mod scheduler;
 mod standby;
 mod supervision;
@@ -18,6 +21,8 @@ mod taps;
 mod term;
 mod tickets;
 mod uploads;
+
+pub use overview::{Mount, Overview};
 
 use anyhow::{Context, Result};
 use axum::http::StatusCode;
@@ -52,6 +57,7 @@ pub struct Config {
     pub advertise: String,
     /// Where it serves HTTP, if it does.
     pub site: Option<net::Site>,
+    pub mount: Option<Mount>,
     pub dir: PathBuf,
     /// The store of topologies that name none. Without it, that is a folder in `dir`, on this host alone.
     pub checkpoints: Option<String>,
@@ -109,6 +115,8 @@ pub async fn run(state: ClusterState, config: Config, stop: impl Future<Output =
         .add_service(
             SupervisionServer::new(nimbus.clone()).max_decoding_message_size(net::MOST_MESSAGE_BYTES),
         );
+    let routes =
+        config.mount.into_iter().fold(routes, |routes, mount| mount(routes, Overview(nimbus.clone())));
     let serving = net::serve(config.listener, config.security, Arc::new(access::may_call), routes);
     let record = NimbusRecord {
         address: nimbus.address.clone(),

@@ -89,9 +89,22 @@ impl Nimbus {
             return Err(Status::invalid_argument(format!("a tap gives {most} samples a second at most")));
         }
         let asked = request.clone();
-        let find =
-            move |_, history: &History, _| targets(history.graph(), &asked).map_err(Status::invalid_argument);
-        let targets = self.with_history(name, find).await?;
+        let nimbus = self.clone();
+        let find = move |status: TopologyStatus, history: &History, _| {
+            let targets = targets(history.graph(), &asked).map_err(Status::invalid_argument)?;
+            // While it changes or stops, the graph here and the one that its workers run may differ.
+            let labels = match matches!(status.status, status::Status::Rebalancing | status::Status::Killed)
+                || asked.pictures
+            {
+                true => nimbus.term()?.ask(|cluster, _| cluster.labels_of(&status.id)),
+                false => nimbus.labels_of_streams(history.graph(), &targets)?,
+            };
+            Ok((targets, labels))
+        };
+        let (targets, labels) = self.with_history(name, find).await?;
+        self.check_cleared(caller, &labels).inspect_err(|_| {
+            access::record(caller, "tap", Some(name), Some(request.component.clone()), "denied")
+        })?;
         term.tappers.audit(caller, &request);
         let (workers, tasks) = hosts(&status, &targets.iter().map(|(component, _)| *component).collect());
         let rate = if request.rate == 0.0 { USUAL_RATE } else { request.rate } / f64::from(tasks);

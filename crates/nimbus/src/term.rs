@@ -75,11 +75,12 @@ async fn serve(
 ) -> Result<Infallible, StoreError> {
     let mut supervisors = state.supervisors();
     let (topologies, drained) = (state.topologies().await?, state.drained().await?);
+    let (archives, clearances) = (state.read_archives().await?, state.read_clearances().await?);
     supervisors.wait_for(Option::is_some).await.ok();
     let began = (unix_ms(), Instant::now());
     let (commands, mut waiting) = mpsc::channel(COMMANDS_WAITING);
     let term = Arc::new(Term {
-        cluster: Mutex::new(Cluster::new(began.0, topologies, drained)),
+        cluster: Mutex::new(Cluster::new(began.0, topologies, drained).with_sharing(archives, clearances)),
         began,
         lines: Lines::default(),
         histories: Histories::default(),
@@ -138,6 +139,8 @@ impl Writer<'_> {
             Command::Savepoint { .. } => "asked for a savepoint",
             Command::Kill { .. } => "draining, to stop",
             Command::Rebalance(_) => "draining, to rebalance",
+            Command::Grant(_) => "changed a clearance",
+            Command::ForgetStream(_) => "forgot a stream",
             Command::SetLogLevels(_) => "changed log levels",
             Command::Drain { drained: true, .. } => "draining a supervisor",
             Command::Drain { .. } => "a supervisor takes workers again",
@@ -173,6 +176,8 @@ impl Writer<'_> {
             (Err(failed), _) => return Err(failed),
             (Ok(()), Change::Positions { .. }) => self.troubled = false,
             (Ok(()), Change::Topology { name, .. }) => tracing::info!(topology = name, "{why}"),
+            (Ok(()), Change::Archive { stream, .. }) => tracing::info!(stream, "{why}"),
+            (Ok(()), Change::Clearance { user, .. }) => tracing::info!(user, "{why}"),
             (Ok(()), Change::Drained { supervisor, .. }) => tracing::info!(supervisor, "{why}"),
         }
         let frees_uploads = matches!(change, Change::Topology { .. });

@@ -95,6 +95,10 @@ struct WindowExamples;
 struct HistogramExamples;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/sharing.md")]
+struct SharingExamples;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/drpc.md")]
 struct DrpcExamples;
 

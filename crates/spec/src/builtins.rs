@@ -11,6 +11,7 @@ use pampero_runtime::{
     BasicBolt, BasicOutput, Bolt, BoltSetup, Declarer, Next, Result, Spout, SpoutOutput, SpoutSetup,
     TopologyBuilder, Tuple,
 };
+use pampero_sharing::*;
 use pampero_topology::{Kind, Params};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -41,6 +42,7 @@ pub static BUILTINS: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
     all.extend(local());
     all.extend(steps());
     all.extend(drpc());
+    all.extend(sharing());
     all.extend(shell());
     all.extend(connectors());
     all.sort_by_key(|builtin| (builtin.kind == Kind::Bolt, builtin.name));
@@ -118,6 +120,33 @@ fn drpc() -> [Builtin; 2] {
     [
         spout::<DrpcSettings, _>("drpc", example, Drpc::from, |_, _, _| Some(Double::Messages(None))),
         bolt::<ReturnSettings, _>("return", "{}", Return::from, sink),
+    ]
+}
+
+fn sharing() -> [Builtin; 5] {
+    let publish = |builtins: &mut Builtins<'_>, settings: &mut PublishSettings, _: &Node| {
+        settings.place_in(builtins.params);
+        Some(Double::Sink)
+    };
+    let discover =
+        "\n  query: SELECT ?source { ?source a <urn:city:Thermometer> }\n  fields: [celsius]\n  limit: 3";
+    let downgrade = "{remove: [privacy], drop: [driver], hash: [van], key: \"env:VAN_KEY\", coarsen: {lat: 0.01, lon: 0.01}}";
+    [
+        bolt("publish", "{stream: positions, buffer: 64MiB}", Publish::from, publish),
+        spout::<SubscribeSettings, _>(
+            "subscribe",
+            "{stream: positions, fields: [van, lat, lon], since: start}",
+            Subscribe::from,
+            |_, _, _| Some(Double::Messages(None)),
+        ),
+        spout::<DiscoverSettings, _>(
+            "discover",
+            discover,
+            |it| Discover::new(it, crate::single::source),
+            |_, _, _| Some(Double::Messages(None)),
+        ),
+        bolt::<RefineSettings, _>("refine", "{spout: sensors, field: query}", Refine::from, sink),
+        step::<DowngradeSettings, Downgrade>("downgrade", downgrade),
     ]
 }
 

@@ -178,6 +178,7 @@ impl<'a> Reader<'a> {
             .filter(|_| kind == Kind::Bolt)
             .map_or(Vec::new(), |from| inputs::read(from, self.mistakes));
         let watermarks = self.value::<WatermarkSettings>(node, "watermarks").map(Watermarks::from);
+        let labels: Vec<String> = self.value(node, "labels").unwrap_or_default();
         let (add, double) = builtin.and_then(|it| self.builtins.read(kind, &it.key, &it.value)).unzip();
         if kind == Kind::Spout {
             let setup = if let Some(Add::Spout(add)) = add {
@@ -188,6 +189,7 @@ impl<'a> Reader<'a> {
             watermarks
                 .into_iter()
                 .fold(setup, SpoutSetup::watermarks)
+                .labels(labels)
                 .parallelism(executors)
                 .tasks(tasks)
                 .cpu(cores)
@@ -198,7 +200,7 @@ impl<'a> Reader<'a> {
             } else {
                 builder.bolt(name, || StandIn)
             };
-            let setup = watermarks.into_iter().fold(setup, BoltSetup::watermarks);
+            let setup = watermarks.into_iter().fold(setup, BoltSetup::watermarks).labels(labels);
             inputs.iter().fold(
                 setup.parallelism(executors).tasks(tasks).cpu(cores).memory_mib(mib),
                 |setup, input| setup.input((input.component, input.stream), input.grouping.clone()),

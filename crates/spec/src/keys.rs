@@ -22,9 +22,10 @@ pub const TOP_LEVEL: [(&str, &str, &str); 15] = [
 /// What `convert` prints in place of a built-in, for a Java class that has none.
 pub const PLACEHOLDER: &str = "replace-this";
 
-pub const OF_EVERY_COMPONENT: [(&str, &str, &str); 4] = [
+pub const OF_EVERY_COMPONENT: [(&str, &str, &str); 5] = [
     ("parallelism", "integer", "Executors."),
     ("tasks", "integer", "Instances, shared out among the executors."),
     ("cpu", "string", "The cores that the scheduler sets aside for each executor."),
     ("memory", "string", "The memory that the scheduler sets aside for each executor."),
+    ("labels", "array", "Security and privacy labels, which all that follows from it inherits."),
 ];

@@ -1,4 +1,4 @@
-//! One built-in, for a topology that is written in Rust.
+//! One built-in, for a topology that is written in Rust or a source that is catalogued.
 
 use crate::builtins::{Add, Builtins};
 use crate::report::Mistakes;
@@ -8,13 +8,26 @@ use pampero_topology::{InvalidInput, Kind, Params, Value};
 use serde::Serialize;
 
 fn read(kind: Kind, name: &str, builtin: &str, settings: impl Serialize) -> Result<Add, InvalidInput> {
-    let refuse = |why: String| InvalidInput::new(format!("the settings of `{name}`: {why}"));
     let value = serde_json::to_string(&settings).and_then(|json| serde_json::from_str::<Value>(&json));
-    let (node, mistakes) = (Node::of(value.map_err(|why| refuse(why.to_string()))?), Mistakes::default());
-    let read = Builtins::new(&Params::default(), &mistakes).read(kind, builtin, &node);
+    let node = Node::of(value.map_err(|why| refusal(name, why))?);
+    read_node(kind, name, builtin, Some(node), &Mistakes::default())
+}
+
+fn refusal(name: &str, why: impl std::fmt::Display) -> InvalidInput {
+    InvalidInput::new(format!("the settings of `{name}`: {why}"))
+}
+
+fn read_node(
+    kind: Kind,
+    name: &str,
+    builtin: &str,
+    node: Option<Node>,
+    mistakes: &Mistakes,
+) -> Result<Add, InvalidInput> {
+    let read = node.and_then(|node| Builtins::new(&Params::default(), mistakes).read(kind, builtin, &node));
     read.map(|(add, _)| add)
         .filter(|_| mistakes.is_empty())
-        .ok_or_else(|| refuse(mistakes.messages().join("; ")))
+        .ok_or_else(|| refusal(name, mistakes.messages().join("; ")))
 }
 
 /// Adds a spout called `name`, with the settings that `builtin` has in YAML.
@@ -41,4 +54,27 @@ pub fn bolt<'a>(
         Add::Bolt(add) => Ok(add(topology, name)),
         Add::Spout(_) => Err(InvalidInput::new(format!("`{builtin}` is not a bolt"))),
     }
+}
+
+/// Adds a spout whose settings are text in YAML.
+pub fn source(
+    topology: &mut TopologyBuilder,
+    name: &str,
+    builtin: &str,
+    settings: &str,
+) -> Result<(), InvalidInput> {
+    let mistakes = Mistakes::default();
+    if let Add::Spout(add) =
+        read_node(Kind::Spout, name, builtin, crate::tree::parse(settings, &mistakes), &mistakes)?
+    {
+        add(topology, name);
+    }
+    Ok(())
+}
+
+/// It is an error if a source with these settings could not be started anywhere.
+pub fn check_source(builtin: &str, settings: &str) -> Result<(), InvalidInput> {
+    let mut topology = TopologyBuilder::new("source");
+    source(&mut topology, builtin, builtin, settings)?;
+    topology.build().map(drop).map_err(InvalidInput::new)
 }

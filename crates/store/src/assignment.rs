@@ -1,5 +1,6 @@
 //! `assignments/NAME`: all that supervisors need to run a topology.
 
+use crate::Dealings;
 use pampero_topology::{
     Begun, CheckpointRecord, Checkpointing, Function, LogLevel, Mode, Resources, Start, TaskRange, UploadId,
     Wishes,
@@ -27,6 +28,8 @@ pub struct Assignment {
     /// What its spouts serve. They are here since a standby takes calls too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub functions: Vec<Function>,
+    #[serde(default, skip_serializing_if = "Dealings::is_empty")]
+    pub dealings: Dealings,
     /// By logger.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub log_levels: BTreeMap<String, LogSetting>,

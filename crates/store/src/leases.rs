@@ -1,7 +1,10 @@
 //! The records that last only while their daemon does, and the leader's fenced writes.
 
 use crate::records::{DrainedRecord, PositionsRecord};
-use crate::state::{ASSIGNMENTS, DRAINED, LEADER_KEY, NIMBUSES, POSITIONS, SUPERVISORS, TOPOLOGIES, encode};
+use crate::state::{
+    ARCHIVES, ASSIGNMENTS, CLEARANCES, DRAINED, LEADER_KEY, NIMBUSES, POSITIONS, SUPERVISORS, TOPOLOGIES,
+    encode,
+};
 use crate::{
     Change, ClusterState, Condition, Lease, NimbusRecord, StoreError, SupervisorRecord, Write, topology_name,
 };
@@ -113,6 +116,10 @@ impl Leadership {
             ],
             Change::Positions { topology_id, positions } => {
                 vec![write(POSITIONS, topology_name(topology_id), saved(topology_id, positions))]
+            }
+            Change::Archive { stream, record } => vec![write(ARCHIVES, stream, record.as_ref().map(encode))],
+            Change::Clearance { user, clearance } => {
+                vec![write(CLEARANCES, user, clearance.as_ref().map(encode))]
             }
             Change::Drained { supervisor, drained } => {
                 vec![write(DRAINED, supervisor, drained.then(|| encode(&DrainedRecord {})))]

@@ -1,11 +1,11 @@
 //! The records of format 1, each stored as JSON. Readers ignore keys they do not know.
 
-use crate::{Assignment, Share};
+use crate::{ArchiveRecord, Assignment, Clearance, Dealings, Share};
 use pampero_proto::net::protocol;
 use pampero_topology::status::{
     CheckpointStatus, ComponentStatus, Fault, RecordedError, SavedPositions, WorkerStatus,
 };
-use pampero_topology::{Checkpointing, Function, Guarantee, Mode, Resources, UploadId};
+use pampero_topology::{Checkpointing, Function, Guarantee, Labels, Mode, Resources, UploadId};
 use serde::{Deserialize, Serialize};
 
 /// `nimbuses/ADDRESS`, under that nimbus's lease; and `leader`, under a lease of the leader's.
@@ -73,6 +73,9 @@ pub struct TopologyRecord {
     pub checkpoints: Option<CheckpointStatus>,
     /// The last `submit --replace`.
     pub replacement: Option<Replacement>,
+    /// Those of all its versions, since its logs outlast a replacement.
+    #[serde(default)]
+    pub labels: Labels,
     pub phase: Phase,
 }
 
@@ -150,6 +153,8 @@ pub struct Edition {
     pub checkpoints: Option<Checkpointing>,
     #[serde(default)]
     pub functions: Vec<Function>,
+    #[serde(default)]
+    pub dealings: Dealings,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -202,6 +207,14 @@ pub enum Change {
     Drained {
         supervisor: String,
         drained: bool,
+    },
+    Archive {
+        stream: String,
+        record: Option<ArchiveRecord>,
+    },
+    Clearance {
+        user: String,
+        clearance: Option<Clearance>,
     },
 }
 

@@ -3,8 +3,8 @@
 use crate::mirror::{apply, mirror};
 use crate::records::{DrainedRecord, PositionsRecord};
 use crate::{
-    Assignment, Condition, Mirror, NimbusRecord, Store, StoreError, Stored, SupervisorRecord, TopologyRecord,
-    Update, Write, topology_name,
+    ArchiveRecord, Assignment, Clearance, Condition, Mirror, NimbusRecord, Store, StoreError, Stored,
+    SupervisorRecord, TopologyRecord, Update, Write, topology_name,
 };
 use pampero_topology::status::SavedPositions;
 use serde::Serialize;
@@ -24,6 +24,8 @@ pub const TOPOLOGIES: &str = "topologies/";
 pub const ASSIGNMENTS: &str = "assignments/";
 pub const POSITIONS: &str = "positions/";
 
+pub const ARCHIVES: &str = "archives/";
+pub const CLEARANCES: &str = "clearances/";
 pub const RETRY_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
@@ -145,6 +147,22 @@ impl ClusterState {
     /// The supervisors that are to take no workers.
     pub async fn drained(&self) -> Result<BTreeSet<String>, StoreError> {
         Ok(self.all::<DrainedRecord>(DRAINED).await?.into_keys().collect())
+    }
+
+    pub async fn read_archives(&self) -> Result<BTreeMap<String, ArchiveRecord>, StoreError> {
+        self.all(ARCHIVES).await
+    }
+
+    pub async fn read_clearances(&self) -> Result<BTreeMap<String, Clearance>, StoreError> {
+        self.all(CLEARANCES).await
+    }
+
+    pub fn archives(&self) -> Mirror<ArchiveRecord> {
+        mirror(self.store.clone(), self.key(ARCHIVES, ""))
+    }
+
+    pub fn clearances(&self) -> Mirror<Clearance> {
+        mirror(self.store.clone(), self.key(CLEARANCES, ""))
     }
 
     pub fn nimbuses(&self) -> Mirror<NimbusRecord> {

@@ -5,7 +5,9 @@ use crate::logs::Logs;
 use crate::slot::WorkerKey;
 use anyhow::Result;
 use pampero_proto::v1::{Heartbeat, WorkerReport};
-use pampero_store::{Assignment, ClusterState, Mirror, NimbusRecord, topology_name};
+use pampero_store::{
+    ArchiveRecord, Assignment, Clearance, ClusterState, Mirror, NimbusRecord, topology_name,
+};
 use std::collections::{BTreeMap, HashSet};
 use std::convert::Infallible;
 use std::path::PathBuf;
@@ -23,6 +25,8 @@ pub struct Host {
     pub assignments: Mirror<Assignment>,
     pub leader: Mirror<NimbusRecord>,
     pub nimbuses: Mirror<NimbusRecord>,
+    pub archives: Mirror<ArchiveRecord>,
+    pub clearances: Mirror<Clearance>,
     /// The offered ports, and any others that the last supervisor had workers in.
     pub ports: BTreeMap<u16, Port>,
     /// Signalled when a port's report has news that nimbus should not wait a second for.
@@ -57,6 +61,8 @@ impl Host {
             assignments,
             leader,
             nimbuses: state.nimbuses(),
+            archives: state.archives(),
+            clearances: state.clearances(),
             ports,
             news: Notify::new(),
         })

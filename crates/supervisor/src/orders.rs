@@ -6,7 +6,7 @@ use futures_util::future;
 use futures_util::stream::{self, Stream, StreamExt};
 use pampero_proto::net;
 use pampero_proto::v1::{self, Orders};
-use pampero_store::{Assignment, CheckpointOrders, Share};
+use pampero_store::{Assignment, CheckpointOrders, Clearances, Directory, Share};
 use pampero_tls::Credentials;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -21,8 +21,14 @@ pub fn follow(host: Arc<Host>, key: WorkerKey) -> impl Stream<Item = Result<Orde
     let mut ticks = interval(RENEWAL_CHECK_INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let news = stream::select(
-        WatchStream::new(host.assignments.clone()).map(drop),
-        WatchStream::new(host.nimbuses.clone()).map(drop),
+        stream::select(
+            WatchStream::new(host.assignments.clone()).map(drop),
+            WatchStream::new(host.nimbuses.clone()).map(drop),
+        ),
+        stream::select(
+            WatchStream::new(host.archives.clone()).map(drop),
+            WatchStream::new(host.clearances.clone()).map(drop),
+        ),
     );
     let events = stream::select(news.map(|()| true), IntervalStream::new(ticks).map(|_| false));
     let mut briefing = Briefing { host, key, issued: None, sent: None };
@@ -63,7 +69,8 @@ impl Briefing {
         if let Err(why) = self.renew(&assignment) {
             return Some(Err(Status::internal(format!("cannot issue the worker's certificate: {why}"))));
         }
-        let orders = self.orders(assignment);
+        let sharing = if assignment.dealings.is_empty() { None } else { Some(self.sharing(&assignment)?) };
+        let orders = self.orders(assignment, sharing);
         (self.sent.replace(orders.clone()).as_ref() != Some(&orders)).then_some(Ok(orders))
     }
 
@@ -77,7 +84,17 @@ impl Briefing {
         Ok(())
     }
 
-    fn orders(&self, assignment: Assignment) -> Orders {
+    /// `None` until the records are known.
+    fn sharing(&self, assignment: &Assignment) -> Option<v1::SharingOrders> {
+        let (all, archives, clearances) =
+            (self.host.assignments.borrow(), self.host.archives.borrow(), self.host.clearances.borrow());
+        Some(
+            Directory::new(all.as_ref()?.values(), archives.as_ref()?, Clearances(clearances.as_ref()?))
+                .orders(assignment),
+        )
+    }
+
+    fn orders(&self, assignment: Assignment, sharing: Option<v1::SharingOrders>) -> Orders {
         let share = |(index, share): (usize, &Share)| v1::Share {
             address: assignment
                 .slot_of(index)
@@ -94,6 +111,7 @@ impl Briefing {
             mode: v1::Mode::from(assignment.mode).into(),
             topology_id: assignment.topology_id,
             executors: assignment.executors,
+            sharing,
             checkpoints: assignment.checkpoints.map(|CheckpointOrders { plan, wishes, .. }| {
                 v1::CheckpointOrders {
                     folder: plan.folder,

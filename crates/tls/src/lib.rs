@@ -14,6 +14,6 @@ mod verify;
 
 pub use authority::Authority;
 pub use credentials::{CA_FILE, CERTIFICATE_FILE, Credentials, KEY_FILE, Pem, read_optional, read_text};
-pub use identity::{Identity, Role, date};
+pub use identity::{Identity, Role, check_name, date};
 pub use security::Security;
 pub use verify::explain;

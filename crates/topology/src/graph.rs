@@ -1,5 +1,5 @@
 use crate::conf::Conf;
-use crate::{Clock, DeclaredState, Function, LATE_STREAM, Resources};
+use crate::{Clock, DeclaredState, Function, LATE_STREAM, Labels, Resources, Sharing};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
 use std::{fmt, str::FromStr, time::Duration};
@@ -104,6 +104,11 @@ pub struct Component {
     pub gives: Option<(Guarantee, String)>,
     /// Set in a spout that serves one.
     pub function: Option<Function>,
+    #[serde(default)]
+    pub sharing: Option<Sharing>,
+    /// Its own, besides those that it inherits.
+    #[serde(default)]
+    pub labels: Labels,
     /// For each executor.
     pub resources: Resources,
 }
@@ -132,6 +137,8 @@ impl Component {
             single_task: None,
             gives: None,
             function: None,
+            sharing: None,
+            labels: Labels::new(),
             resources: Resources::default(),
         }
     }

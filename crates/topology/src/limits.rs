@@ -63,3 +63,13 @@ pub const READINGS_KEPT: usize = 10_000;
 pub const METRICS_KEPT: usize = 5_000;
 /// The samples a second of one tap.
 pub const TAP_RATE: f64 = 100.0;
+/// The different labels in one topology.
+pub const LABELS: usize = 100;
+/// Its components that publish, subscribe, discover, refine or downgrade.
+pub const SHARING_COMPONENTS: usize = 100;
+/// One Turtle file, and the answer to one SPARQL query.
+pub const CATALOGUE_TEXT_BYTES: usize = 32 << 20;
+/// One SPARQL query.
+pub const SPARQL_BYTES: usize = 1 << 20;
+/// The sources that one `discover` spout runs.
+pub const DISCOVERED_SOURCES: usize = 1000;

@@ -200,6 +200,7 @@ impl<'a> Check<'a> {
         self.size();
         self.problems.extend(crate::validate_state::problems(graph));
         self.problems.extend(crate::function::problems(graph));
+        self.problems.extend(crate::sharing::problems(graph));
     }
 
     fn settings(&mut self) {

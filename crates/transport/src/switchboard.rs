@@ -6,7 +6,7 @@ use pampero_proto::net;
 use pampero_proto::v1::link_server::{Link, LinkServer};
 use pampero_proto::v1::{Frame, Hello};
 use pampero_runtime::Network;
-use pampero_tls::Security;
+use pampero_tls::{Identity, Role, Security};
 use parking_lot::Mutex;
 use prost::Message as _;
 use std::collections::BTreeMap;
@@ -28,17 +28,22 @@ impl Switchboard {
         Self { meshes: Arc::default(), security }
     }
 
-    /// Serves the workers of one topology. Returns only if it cannot listen.
-    pub async fn serve(self, listener: TcpListener, topology_id: String) -> anyhow::Result<()> {
+    /// Serves the workers of one topology, and `streams` to any worker, since that service checks for itself.
+    /// Returns only if it cannot listen.
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        topology_id: String,
+        streams: Routes,
+    ) -> anyhow::Result<()> {
         let security = self.security.clone();
-        let routes = Routes::new(LinkServer::new(self).max_decoding_message_size(net::MOST_MESSAGE_BYTES));
-        Ok(net::serve(
-            listener,
-            security,
-            Arc::new(move |caller, _| caller.is_worker_of(&topology_id)),
-            routes,
-        )
-        .await?)
+        let routes =
+            streams.add_service(LinkServer::new(self).max_decoding_message_size(net::MOST_MESSAGE_BYTES));
+        let may_call = move |caller: &Identity, method: &str| {
+            caller.is_worker_of(&topology_id)
+                || (caller.role == Role::Worker && method.starts_with("pampero.v1.Streams/"))
+        };
+        Ok(net::serve(listener, security, Arc::new(may_call), routes).await?)
     }
 
     /// Connects a share to its peers until the roster's sender is dropped. `changed` is notified

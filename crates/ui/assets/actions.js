@@ -83,9 +83,16 @@ function kill(topology) {
   const body = [
     h("p", null, "It drains and stops, and all but its last checkpoint is forgotten."),
     waitField(topology),
+    topology.publishes &&
+      h(
+        "label",
+        { class: "field" },
+        h("span", null, "Even if other topologies read its streams"),
+        h("input", { type: "checkbox", name: "$force", value: 1 }),
+      ),
   ];
   dialog(`Kill ${topology.name}`, "Kill", "danger", body, async (form) => {
-    await operate(topology, `kill/${form.get("$wait")}`);
+    await operate(topology, `kill/${form.get("$wait")}?force=${form.has("$force")}`);
     location.hash = "#/";
     return `Killing ${topology.name}`;
   });

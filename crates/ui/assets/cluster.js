@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { sentence } from "./findings.js";
 import { amount, bytes, count, time, uptime } from "./format.js";
 import { topologyUrl } from "./live.js";
+import { sharedStreams } from "./streams.js";
 import { alarming, card, figure, pill, table, text, tiles } from "./widgets.js";
 
 const MIB = 1 << 20;
@@ -82,7 +83,7 @@ export class ClusterPage {
   }
 
   render() {
-    const { cluster, topologies } = this.data;
+    const { cluster, topologies, streams } = this.data;
     const total = (slots) => cluster.supervisors.reduce((sum, it) => sum + it[slots].length, 0);
     const troubled = topologies.filter((it) => it.problem).length;
     const nimbuses = [
@@ -110,6 +111,7 @@ export class ClusterPage {
           ? table("Topologies", TOPOLOGIES, topologies, (it) => it.name)
           : nothing("None yet. Start one with `pampero submit FILE`."),
       ),
+      sharedStreams(streams),
       card(
         "Supervisors",
         null,

@@ -32,6 +32,7 @@ const FILES: &[(&str, &str)] = assets![
     "live.js",
     "panels.js",
     "style.css",
+    "streams.js",
     "topology.js",
     "widgets.js"
 ];

@@ -8,7 +8,9 @@ use axum::http::Uri;
 use axum::routing::{get, post};
 use pampero_monitor::{Scene, Span, view, why};
 use pampero_proto::net::Relay;
-use pampero_proto::v1::{ChartPoint, ChartRequest, LogKind, LogRequest, Sample, TapRequest, log_request};
+use pampero_proto::v1::{
+    ChartPoint, ChartRequest, ListStreamsRequest, LogKind, LogRequest, Sample, TapRequest, log_request,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -36,8 +38,8 @@ fn brief(scene: &Scene) -> Value {
 
 async fn cluster(mut visit: Visit) -> Answer {
     let (cluster, scenes) = (visit.cluster().await?, visit.scenes(&Span::USUAL).await?);
-    off_thread(move || {
-        json(json!({"cluster": cluster, "topologies": Vec::from_iter(scenes.iter().map(brief))}))
+    let streams = visit.0.list_streams(ListStreamsRequest {}).await?.into_inner().streams;
+    off_thread(move || { json(json!({"cluster": cluster, "streams": streams, "topologies": Vec::from_iter(scenes.iter().map(brief))}))
     })
     .await
 }

@@ -65,14 +65,14 @@ pub async fn run(args: WorkerArgs, build: impl FnOnce(&Definition) -> Result<Top
     let unpack =
         move || archive.map(|it| resources::unpack(&it, &args.folder.join(".resources"))).transpose();
     let resources = tokio::task::spawn_blocking(unpack).await??;
-    topology.set_site(Site { id: Some(orders.topology_id.clone()), resources });
+    let site = Site { id: Some(orders.topology_id.clone()), resources, commons: None };
 
     let address =
         &orders.shares.get(orders.index as usize).context("the orders leave this worker out")?.address;
     let listener =
         net::listen(address).await.map_err(|why| anyhow!("{why} (see the supervisor's --slots)"))?;
     tracing::info!(topology = orders.topology_id, worker = orders.index, port = args.port, "worker started");
-    Running::new(topology, orders, control)?.run(listener).await
+    Running::new(topology, site, orders, control)?.run(listener).await
 }
 
 /// Whether a stream is a pipe whose reader has gone, as under `| head`.

@@ -6,7 +6,8 @@ use crate::share::Share;
 use crate::{nobody_reads, taps};
 use anyhow::{Result, anyhow, bail, ensure};
 use pampero_proto::v1::{self, Orders};
-use pampero_runtime::Topology;
+use pampero_runtime::{Site, Topology};
+use pampero_sharing::Commons;
 use pampero_tls::Security;
 use pampero_topology::Layout;
 use pampero_topology::status::{Fault, Figures, Progress, SavedPositions, Stage};
@@ -32,6 +33,7 @@ pub struct Running {
     control: Control,
     security: Security,
     switchboard: Switchboard,
+    commons: Arc<Commons>,
     changed: Arc<Notify>,
     shares: BTreeMap<u32, Share>,
     /// Guests that have left, while their tasks close.
@@ -51,11 +53,14 @@ enum Ending {
 }
 
 impl Running {
-    pub fn new(topology: Topology, orders: Orders, control: Control) -> Result<Self> {
+    pub fn new(mut topology: Topology, site: Site, orders: Orders, control: Control) -> Result<Self> {
         let security = Security::given(orders.credentials.clone().map(Into::into)).map_err(|why| {
             anyhow!("cannot use the credentials from the supervisor: {why}; check the supervisor's own")
         })?;
+        let commons = Commons::new(&orders, security.clone());
+        topology.set_site(Site { commons: Some(commons.clone()), ..site });
         Ok(Self {
+            commons,
             reader: Reader::default(),
             taps: taps::serve(&control.args),
             topology,
@@ -74,7 +79,11 @@ impl Running {
     pub async fn run(mut self, listener: TcpListener) -> Result<()> {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let serving = tokio::spawn(self.switchboard.clone().serve(listener, self.orders.topology_id.clone()));
+        let serving = tokio::spawn(self.switchboard.clone().serve(
+            listener,
+            self.orders.topology_id.clone(),
+            self.commons.routes(),
+        ));
         let ending = tokio::select! {
             ending = self.keep_reviewing() => ending,
             served = serving => served?.map(|()| Ending::Told),
@@ -120,6 +129,7 @@ impl Running {
 
     fn take(&mut self, orders: Orders) -> Result<()> {
         crate::log_levels::follow(&orders.log_levels);
+        self.commons.follow(&orders);
         let last = std::mem::replace(&mut self.orders, orders).credentials;
         ensure!(
             last.is_some() == self.orders.credentials.is_some(),

@@ -16,6 +16,7 @@ mod operating;
 mod restarts;
 mod rig;
 mod security;
+mod sharing;
 mod state;
 mod store;
 mod storm;

@@ -3,6 +3,7 @@
 pub mod alert;
 pub mod count;
 pub mod dedupe;
+pub mod downgrade;
 pub mod filter;
 pub mod flatten;
 pub mod log;

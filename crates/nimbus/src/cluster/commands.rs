@@ -1,7 +1,7 @@
 //! What clients ask for.
 
 use super::planning::{Supposing, rehome};
-use super::{Cluster, Rebalance, Replace, SetLogLevels, Starting};
+use super::{Cluster, Grant, Rebalance, Replace, SetLogLevels, Starting};
 use crate::scheduler::{self, Plan, Welcome};
 use pampero_store::{Assignment, Change, Home, Phase, Share, Stored, TopologyRecord};
 use pampero_topology::status::{ComponentStatus, SavedPositions, Status};
@@ -30,6 +30,7 @@ pub enum Command {
     Kill {
         name: String,
         wait_ms: Option<u64>,
+        force: bool,
     },
     Rebalance(Rebalance),
     SetLogLevels(SetLogLevels),
@@ -37,6 +38,8 @@ pub enum Command {
         supervisor: String,
         drained: bool,
     },
+    Grant(Grant),
+    ForgetStream(String),
 }
 
 impl Command {
@@ -49,7 +52,7 @@ impl Command {
                 Some(name)
             }
             Self::SetLogLevels(request) => Some(&request.name),
-            Self::Drain { .. } => None,
+            Self::Drain { .. } | Self::Grant(_) | Self::ForgetStream(_) => None,
         }
     }
 }
@@ -62,6 +65,8 @@ pub enum Refusal {
     Invalid(String),
     #[error("permission denied: {0}")]
     Forbidden(String),
+    #[error("{0}; add --force to go ahead")]
+    HasReaders(String),
     #[error(
         "`{0}` is already running; add --replace, stop it with `pampero kill {0}`, or submit under another --name"
     )]
@@ -101,6 +106,11 @@ fn advice(supervisors: usize, needed: usize) -> &'static str {
 impl Cluster {
     /// Whether someone who is no admin may give a command.
     pub fn authorize(&self, user: &str, command: &Command) -> Result<(), Refusal> {
+        if let Command::ForgetStream(stream) = command
+            && self.archives.get(stream).is_none_or(|it| it.owner.as_deref() == Some(user))
+        {
+            return Ok(());
+        }
         let Some(name) = command.topology() else {
             return Err(Refusal::Forbidden("only an admin can change the cluster".to_owned()));
         };
@@ -138,7 +148,13 @@ impl Cluster {
             Command::Submit { id, owner, graph, definition, attachments, active, starting } => {
                 self.check_name_is_free(now_ms, &graph.name)?;
                 self.check_functions_are_free(graph)?;
-                let record = new_record(now_ms, id, owner.clone(), graph, *active);
+                let checkpoints = self.checkpoint_orders(graph, starting)?;
+                let dealings =
+                    self.admit_dealings(graph, owner.as_deref(), checkpoints.as_ref().map(|it| &it.plan))?;
+                let record = TopologyRecord {
+                    labels: dealings.labels.clone(),
+                    ..new_record(now_ms, id, owner.clone(), graph, *active)
+                };
                 let assignment = Assignment {
                     topology_id: id.clone(),
                     owner: owner.clone(),
@@ -148,7 +164,8 @@ impl Cluster {
                     mode: record.mode(),
                     executors: graph.components.iter().map(|component| component.executors).collect(),
                     shares: scheduler::partition(graph, &[]),
-                    checkpoints: self.checkpoint_orders(graph, starting)?,
+                    checkpoints,
+                    dealings,
                     functions: graph.functions().cloned().collect(),
                     log_levels: Default::default(),
                 };
@@ -159,7 +176,14 @@ impl Cluster {
                 stored.record.active = *active;
                 (name, stored)
             }
-            Command::Kill { name, wait_ms } => (name, kill(self.find(name)?.clone(), *wait_ms)),
+            Command::Kill { name, wait_ms, force } => {
+                if let Some((_, running)) = self.find_running(name).ok().filter(|_| !force) {
+                    self.check_readers(running, None)?;
+                }
+                (name, kill(self.find(name)?.clone(), *wait_ms))
+            }
+            Command::Grant(grant) => return self.grant(grant),
+            Command::ForgetStream(stream) => return self.forget_stream(stream).map(Some),
             Command::Replace(replace) => (&replace.graph.name, self.replace(now_ms, replace)?),
             Command::Savepoint { name, location } => (name, self.ask_for_savepoint(name, location)?),
             Command::Rebalance(rebalance) => (&rebalance.graph.name, self.rebalance(now_ms, rebalance)?),
@@ -316,6 +340,7 @@ fn new_record(now_ms: u64, id: &str, owner: Option<String>, graph: &Graph, activ
         components: ComponentStatus::all_of(graph),
         checkpoints: graph.has_checkpoints().then(Default::default),
         replacement: None,
+        labels: Default::default(),
         phase: Phase::Live,
     }
 }

@@ -4,7 +4,9 @@
 //! as [`Event::Stored`], so the next leader can carry on from the store alone.
 
 mod checkpoints;
+mod clearances;
 mod commands;
+mod dealings;
 mod describe;
 mod functions;
 mod log_levels;
@@ -13,15 +15,19 @@ mod positions;
 mod rebalance;
 mod reconcile;
 mod replace;
+mod streams;
 mod strikes;
 
 pub use checkpoints::{DefaultStore, Starting};
+pub use clearances::Grant;
 pub use commands::{Command, Refusal};
 pub use log_levels::SetLogLevels;
 pub use rebalance::Rebalance;
 pub use replace::Replace;
 
-use pampero_store::{Assignment, Change, Phase, Slot, Stored, SupervisorRecord, topology_name};
+use pampero_store::{
+    ArchiveRecord, Assignment, Change, Clearance, Phase, Slot, Stored, SupervisorRecord, topology_name,
+};
 use pampero_topology::UploadId;
 use pampero_topology::status::{Fault, Progress, Stage, WorkerState};
 use positions::Heard;
@@ -93,6 +99,8 @@ struct Health {
 pub struct Cluster {
     topologies: BTreeMap<String, Stored>,
     drained: BTreeSet<String>,
+    archives: BTreeMap<String, ArchiveRecord>,
+    clearances: BTreeMap<String, Clearance>,
     registered: BTreeMap<String, SupervisorRecord>,
     lines: BTreeMap<String, Line>,
     /// When each topology's phase began, if that was under this leader.
@@ -110,6 +118,8 @@ impl Cluster {
         Self {
             topologies,
             drained,
+            archives: BTreeMap::new(),
+            clearances: BTreeMap::new(),
             registered: BTreeMap::new(),
             lines: BTreeMap::new(),
             phase_since_ms: BTreeMap::new(),
@@ -118,6 +128,15 @@ impl Cluster {
             forgotten: VecDeque::new(),
             leading_since_ms: now_ms,
         }
+    }
+
+    /// Adds the other records that the store had.
+    pub fn with_sharing(
+        self,
+        archives: BTreeMap<String, ArchiveRecord>,
+        clearances: BTreeMap<String, Clearance>,
+    ) -> Self {
+        Self { archives, clearances, ..self }
     }
 
     pub fn observe(&mut self, now_ms: u64, event: Event) {
@@ -131,6 +150,10 @@ impl Cluster {
             Event::Stored(Change::Drained { supervisor, drained: true }) => self.drained.extend([supervisor]),
             Event::Stored(Change::Drained { supervisor, drained: false }) => {
                 self.drained.retain(|id| *id != supervisor)
+            }
+            Event::Stored(Change::Archive { stream, record }) => set(&mut self.archives, stream, record),
+            Event::Stored(Change::Clearance { user, clearance }) => {
+                set(&mut self.clearances, user, clearance)
             }
             Event::Registered(supervisors) => self.registered = supervisors,
             Event::Reported { supervisor, workers } => {
@@ -273,4 +296,11 @@ impl Cluster {
             now_ms.saturating_sub(*self.phase_since_ms.get(name).unwrap_or(&self.leading_since_ms)),
         )
     }
+}
+
+fn set<T>(records: &mut BTreeMap<String, T>, name: String, record: Option<T>) {
+    match record {
+        Some(record) => records.insert(name, record),
+        None => records.remove(&name),
+    };
 }

@@ -18,6 +18,9 @@ type Step = Option<(Stored, &'static str)>;
 impl Cluster {
     /// The next change that is due, and why. Store it before asking again.
     pub fn reconcile(&self, now_ms: u64) -> Option<(Change, &'static str)> {
+        if let Some(change) = self.archive_due() {
+            return Some((change, "noting an archive"));
+        }
         let plans = self.has_heard_from_all(now_ms).then(|| self.plans(now_ms, Supposing::default()));
         let step = |(name, stored): (&String, &Stored)| {
             let Some(assignment) = &stored.assignment else {

@@ -23,6 +23,7 @@ pub struct Replace {
     pub attachments: Vec<UploadId>,
     pub discard: Vec<String>,
     pub savepoint_label: String,
+    pub force: bool,
 }
 
 impl Replace {
@@ -117,6 +118,11 @@ impl Cluster {
         check_name("savepoint", &request.savepoint_label).map_err(Refusal::Invalid)?;
         let checkpoints = assignment.checkpoints.as_ref().map(|running| request.checkpointing(&running.plan));
         let savepoint = checkpoints.as_ref().map(|plan| plan.savepoint(&request.savepoint_label));
+        let dealings = self.admit_dealings(graph, before.record.owner.as_deref(), checkpoints.as_ref())?;
+        if !request.force {
+            self.check_readers(assignment, Some(&dealings))?;
+        }
+        let labels = &before.record.labels | &dealings.labels;
         let edition = Edition {
             definition: request.definition.clone(),
             attachments: request.attachments.clone(),
@@ -125,9 +131,11 @@ impl Cluster {
             drain_ms: graph.drain_time().as_millis() as u64,
             workers: graph.workers,
             functions: graph.functions().cloned().collect(),
+            dealings,
             checkpoints,
         };
         let (shares, mut stored) = (partition(graph, &[]), before.clone());
+        stored.record.labels = labels;
         let resize = Resize {
             components: ComponentStatus::all_of(graph),
             shares: shares.clone(),
@@ -212,6 +220,7 @@ pub fn swap_in(edition: Edition, before: &Stored, next: &mut Stored) -> Option<(
             drain_ms: record.drain_ms,
             workers: record.workers,
             functions: old.functions.clone(),
+            dealings: old.dealings.clone(),
             checkpoints: old.checkpoints.as_ref().map(|orders| orders.plan.clone()),
         };
         let shares = old.shares.iter().map(|share| Share { home: Home::Nowhere, ..share.clone() }).collect();
@@ -223,7 +232,7 @@ pub fn swap_in(edition: Edition, before: &Stored, next: &mut Stored) -> Option<(
         (orders.plan, orders.wishes) = (plan, Wishes { savepoint, on_trial });
     }
     (assignment.definition, assignment.attachments) = (edition.definition, edition.attachments);
-    assignment.functions = edition.functions;
+    (assignment.functions, assignment.dealings) = (edition.functions, edition.dealings);
     (record.guarantee, record.priority) = (edition.guarantee, edition.priority);
     (record.drain_ms, record.workers) = (edition.drain_ms, edition.workers);
     Some(())

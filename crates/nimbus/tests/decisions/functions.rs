@@ -21,6 +21,7 @@ fn on_trial() -> Play {
         attachments: Vec::new(),
         discard: Vec::new(),
         savepoint_label: "before".into(),
+        force: false,
     };
     play.run(Command::Replace(Box::new(replace))).unwrap();
     assert_eq!(held(&play), ["old", "new"]);

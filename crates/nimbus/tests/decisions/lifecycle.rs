@@ -3,7 +3,7 @@ use pampero_nimbus::cluster::{Command, Refusal, Report};
 use pampero_topology::status::{Fault, Stage, Status, WorkerState};
 
 fn kill(play: &mut Play, wait_ms: Option<u64>) {
-    play.run(Command::Kill { name: "t".into(), wait_ms }).unwrap();
+    play.run(Command::Kill { name: "t".into(), wait_ms, force: false }).unwrap();
 }
 
 #[test]

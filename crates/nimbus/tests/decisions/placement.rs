@@ -125,7 +125,7 @@ fn a_higher_priority_takes_slots_from_a_lower_which_drains_first_and_gets_them_b
     assert_eq!((play.homes("high"), play.status()), (vec!["b:1".into()], Status::Waiting));
 
     play.join("a", 1);
-    play.run(Command::Kill { name: "high".into(), wait_ms: None }).unwrap();
+    play.run(Command::Kill { name: "high".into(), wait_ms: None, force: false }).unwrap();
     play.converge();
     assert_eq!((play.status(), play.describe("t").workers.len()), (Status::Active, 2));
 }

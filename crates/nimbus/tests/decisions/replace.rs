@@ -25,6 +25,7 @@ fn request(old: Graph, new: Graph) -> Replace {
         attachments: vec![upload(NEW_BINARY)],
         discard: Vec::new(),
         savepoint_label: "before".into(),
+        force: false,
     }
 }
 
@@ -241,7 +242,7 @@ fn a_version_that_never_opens_gives_way_after_a_minute() {
 fn a_kill_does_not_wait_for_a_version_on_trial() {
     let mut play = begin_trial(draining());
     play.report(|it| it.progress.stage = Stage::Opening);
-    play.run(Command::Kill { name: "t".into(), wait_ms: None }).unwrap();
+    play.run(Command::Kill { name: "t".into(), wait_ms: None, force: false }).unwrap();
     assert_eq!(play.settle(), ["stopping its workers"]);
     assert_eq!((play.converge(), play.cluster.uploads_in_use()), (vec!["killed"], HashSet::new()));
 }

@@ -59,7 +59,7 @@ fn a_savepoint_that_cannot_come_says_why() {
     assert!(outcome(&play).unwrap().unwrap_err().contains("another savepoint"));
 
     let mut play = asked();
-    play.run(Command::Kill { name: "t".into(), wait_ms: None }).unwrap();
+    play.run(Command::Kill { name: "t".into(), wait_ms: None, force: false }).unwrap();
     assert!(play.cluster.savepoint_outcome("t", LOCATION).unwrap_err().to_string().contains("being killed"));
 }
 

@@ -4,8 +4,8 @@ use crate::exec::drive::DriveBolt;
 use crate::{Bolt, Declarer, Site, Spout};
 use pampero_topology::conf::Conf;
 use pampero_topology::{
-    Clock, Component, DEFAULT_STREAM, Graph, Guarantee, HangTimeout, Input, Kind, Overrides, Place, Problem,
-    Problems, Resources, Row, TaskId, Watermarks,
+    Clock, Component, DEFAULT_STREAM, Graph, Guarantee, HangTimeout, Input, Kind, Labels, Overrides, Place,
+    Problem, Problems, Resources, Row, TaskId, Watermarks,
 };
 use std::sync::Arc;
 use std::time::Duration;
@@ -65,6 +65,7 @@ pub(super) struct Part {
     pub tasks: Option<u32>,
     pub tick: Option<Duration>,
     pub resources: Resources,
+    pub labels: Labels,
     pub watermarks: Option<Watermarks>,
     pub inputs: Vec<Input>,
     pub declared: Declarer,
@@ -173,6 +174,7 @@ impl TopologyBuilder {
             tasks: None,
             tick: None,
             resources: Resources::default(),
+            labels: Labels::new(),
             watermarks: None,
             inputs: Vec::new(),
             declared,
@@ -354,6 +356,8 @@ impl Part {
             gives: self.declared.gives.clone(),
             function: self.declared.function.clone(),
             draws: self.declared.draws,
+            sharing: self.declared.sharing.clone(),
+            labels: self.labels.clone(),
             resources: self.resources,
         }
     }

@@ -1,7 +1,7 @@
 use super::strings;
 use crate::{Bolt, States, StreamRef};
 use pampero_topology::{
-    DEFAULT_STREAM, DeclaredState, Function, Grouping, Guarantee, Input, Stream, TaskId, check_name,
+    DEFAULT_STREAM, DeclaredState, Function, Grouping, Guarantee, Input, Sharing, Stream, TaskId, check_name,
 };
 use std::time::Duration;
 
@@ -25,6 +25,7 @@ pub struct Declarer {
     pub(crate) watermark_delay: Duration,
     pub(crate) rewinds: bool,
     pub(crate) function: Option<Function>,
+    pub(crate) sharing: Option<Sharing>,
     pub(crate) single_writer: Option<String>,
     /// What it says of single inputs. Their groupings mean nothing.
     pub(crate) inputs: Vec<Input>,
@@ -192,6 +193,17 @@ impl Declarer {
     #[doc(hidden)]
     pub fn serves(&mut self, function: Function) -> &mut Self {
         self.function = Some(function);
+        self
+    }
+
+    /// The bolt's streams lose these labels. A cluster takes the topology only if an admin has authorised that.
+    pub fn downgrades<S: Into<String>>(&mut self, labels: impl IntoIterator<Item = S>) -> &mut Self {
+        self.shares(Sharing::Downgrades(labels.into_iter().map(Into::into).collect()))
+    }
+
+    #[doc(hidden)]
+    pub fn shares(&mut self, sharing: Sharing) -> &mut Self {
+        self.sharing = Some(sharing);
         self
     }
 

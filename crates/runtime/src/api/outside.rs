@@ -14,6 +14,8 @@ pub struct Site {
     pub id: Option<String>,
     /// The folder that has its resources.
     pub resources: Option<PathBuf>,
+    /// Its worker's way to other topologies, which the engine need not know.
+    pub commons: Option<std::sync::Arc<dyn std::any::Any + Send + Sync>>,
 }
 
 /// How much of a bolt's input is still being worked on outside its task.

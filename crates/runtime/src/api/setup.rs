@@ -54,6 +54,12 @@ macro_rules! sizes {
                 self
             }
 
+            /// Gives these labels to what it takes in, and so to all that follows from that.
+            pub fn labels<S: Into<String>>(self, labels: impl IntoIterator<Item = S>) -> Self {
+                self.0.labels.extend(strings(labels));
+                self
+            }
+
             /// The cores that the scheduler sets aside for each executor. The default is none.
             pub fn cpu(self, cores: f64) -> Self {
                 self.0.resources.millicores = Resources::millicores(cores);

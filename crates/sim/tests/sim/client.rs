@@ -83,7 +83,7 @@ impl Client {
                     starting: Box::default(),
                 }
             }
-            (_, 2) => Command::Kill { name, wait_ms: None },
+            (_, 2) => Command::Kill { name, wait_ms: None, force: false },
             (Some(known), 3..=5) => Command::Rebalance(Rebalance {
                 request_id: self.requests,
                 definition: known.definition.clone(),
@@ -106,6 +106,7 @@ impl Client {
                 attachments: Vec::new(),
                 discard: Vec::new(),
                 savepoint_label: "before".to_owned(),
+                force: false,
             })),
             _ => Command::SetActive { name, active: !env.one_in(4) },
         });
@@ -117,6 +118,7 @@ impl Client {
             Command::Kill { name, .. } => drop(self.expected.remove(&name)),
             _ if !accepted => {}
             Command::Drain { .. } | Command::Savepoint { .. } | Command::SetLogLevels(_) => {}
+            Command::Grant(_) | Command::ForgetStream(_) => {}
             Command::Replace(replace) => {
                 let expected = self.expected.get_mut(&replace.graph.name).unwrap();
                 expected.replace = Some(replace);

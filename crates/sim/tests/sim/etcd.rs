@@ -59,6 +59,9 @@ impl Etcd {
                 stored.into_iter().for_each(|stored| stored.positions.clone_from(&positions));
                 return true;
             }
+            Change::Archive { .. } | Change::Clearance { .. } => {
+                unreachable!("these topologies share nothing")
+            }
             Change::Drained { supervisor, drained: true } => self.drained.extend([supervisor]),
             Change::Drained { supervisor, drained: false } => self.drained.retain(|id| *id != supervisor),
             Change::Topology { name, stored } => {

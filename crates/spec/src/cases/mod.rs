@@ -31,7 +31,7 @@ pub fn test(path: &Path, only: &str) -> Result<Vec<Verdict>, InvalidInput> {
     let mut verdicts = Vec::new();
     for case in suite.cases.iter().filter(|case| case.name.contains(only)) {
         let mut loaded = load(&text, &origin, &Params::new(case.params.clone(), "/"), &Overrides::default())?;
-        loaded.topology.set_site(Site { id: None, resources: loaded.resources(&suite.topology)? });
+        loaded.topology.set_site(Site { resources: loaded.resources(&suite.topology)?, ..Site::default() });
         verdicts.extend(run(case, loaded, &suite).map(|faults| Verdict { name: case.name.clone(), faults }));
     }
     suite.report()?;

@@ -5,13 +5,16 @@ use pampero_spec::reference::descriptions;
 use pampero_topology::Kind;
 
 fn with_bolt(top: &str, bolt: &str) -> String {
-    let fields = "{device: n, ts: n, celsius: n, tags: n, line: n, id: n, item: n, order: n, amount: n, histogram: n, window_start: n, window_end: n, window_time: n, ovens: n, kilns: n}";
+    let fields = "{device: n, ts: n, celsius: n, tags: n, line: n, id: n, item: n, order: n, amount: n, histogram: n, window_start: n, window_end: n, window_time: n, ovens: n, kilns: n, driver: n, van: n, lat: n, lon: n, query: n}";
     let spouts = ["in", "orders", "payments"]
         .map(|name| format!("  {name}: {{generate: {{fields: {fields}}}, watermarks: {{field: ts}}}}\n"));
+    let found = bolt
+        .starts_with("refine")
+        .then(|| "  sensors: {discover: {query: SELECT ?source, fields: []}}\n".to_owned());
     let from = if bolt.starts_with("join") { "[orders, payments]" } else { "in" };
     format!(
         "name: t\nspouts:\n{}bolts:\n  it:\n    from: {from}\n    {}\n{top}",
-        spouts.concat(),
+        spouts.concat() + &found.unwrap_or_default(),
         bolt.replace('\n', "\n    ")
     )
 }
@@ -44,6 +47,14 @@ fn a_mistake_is_named_once() {
         ("filter: celsus > 1", "t.yaml:9:13: `it`"),
         ("map: {set: {a: celsius, b: \"tagz.size()\"}}", "did you mean `tags`?"),
         ("route: {hot: celsius >}", "t.yaml:9:18: in the expression"),
+        ("publish: {stream: s, archive: {}}", "needs checkpoints"),
+        ("publish: {stream: a/b}", "cannot name a shared stream"),
+        ("publish: {stream: s, buffer: 1}", "from 1KiB to 4GiB"),
+        ("refine: {spout: sensor, field: query}", "did you mean `sensors`?"),
+        ("downgrade: {remove: pii}", "unchanged"),
+        ("downgrade: {remove: pii, hash: id}", "`hash` and `key` go together"),
+        ("downgrade: {remove: pii, coarsen: {ts: 0}}", "in the step of `ts`"),
+        ("pass: {}\nlabels: [top secret]", "cannot name a label"),
         ("alert: {by: device}", "give it a condition in `when`"),
         ("histogram: {field: celsius, resolution: 1, deviation: -1, tumbling: 1s}", "the deviation is -1"),
         ("histogram: {field: celsius, resolution: 0, deviation: 1, tumbling: 1s}", "the resolution is 0"),

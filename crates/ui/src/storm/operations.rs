@@ -1,10 +1,10 @@
 //! The routes that change a topology.
 
 use super::find;
-use crate::visit::{Answer, Refusal, Visit, json, json_body};
+use crate::visit::{Answer, Refusal, Visit, json, json_body, query};
 use axum::body::Body;
 use axum::extract::Path;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, Uri};
 use pampero_proto::v1::{KillRequest, RebalanceRequest};
 use pampero_topology::status::{Status, TopologyStatus};
 use serde::Deserialize;
@@ -55,9 +55,19 @@ async fn until_begun<T: Send + 'static>(
     }
 }
 
-pub async fn kill(mut visit: Visit, Path((id, wait)): Path<(String, String)>) -> Answer {
+#[derive(Deserialize)]
+struct KillOptions {
+    #[serde(default)]
+    force: bool,
+}
+
+pub async fn kill(mut visit: Visit, Path((id, wait)): Path<(String, String)>, uri: Uri) -> Answer {
     let (topology, Visit(mut nimbus)) = (find(&mut visit, &id).await?, visit.clone());
-    let request = KillRequest { name: topology.name.clone(), wait_ms: wait_ms(&wait)? };
+    let request = KillRequest {
+        name: topology.name.clone(),
+        wait_ms: wait_ms(&wait)?,
+        force: query::<KillOptions>(&uri)?.force,
+    };
     until_begun(&mut visit, &topology.name, Status::Killed, async move { nimbus.kill(request).await })
         .await?;
     success("kill", &topology)

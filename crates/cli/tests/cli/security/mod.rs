@@ -28,15 +28,15 @@ fn worker_pem(bench: &Bench, topology_id: &str, life: Duration) -> Pem {
     security(bench, "supervisor").current().unwrap().for_worker(topology_id, None, life).unwrap()
 }
 
-fn as_worker_of(bench: &Bench, topology_id: &str) -> Security {
+pub fn as_worker_of(bench: &Bench, topology_id: &str) -> Security {
     Security::given(Some(worker_pem(bench, topology_id, Duration::from_secs(600)))).unwrap()
 }
 
-fn id(topology: &Value) -> &str {
+pub fn id(topology: &Value) -> &str {
     topology["id"].as_str().unwrap()
 }
 
-fn worker_address(topology: &Value, worker: usize) -> String {
+pub fn worker_address(topology: &Value, worker: usize) -> String {
     format!("127.0.0.1:{}", topology["workers"][worker]["port"])
 }
 

@@ -2,7 +2,7 @@
 
 mod cluster;
 mod local;
-mod s3;
+pub mod s3;
 mod upgrades;
 
 use crate::rig::*;

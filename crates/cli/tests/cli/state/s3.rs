@@ -23,20 +23,28 @@ fn make_bucket(filer: u16) -> Option<()> {
     answer.starts_with("HTTP/1.0 20").then_some(())
 }
 
+/// With the bucket `pampero`, and the bench set to use it.
+pub fn start(bench: &mut Bench) -> (Process, [u16; 8]) {
+    let ports = [(); 8].map(|()| bench.port());
+    let login = [
+        ("AWS_ACCESS_KEY_ID", "test"),
+        ("AWS_SECRET_ACCESS_KEY", "secret"),
+        ("AWS_ENDPOINT", &format!("http://127.0.0.1:{}", ports[6])),
+    ];
+    bench.variables.extend(login.map(|(name, value)| (name, value.to_owned())));
+    std::fs::create_dir(bench.path("weed")).unwrap();
+    let store = seaweed(bench, &ports);
+    wait_for("the bucket", || make_bucket(ports[4]));
+    wait_for("S3", || std::net::TcpStream::connect(("127.0.0.1", ports[6])).ok());
+    (store, ports)
+}
+
 #[test]
 fn checkpoints_and_savepoints_go_to_s3_and_sit_out_its_outage() {
     let mut bench = Bench::new();
-    let (counts, ports) = (word_count(&bench), [(); 8].map(|()| bench.port()));
-    bench.variables.push(("AWS_ENDPOINT", format!("http://127.0.0.1:{}", ports[6])));
-    let run = ["run", "wc.yaml", "--checkpoints=s3://pampero/tests"];
+    let (counts, run) = (word_count(&bench), ["run", "wc.yaml", "--checkpoints=s3://pampero/tests"]);
     bench.run(&run).refused(2, &["set AWS_ACCESS_KEY_ID"]);
-    bench
-        .variables
-        .extend([("AWS_ACCESS_KEY_ID", "test".to_owned()), ("AWS_SECRET_ACCESS_KEY", "secret".to_owned())]);
-    std::fs::create_dir(bench.path("weed")).unwrap();
-    let store = seaweed(&bench, &ports);
-    wait_for("the bucket", || make_bucket(ports[4]));
-    wait_for("S3", || std::net::TcpStream::connect(("127.0.0.1", ports[6])).ok());
+    let (store, ports) = start(&mut bench);
 
     let cluster = Cluster::with(bench);
     cluster.run(&["submit", "wc.yaml", run[2]]).ok();

@@ -144,6 +144,20 @@ def histogram(page, url):
     expect(card).to_have_count(0)
 
 
+def streams(page, url):
+    page.goto(url)
+    row = page.get_by_role("table", name="Shared streams").locator("tr[data-key=positions]")
+    expect(row).to_contain_text(re.compile(r"live.*positions.*traffic.*driver, lat.*privacy.*no[1-9]"))
+    row.get_by_role("link", name="positions").click()
+    press(page, "Kill…")
+    dialog = page.get_by_role("dialog")
+    press(dialog, "Kill")
+    expect(dialog.get_by_role("alert")).to_contain_text("is read by traffic")
+    dialog.get_by_label("Even if other topologies read its streams").check()
+    press(dialog, "Kill")
+    expect(row).to_contain_text("awaited")
+
+
 def sign_in(page, link, _authority, who, topology):
     heading = page.get_by_role("heading", level=1)
     page.goto(link.split("#")[0])
@@ -169,7 +183,7 @@ def trust(authority, home):
 
 
 def main(scenario, url, *arguments):
-    scenarios = [rebalance, panels, keyboard, histogram, sign_in]
+    scenarios = [rebalance, panels, keyboard, histogram, streams, sign_in]
     steps = {it.__name__.replace("_", "-"): it for it in scenarios}[scenario]
     expect.set_options(timeout=PATIENCE_MS)
     # Chromium's socket needs a short path.

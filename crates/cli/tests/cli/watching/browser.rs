@@ -51,6 +51,17 @@ fn a_histogram_is_drawn_over_its_counts_for_the_key_that_is_chosen() {
 }
 
 #[test]
+fn streams_are_listed_and_killing_their_publisher_has_to_be_forced() {
+    let dev = Dev::start();
+    dev.run(&["labels", "grant", "anonymous", "privacy"]).ok();
+    dev.run(&["labels", "grant", "anonymous", "privacy", "--downgrader=traffic.blur"]).ok();
+    ["positions", "traffic"]
+        .into_iter()
+        .for_each(|name| _ = dev.run(&["submit", &example(&format!("shared-streams/{name}.yaml"))]).ok());
+    browse(&dev, &["streams", &dev.url]);
+}
+
+#[test]
 fn a_link_signs_a_browser_in_over_tls() {
     let cluster = access::cluster();
     let link = cluster.run(&["ui", "--tls=tls/vic"]).ok().out;

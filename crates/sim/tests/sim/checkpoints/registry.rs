@@ -42,6 +42,7 @@ impl Registry {
             shares: vec![share; workers],
             checkpoints: Some(CheckpointOrders::default()),
             functions: Vec::new(),
+            dealings: Default::default(),
             log_levels: Default::default(),
         };
         Self { assignment, record: CheckpointRecord::default(), down_until: 0, late: Vec::new() }

@@ -1,0 +1,307 @@
+//! Fetches a stream for a `subscribe` spout: from its publisher while that has what comes next, and otherwise
+//! from its archive.
+
+use crate::Commons;
+use crate::archive::Archive;
+use crate::journal::end_of;
+use crate::position::{Place, Position};
+use anyhow::{Context as _, anyhow, ensure};
+use pampero_proto::net::{self, Expect};
+use pampero_proto::v1::streams_client::StreamsClient;
+use pampero_proto::v1::{Block, Feed, FollowRequest, StreamEnd, StreamHeader, StreamNews};
+use pampero_runtime::{Result, Waker};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
+
+const RETRY_WAIT: std::ops::Range<Duration> = Duration::from_millis(10)..Duration::from_secs(1);
+/// A publisher that moves is away for less than this.
+const QUIET_OUTAGE: Duration = Duration::from_secs(10);
+
+/// A publisher with no archive that has moved or gone may still have its last tuples to give.
+const LAST_WORDS: Duration = Duration::from_secs(3);
+
+pub enum Piece {
+    /// `before` is the place without it.
+    Block {
+        fields: Arc<[String]>,
+        block: Block,
+        before: Place,
+        committed: u64,
+    },
+    Place(Place),
+    /// With whether that is the exact number, and not the least.
+    Missed(u64, bool),
+    /// Why nothing has come for a while, or `None` once that is over.
+    Trouble(Option<String>),
+    End,
+}
+
+pub struct Reader {
+    pub commons: Arc<Commons>,
+    pub component: String,
+    pub stream: String,
+    pub committed_only: bool,
+    pub follows: bool,
+    /// That which the spout will have once it has had every piece.
+    pub position: Position,
+    pub pieces: mpsc::Sender<Piece>,
+    pub waker: Waker,
+    /// The furthest offset that is known to exist.
+    pub head: Arc<AtomicU64>,
+}
+
+/// What it remembers from one attempt to the next.
+#[derive(Default)]
+struct Memory {
+    archive: Option<Arc<Archive>>,
+    /// Whether it had all of the last run, which closed in order.
+    had_all: bool,
+    has_finished: bool,
+    /// Whether the last attempt reached the publisher.
+    connected: bool,
+}
+
+impl Reader {
+    pub async fn run(mut self) {
+        let (mut memory, mut wait, mut failing_since, mut told) =
+            (Memory::default(), RETRY_WAIT.start, None, None);
+        while !memory.has_finished || self.follows {
+            let (feed, before) = (self.commons.feed(&self.component, &self.stream), self.position);
+            let changed = until_changed(
+                self.commons.clone(),
+                self.component.clone(),
+                self.stream.clone(),
+                feed.clone(),
+                LAST_WORDS,
+            );
+            let outcome = tokio::select! {
+                outcome = self.attempt(feed.as_ref(), &mut memory, &mut told) => outcome,
+                () = changed => Ok(()),
+            };
+            // The spout looks for a refusal whenever it has nothing to emit.
+            self.waker.wake();
+            if self.position != before || std::mem::take(&mut memory.connected) {
+                (wait, failing_since) = (RETRY_WAIT.start, None);
+            }
+            let is_lasting = failing_since.get_or_insert_with(Instant::now).elapsed() >= QUIET_OUTAGE;
+            match outcome {
+                Ok(()) => failing_since = None,
+                Err(why) if is_lasting || why.is::<pampero_topology::InvalidInput>() => {
+                    self.tell(&mut told, Some(format!("{why:#}"))).await
+                }
+                Err(why) => tracing::debug!("cannot read `{}`: {why:#}", self.stream),
+            }
+            let changed = until_changed(
+                self.commons.clone(),
+                self.component.clone(),
+                self.stream.clone(),
+                feed,
+                Duration::ZERO,
+            );
+            wait = if tokio::time::timeout(wait, changed).await.is_ok() {
+                RETRY_WAIT.start
+            } else {
+                RETRY_WAIT.end.min(wait * 2)
+            };
+        }
+        self.send(Piece::End).await;
+    }
+
+    async fn send(&self, piece: Piece) {
+        self.pieces.send(piece).await.ok();
+        self.waker.wake();
+    }
+
+    async fn tell(&self, told: &mut Option<String>, trouble: Option<String>) {
+        if *told != trouble {
+            self.send(Piece::Trouble(trouble.clone())).await;
+            *told = trouble;
+        }
+    }
+
+    /// It may be dropped wherever it waits: the position changes only after a piece is sent.
+    async fn attempt(
+        &mut self,
+        feed: Option<&Feed>,
+        memory: &mut Memory,
+        told: &mut Option<String>,
+    ) -> Result<()> {
+        let Some(feed) = feed else {
+            if self.commons.refusal(&self.component).is_none() {
+                tracing::info!("waiting for a topology to publish `{}`", self.stream);
+            }
+            self.tell(told, None).await;
+            return std::future::pending().await;
+        };
+        if !feed.archive.is_empty() {
+            let known = memory.archive.take().filter(|it| it.location == feed.archive);
+            let archive = memory
+                .archive
+                .insert(known.unwrap_or_else(|| Archive::at(feed.archive.clone()).into()))
+                .clone();
+            self.catch_up(&archive, feed).await?;
+            memory.has_finished = feed.finished;
+            if feed.address.is_empty() {
+                self.tell(told, None).await;
+                return Ok(());
+            }
+        }
+        self.follow(feed, memory, told)
+            .await
+            .with_context(|| format!("cannot reach the publisher of `{}`", self.stream))
+    }
+
+    /// Begins on another archive or run.
+    async fn move_to(&mut self, place: Place, had_all: bool) {
+        if let Some(old) = self.position.place.filter(|_| !had_all) {
+            self.send(Piece::Missed(self.head.load(Ordering::Relaxed).saturating_sub(old.seen), false)).await;
+            self.position.place = None;
+        }
+        self.send(Piece::Place(place)).await;
+        self.position.place = Some(place);
+        self.head.store(place.seen, Ordering::Relaxed);
+    }
+
+    /// `next` is the offset that the block should begin at, or before.
+    async fn take(&mut self, fields: &Arc<[String]>, block: Block, next: u64, committed: u64) -> Result<()> {
+        let mut place = self.position.place.context("a block came before the stream's header")?;
+        if block.first > next {
+            let missed = block.first.saturating_sub(next.max(place.seen));
+            place.settle(block.first);
+            let [one, other] = [self.pieces.reserve().await?, self.pieces.reserve().await?];
+            one.send(Piece::Missed(missed, true));
+            other.send(Piece::Place(place));
+            self.position.place = Some(place);
+        }
+        let (before, is_wanted) = (place, block.time_ms >= self.position.since_ms);
+        place.reach(block.run, end_of(&block), committed);
+        self.send(if is_wanted {
+            Piece::Block { fields: fields.clone(), block, before, committed }
+        } else {
+            Piece::Place(place)
+        })
+        .await;
+        self.position.place = Some(place);
+        Ok(())
+    }
+
+    /// Reads to the archive's end.
+    async fn catch_up(&mut self, archive: &Arc<Archive>, feed: &Feed) -> Result<()> {
+        let missing = || {
+            anyhow!(
+                "there is no archive at {}; its store has to be one that every host shares",
+                archive.location
+            )
+        };
+        let (lineage, since_ms) =
+            (ask(archive, Archive::lineage).await?.ok_or_else(missing)?, self.position.since_ms);
+        let end = ask(archive, Archive::last).await?.map_or(0, |last| last.end);
+        if self.position.place.is_none_or(|place| place.lineage != lineage) {
+            let first = ask(archive, move |it| it.from(0, since_ms)).await?.first().map(|it| it.first);
+            self.move_to(Place::at(lineage, first.unwrap_or(end)), false).await;
+        }
+        self.head.fetch_max(end, Ordering::Relaxed);
+        let safe = |position: Position| position.place.map_or(0, |place| place.safe);
+        while safe(self.position) < end {
+            let from = safe(self.position);
+            for extent in ask(archive, move |it| it.from(from, 0)).await? {
+                let Some(segment) = ask(archive, move |it| it.read(&extent)).await? else { continue };
+                if let Some(label) = segment.labels.iter().find(|label| !feed.labels.contains(label)) {
+                    let why = format!(
+                        "part of the archive of `{}` has the label `{label}`, which `{}` was not submitted with",
+                        self.stream, self.component
+                    );
+                    return Err(pampero_topology::InvalidInput::new(why).into());
+                }
+                let fields = segment.fields.into();
+                for block in segment.blocks {
+                    self.take(&fields, block, safe(self.position), u64::MAX).await?;
+                }
+            }
+            ensure!(safe(self.position) > from, "the archive {} has lost its last segment", archive.location);
+        }
+        Ok(())
+    }
+
+    /// Reads until the publisher has no more for it.
+    async fn follow(&mut self, feed: &Feed, memory: &mut Memory, told: &mut Option<String>) -> Result<()> {
+        ensure!(!feed.address.is_empty(), "it has no worker");
+        let (lineage, mut next) = self.position.place.map_or((0, 0), |place| (place.lineage, place.safe));
+        let (stream, topology_id) = (self.stream.clone(), self.commons.topology_id.clone());
+        let request =
+            FollowRequest { stream, topology_id, lineage, offset: next, committed_only: self.committed_only };
+        let line =
+            net::connect(&feed.address, &self.commons.security, Expect::WorkerOf(feed.publisher.clone()))
+                .await?;
+        let (mut client, failed) =
+            (StreamsClient::new(line).max_decoding_message_size(net::MOST_MESSAGE_BYTES), |status| {
+                anyhow!(net::explain(&status))
+            });
+        let (mut incoming, mut fields) =
+            (client.follow(request).await.map_err(failed)?.into_inner(), Arc::default());
+        while let Some(StreamNews { header, blocks, committed, head, end }) =
+            incoming.message().await.map_err(failed)?
+        {
+            if let Some(StreamHeader { lineage: theirs, fields: names, started_ms }) = header {
+                fields = names.into();
+                if theirs != lineage {
+                    ensure!(
+                        feed.archive.is_empty(),
+                        "it writes to another archive than the one at {} here",
+                        feed.archive
+                    );
+                    // What a run had dropped before it was wanted has not been missed.
+                    let is_all_wanted = self.position.place.is_some() || started_ms >= self.position.since_ms;
+                    next = if is_all_wanted { 0 } else { blocks.first().map_or(head, |it| it.first) };
+                    self.move_to(Place::at(theirs, next), memory.had_all).await;
+                }
+                (memory.had_all, memory.connected) = (false, end != Some(StreamEnd::Behind.into()));
+                self.tell(told, None).await;
+            }
+            self.head.store(if self.committed_only { committed } else { head }, Ordering::Relaxed);
+            for block in blocks {
+                let expected = std::mem::replace(&mut next, end_of(&block));
+                self.take(&fields, block, expected, committed).await?;
+            }
+            if let Some(mut place) = self.position.place.filter(|place| place.safe < next.min(committed)) {
+                place.settle(next.min(committed));
+                self.send(Piece::Place(place)).await;
+                self.position.place = Some(place);
+            }
+            if let Some(end) = end {
+                memory.had_all = feed.archive.is_empty();
+                memory.has_finished = memory.had_all && end == StreamEnd::Finished as i32;
+                return Ok(());
+            }
+        }
+        Err(anyhow!("it closed the stream"))
+    }
+}
+
+async fn ask<T: Send + 'static>(
+    archive: &Arc<Archive>,
+    question: impl FnOnce(&Archive) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let archive = archive.clone();
+    spawn_blocking(move || question(&archive)).await?
+}
+
+/// Returns when the orders say something else of the stream.
+async fn until_changed(
+    commons: Arc<Commons>,
+    component: String,
+    stream: String,
+    known: Option<Feed>,
+    grace: Duration,
+) {
+    let (mut orders, refusal) = (commons.orders.subscribe(), commons.refusal(&component));
+    while commons.feed(&component, &stream) == known && commons.refusal(&component) == refusal {
+        orders.changed().await.ok();
+    }
+    if known.is_some_and(|it| it.archive.is_empty()) && commons.refusal(&component).is_none() {
+        tokio::time::sleep(grace).await;
+    }
+}
