@@ -131,10 +131,10 @@ class Bench:
         report("A location query, by latitude and longitude", lambda nth: self.find(*box(nth)))
         report("A location query, by district", self.district)
         self.interests()
-        report("Adding a source", lambda nth: self.run(*self.loading(sensor(f"new-{nth}", 999, 999))))
+        report("Adding a source", lambda nth: self.run(*self.loading(sensor(f"new-{nth}", 99, 999))))
         report("Moving one", lambda nth: self.run(*self.loading(f":new-{nth} geo:lat 44.0 .")))
-        report(
-            "Changing the ontology",
+        report("Removing one", lambda nth: self.run("sources", "remove", f"urn:city:s-{nth}-99"))
+        report("Changing the ontology",
             lambda nth: self.run(*self.loading(f":Sensor rdfs:subClassOf :Kind-{nth} .")),
             3,
         )

@@ -6,6 +6,7 @@ use pampero_client::Client;
 use pampero_client::terminal::{number, say, table};
 use pampero_monitor::words;
 use pampero_proto::v1::{Clearance, SharedStream, StreamReader};
+use pampero_topology::InvalidInput;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -101,19 +102,31 @@ pub async fn streams(mut client: Client, StreamsArgs { command, format }: Stream
     ))?)
 }
 
+/// A slip of the keyboard must not pass for a revocation.
+async fn revoke(client: &mut Client, clearance: Clearance) -> Result<()> {
+    let mut held = client.clearances().await?;
+    held.retain(|it| (&it.user, &it.downgrader) == (&clearance.user, &clearance.downgrader));
+    match clearance.labels.iter().find(|label| !held.iter().any(|it| it.labels.contains(label))) {
+        Some(label) => Err(InvalidInput::new(format!(
+            "{} has no such grant of `{label}`, so nothing is revoked; see `pampero labels`",
+            clearance.user
+        ))
+        .into()),
+        None => client.revoke(clearance).await,
+    }
+}
+
 pub async fn labels(mut client: Client, LabelsArgs { command, format }: LabelsArgs) -> Result<()> {
     let wire = |GrantArgs { user, labels, downgrader }| Clearance { user, labels, downgrader };
-    let user = match command {
-        Some(LabelsCommand::Grant(args)) => {
-            Some(args.user.clone()).zip(Some(client.grant(wire(args)).await?))
-        }
-        Some(LabelsCommand::Revoke(args)) => {
-            Some(args.user.clone()).zip(Some(client.revoke(wire(args)).await?))
-        }
-        None => None,
-    };
+    let user =
+        command.as_ref().map(|(LabelsCommand::Grant(args) | LabelsCommand::Revoke(args))| args.user.clone());
+    match command {
+        Some(LabelsCommand::Grant(args)) => client.grant(wire(args)).await?,
+        Some(LabelsCommand::Revoke(args)) => revoke(&mut client, wire(args)).await?,
+        None => {}
+    }
     let mut all = client.clearances().await?;
-    all.retain(|it| user.as_ref().is_none_or(|(user, ())| it.user == *user));
+    all.retain(|it| user.as_ref().is_none_or(|user| it.user == *user));
     let row = |it: &Clearance| {
         vec![
             it.user.clone(),
@@ -122,7 +135,7 @@ pub async fn labels(mut client: Client, LabelsArgs { command, format }: LabelsAr
         ]
     };
     format.show(&all, |all| match (all.is_empty(), &user) {
-        (true, Some((user, ()))) => format!("{user} is not cleared for any label"),
+        (true, Some(user)) => format!("{user} is not cleared for any label"),
         (true, None) => "nobody is cleared for any label".to_owned(),
         (false, _) => table(&["USER", "MAY", "LABELS"], 3, all.iter().map(row)),
     })

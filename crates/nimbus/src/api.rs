@@ -2,7 +2,7 @@
 
 use crate::cluster::{Cluster, Command, Grant, Rebalance, Refusal, Replace, SetLogLevels, Starting};
 use crate::uploads::upload_id;
-use crate::{Nimbus, Overview, histories};
+use crate::{Nimbus, Overview, histories, labels};
 use pampero_proto::net::{Caller, protocol};
 use pampero_proto::v1::{self, nimbus_server};
 use pampero_store::{LogSetting, NimbusRecord, Replacing, StoreError, topology_id};
@@ -211,11 +211,15 @@ impl nimbus_server::Nimbus for Nimbus {
             {
                 None => Err(Refusal::Invalid(format!("`{name}` has been killed or replaced meanwhile"))),
                 Some((it, Replacing::Done)) => Ok(Some((it.savepoint.clone(), None))),
-                Some((_, Replacing::Undone(fault))) => Ok(Some((None, Some(fault.clone().into())))),
+                Some((_, Replacing::Undone(fault))) => Ok(Some((None, Some(fault.clone())))),
                 Some(_) => cluster.find_running(&name).map(|_| None),
             };
-            (answer.savepoint, answer.failure) = self.until(ended).await?;
-            answer.topology = Some(self.shown(&caller, self.settled(&name).await?).into());
+            let ((savepoint, mut failure), topology) = (self.until(ended).await?, self.settled(&name).await?);
+            if let Err(refusal) = self.check_cleared_for_all_of(&caller, &topology.id) {
+                failure.iter_mut().for_each(|fault| labels::hide_fault(fault, &labels::hidden(&refusal)));
+            }
+            (answer.savepoint, answer.failure) = (savepoint, failure.map(Into::into));
+            answer.topology = Some(self.shown(&caller, topology).into());
         }
         Ok(Response::new(answer))
     }

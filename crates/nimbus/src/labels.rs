@@ -16,7 +16,14 @@ impl Nimbus {
     }
 
     pub(crate) fn check_cleared_for_all_of(&self, caller: &Caller, topology_id: &str) -> Result<(), Status> {
-        self.check_cleared(caller, &self.term()?.ask(|cluster, _| cluster.labels_of(topology_id)))
+        match self.term()?.ask(|cluster, _| cluster.labels_of(topology_id)) {
+            Some(labels) => self.check_cleared(caller, &labels),
+            // An admin could grant themselves any label.
+            None if crate::access::confined_user(caller).is_none() => Ok(()),
+            None => Err(Status::permission_denied(
+                "permission denied: its labels are no longer known, so only an admin can see that",
+            )),
+        }
     }
 
     /// The labels of some streams of a running topology, each given by its component's position and its own.
@@ -56,8 +63,12 @@ pub fn hidden(refusal: &Status) -> String {
 pub fn hide_words(status: &mut TopologyStatus, instead: &str) {
     status.errors.iter_mut().for_each(|error| instead.clone_into(&mut error.message));
     for fault in status.workers.iter_mut().flat_map(|it| it.fault.iter_mut().chain(&mut it.last_crash)) {
-        *fault = Fault { message: instead.to_owned(), log_tail: String::new(), ..*fault };
+        hide_fault(fault, instead);
     }
+}
+
+pub fn hide_fault(fault: &mut Fault, instead: &str) {
+    (fault.message, fault.log_tail) = (instead.to_owned(), String::new());
 }
 
 pub fn hide_words_of_task(task: &mut TaskReading, instead: &str) {

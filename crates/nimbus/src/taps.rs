@@ -96,7 +96,7 @@ impl Nimbus {
             let labels = match matches!(status.status, status::Status::Rebalancing | status::Status::Killed)
                 || asked.pictures
             {
-                true => nimbus.term()?.ask(|cluster, _| cluster.labels_of(&status.id)),
+                true => nimbus.term()?.ask(|cluster, _| cluster.labels_of(&status.id)).unwrap_or_default(),
                 false => nimbus.labels_of_streams(history.graph(), &targets)?,
             };
             Ok((targets, labels))

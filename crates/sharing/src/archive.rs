@@ -120,16 +120,18 @@ impl Archive {
         self.storage.put(file, content)
     }
 
-    /// `None` if it has been removed.
+    /// `None` if it has been removed or emptied.
     pub fn read(&self, extent: &Extent) -> Result<Option<Segment>> {
         let file = self.location_of(extent);
-        let Some(content) = self.storage.get(&file)? else { return Ok(None) };
+        let Some(content) = self.storage.get(&file)?.filter(|it| !it.is_empty()) else { return Ok(None) };
         let sound = content.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
         let sound = sound.filter(|(sum, rest)| u64::from_le_bytes(**sum) == xxh3_64(rest));
         let damaged = || {
-            format!("{file} is damaged; restore it, or remove it so that readers go on without its tuples")
+            InvalidInput::new(format!(
+                "{file} is damaged; restore it, or empty it so that readers go on without its tuples"
+            ))
         };
-        sound.and_then(|(_, rest)| Segment::decode(rest).ok()).with_context(damaged).map(Some)
+        Ok(Some(sound.and_then(|(_, rest)| Segment::decode(rest).ok()).ok_or_else(damaged)?))
     }
 
     fn folders(&self) -> Result<Vec<String>> {

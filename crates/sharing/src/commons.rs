@@ -56,6 +56,11 @@ impl Commons {
         self.orders.borrow().refusals.get(component).cloned()
     }
 
+    /// When a `subscribe` spout was submitted. That is the same after every restart.
+    pub(crate) fn submitted_ms(&self, component: &str) -> Option<i64> {
+        self.orders.borrow().admissions.iter().find(|it| it.component == component)?.now_ms
+    }
+
     pub(crate) fn outlet(&self, stream: &str) -> Option<Outlet> {
         self.orders.borrow().outlets.iter().find(|it| it.stream == stream).cloned()
     }

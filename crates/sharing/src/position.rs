@@ -45,6 +45,7 @@ impl Place {
 
     pub fn settle(&mut self, offset: u64) {
         self.safe = self.safe.max(offset);
+        self.seen = self.seen.max(self.safe);
     }
 }
 

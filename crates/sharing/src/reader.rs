@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
+use tonic::{Status, Streaming};
 
 const RETRY_WAIT: std::ops::Range<Duration> = Duration::from_millis(10)..Duration::from_secs(1);
 /// A publisher that moves is away for less than this.
@@ -22,6 +23,8 @@ const QUIET_OUTAGE: Duration = Duration::from_secs(10);
 
 /// A publisher with no archive that has moved or gone may still have its last tuples to give.
 const LAST_WORDS: Duration = Duration::from_secs(3);
+/// With messages of 256 KiB, that is 64 MiB.
+const LAST_NEWS: usize = 256;
 
 pub enum Piece {
     /// `before` is the place without it.
@@ -57,7 +60,7 @@ pub struct Reader {
 #[derive(Default)]
 struct Memory {
     archive: Option<Arc<Archive>>,
-    /// Whether it had all of the last run, which closed in order.
+    /// Whether it had all of the last run, which closed in order, or has said that it did not.
     had_all: bool,
     has_finished: bool,
     /// Whether the last attempt reached the publisher.
@@ -75,7 +78,7 @@ impl Reader {
                 self.component.clone(),
                 self.stream.clone(),
                 feed.clone(),
-                LAST_WORDS,
+                true,
             );
             let outcome = tokio::select! {
                 outcome = self.attempt(feed.as_ref(), &mut memory, &mut told) => outcome,
@@ -94,13 +97,8 @@ impl Reader {
                 }
                 Err(why) => tracing::debug!("cannot read `{}`: {why:#}", self.stream),
             }
-            let changed = until_changed(
-                self.commons.clone(),
-                self.component.clone(),
-                self.stream.clone(),
-                feed,
-                Duration::ZERO,
-            );
+            let changed =
+                until_changed(self.commons.clone(), self.component.clone(), self.stream.clone(), feed, false);
             wait = if tokio::time::timeout(wait, changed).await.is_ok() {
                 RETRY_WAIT.start
             } else {
@@ -132,6 +130,17 @@ impl Reader {
         let Some(feed) = feed else {
             if self.commons.refusal(&self.component).is_none() {
                 tracing::info!("waiting for a topology to publish `{}`", self.stream);
+                // An archive's stream stays listed, so this one had none.
+                if let Some(place) =
+                    self.position.place.filter(|_| memory.archive.is_none() && !memory.had_all)
+                {
+                    self.send(Piece::Missed(
+                        self.head.load(Ordering::Relaxed).saturating_sub(place.seen),
+                        false,
+                    ))
+                    .await;
+                    memory.had_all = true;
+                }
             }
             self.tell(told, None).await;
             return std::future::pending().await;
@@ -165,17 +174,23 @@ impl Reader {
         self.head.store(place.seen, Ordering::Relaxed);
     }
 
-    /// `next` is the offset that the block should begin at, or before.
-    async fn take(&mut self, fields: &Arc<[String]>, block: Block, next: u64, committed: u64) -> Result<()> {
+    /// Tells of the tuples from `next` up to `first`, if there are any, and returns the place then.
+    async fn skip(&mut self, next: u64, first: u64) -> Result<Place> {
         let mut place = self.position.place.context("a block came before the stream's header")?;
-        if block.first > next {
-            let missed = block.first.saturating_sub(next.max(place.seen));
-            place.settle(block.first);
+        if first > next {
+            let missed = first.saturating_sub(next.max(place.seen));
+            place.settle(first);
             let [one, other] = [self.pieces.reserve().await?, self.pieces.reserve().await?];
             one.send(Piece::Missed(missed, true));
             other.send(Piece::Place(place));
             self.position.place = Some(place);
         }
+        Ok(place)
+    }
+
+    /// `next` is the offset that the block should begin at, or before.
+    async fn take(&mut self, fields: &Arc<[String]>, block: Block, next: u64, committed: u64) -> Result<()> {
+        let mut place = self.skip(next, block.first).await?;
         let (before, is_wanted) = (place, block.time_ms >= self.position.since_ms);
         place.reach(block.run, end_of(&block), committed);
         self.send(if is_wanted {
@@ -202,13 +217,20 @@ impl Reader {
         if self.position.place.is_none_or(|place| place.lineage != lineage) {
             let first = ask(archive, move |it| it.from(0, since_ms)).await?.first().map(|it| it.first);
             self.move_to(Place::at(lineage, first.unwrap_or(end)), false).await;
+        } else if self.position.place.is_some_and(|place| place.safe > end) {
+            // Someone has removed the last files, and their offsets will be used again.
+            self.move_to(Place::at(lineage, end), false).await;
         }
         self.head.fetch_max(end, Ordering::Relaxed);
         let safe = |position: Position| position.place.map_or(0, |place| place.safe);
         while safe(self.position) < end {
             let from = safe(self.position);
             for extent in ask(archive, move |it| it.from(from, 0)).await? {
-                let Some(segment) = ask(archive, move |it| it.read(&extent)).await? else { continue };
+                let after = extent.end;
+                let Some(segment) = ask(archive, move |it| it.read(&extent)).await? else {
+                    self.skip(safe(self.position), after).await?;
+                    continue;
+                };
                 if let Some(label) = segment.labels.iter().find(|label| !feed.labels.contains(label)) {
                     let why = format!(
                         "part of the archive of `{}` has the label `{label}`, which `{}` was not submitted with",
@@ -240,10 +262,19 @@ impl Reader {
             (StreamsClient::new(line).max_decoding_message_size(net::MOST_MESSAGE_BYTES), |status| {
                 anyhow!(net::explain(&status))
             });
-        let (mut incoming, mut fields) =
-            (client.follow(request).await.map_err(failed)?.into_inner(), Arc::default());
+        let incoming =
+            tokio::time::timeout(QUIET_OUTAGE, client.follow(request)).await?.map_err(failed)?.into_inner();
+        let ((sender, mut news), mut fields) = (mpsc::channel(LAST_NEWS), Arc::default());
+        let leaving = until_changed(
+            self.commons.clone(),
+            self.component.clone(),
+            self.stream.clone(),
+            Some(feed.clone()),
+            false,
+        );
+        let _pump = self.commons.spawn(pump(incoming, sender, leaving));
         while let Some(StreamNews { header, blocks, committed, head, end }) =
-            incoming.message().await.map_err(failed)?
+            news.recv().await.unwrap_or(Ok(None)).map_err(failed)?
         {
             if let Some(StreamHeader { lineage: theirs, fields: names, started_ms }) = header {
                 fields = names.into();
@@ -289,19 +320,41 @@ async fn ask<T: Send + 'static>(
     spawn_blocking(move || question(&archive)).await?
 }
 
-/// Returns when the orders say something else of the stream.
+/// Returns when the orders say something else of the stream. With `patient`, only a refusal counts for one that has
+/// no archive.
 async fn until_changed(
     commons: Arc<Commons>,
     component: String,
     stream: String,
     known: Option<Feed>,
-    grace: Duration,
+    patient: bool,
 ) {
     let (mut orders, refusal) = (commons.orders.subscribe(), commons.refusal(&component));
-    while commons.feed(&component, &stream) == known && commons.refusal(&component) == refusal {
+    let is_awaited = patient && known.as_ref().is_some_and(|it| it.archive.is_empty());
+    while (is_awaited || commons.feed(&component, &stream) == known) && commons.refusal(&component) == refusal
+    {
         orders.changed().await.ok();
     }
-    if known.is_some_and(|it| it.archive.is_empty()) && commons.refusal(&component).is_none() {
-        tokio::time::sleep(grace).await;
+}
+
+/// Passes news on one at a time. Once the publisher is `leaving`, it takes all that it still can get.
+async fn pump(
+    mut incoming: Streaming<StreamNews>,
+    news: mpsc::Sender<Result<Option<StreamNews>, Status>>,
+    leaving: impl Future<Output = ()>,
+) {
+    let mut pass_on = async |room: usize| {
+        while news.reserve_many(room).await.is_ok() {
+            let message = incoming.message().await;
+            let is_last = !matches!(message, Ok(Some(_)));
+            if news.try_send(message).is_err() || is_last {
+                break;
+            }
+        }
+    };
+    tokio::select! {
+    () = pass_on(LAST_NEWS) => return,
+    () = leaving => {}
     }
+    tokio::time::timeout(LAST_WORDS, pass_on(1)).await.ok();
 }

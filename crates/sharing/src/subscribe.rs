@@ -43,12 +43,18 @@ impl TryFrom<String> for Since {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let time = || text.parse().ok().or_else(|| pampero_formats::millis_of(&ValueRef::Str(&text)));
+        // A smaller number is a year, or is in seconds.
+        let time = || {
+            text.parse().map_or_else(
+                |_| pampero_formats::millis_of(&ValueRef::Str(&text)),
+                |millis: i64| (millis >= 100_000_000_000).then_some(millis),
+            )
+        };
         match text.as_str() {
             "now" => Ok(Self(None)),
             "start" => Ok(Self(Some(0))),
             _ => time().map(|time| Self(Some(time))).ok_or_else(|| {
-                format!("expected `now`, `start`, or a time such as `2026-01-31T09:00:00Z`; found `{text}`")
+                format!("expected `now`, `start`, a time such as `2026-01-31T09:00:00Z`, or milliseconds since 1970; found `{text}`")
             }),
         }
     }
@@ -130,7 +136,7 @@ impl Open {
         out.report(match is_exact {
             true => anyhow!("it has missed {count} tuples of `{stream}`, which are no longer kept"),
             false => {
-                anyhow!("it has missed {count} or more tuples of `{stream}`, whose publisher has begun anew")
+                anyhow!("it has missed {count} or more tuples of `{stream}`, whose publisher stopped before it had given them all")
             }
         });
         out.emit_to(MISSED, Tracking::Replay, (stream, count, is_exact))
@@ -141,6 +147,9 @@ impl Spout for Subscribe {
     fn declare(&self, declarer: &mut Declarer) {
         let SubscribeSettings { stream, fields, .. } = self.settings.clone();
         declarer.fields(&fields).stream(MISSED, ["stream", "tuples", "exact"]).rewinds().never_blocks();
+        if fields.is_empty() {
+            declarer.refuse("it has no `fields`; name those that it should emit");
+        }
         declarer.shares(Sharing::Subscribes { stream, fields });
         declarer.single_task("a stream has one order. Its bolts can have any parallelism and grouping");
     }
@@ -148,7 +157,13 @@ impl Spout for Subscribe {
     fn open(&mut self, context: &Context) -> Result<()> {
         let (commons, SubscribeSettings { stream, since, follow, .. }) =
             (Commons::of(context)?, &self.settings);
-        let fresh = || Position { since_ms: since.and_then(|it| it.0).unwrap_or_else(now_ms), place: None };
+        let fresh = || Position {
+            since_ms: since
+                .and_then(|it| it.0)
+                .or(commons.submitted_ms(context.component()))
+                .unwrap_or_else(now_ms),
+            place: None,
+        };
         let (position, component) =
             (context.position(stream)?.unwrap_or_else(fresh), context.component().to_owned());
         let ((sender, pieces), head) = (mpsc::channel(PIECES_WAITING), Arc::<AtomicU64>::default());

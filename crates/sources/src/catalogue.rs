@@ -132,7 +132,8 @@ impl Catalogue {
             let loaded = own.load().await?;
             let mut log = loaded.log.lock().await;
             let whole = log.entries() >= MOST_ENTRIES;
-            let Answer::Prepared(response, entry) = loaded.change(Change::Prepare { edit, whole }).await?
+            let Answer::Prepared { response, entry, outdated } =
+                loaded.change(Change::Prepare { edit, whole }).await?
             else {
                 return Err(out_of_turn());
             };
@@ -143,6 +144,7 @@ impl Catalogue {
                     .map_err(failed)
                     .inspect_err(|_| loaded.helper.ended.cancel())?;
                 loaded.change(Change::Commit).await.inspect_err(|_| loaded.helper.ended.cancel()).ok();
+                own.vitals.lock().forget(&outdated);
                 own.changed.send_replace(());
             }
             Ok(response)

@@ -8,10 +8,13 @@ use pampero_topology::Labels;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
 use tonic::{Code, Status, Streaming};
 
 /// A spout reports every second, and its leave is looked at again each time.
 const SILENCE: Duration = Duration::from_secs(5);
+/// After a query has failed that had worked before. It may cost as much again.
+const REST: Duration = Duration::from_secs(15);
 
 impl Catalogue {
     async fn select(self: &Arc<Self>, query: String, labels: Labels) -> Result<Selection, Status> {
@@ -45,9 +48,19 @@ impl Catalogue {
         let (mut refined, mut changed, mut sent) = (refinement.subscribe(), self.changed.subscribe(), None);
         loop {
             changed.mark_unchanged();
-            let current = refined.borrow_and_update().clone();
+            let (current, mut retry_at) = (refined.borrow_and_update().clone(), None);
             let selection =
                 match self.select(current.clone().unwrap_or_else(|| query.clone()), labels()?).await {
+                    Err(status) if status.code() != Code::Unavailable && sent.is_some() => {
+                        retry_at = Some(Instant::now() + REST);
+                        Selection {
+                            warnings: vec![format!(
+                                "its sources stay as they were, since its query has failed: {}",
+                                status.message()
+                            )],
+                            ..sent.clone().unwrap_or_default()
+                        }
+                    }
                     // Its bolt will hear why, when it asks again.
                     Err(status) if current.is_some() && status.code() == Code::InvalidArgument => {
                         refinement.send_replace(None);
@@ -63,7 +76,8 @@ impl Catalogue {
             );
             loop {
                 tokio::select! {
-                    _ = changed.changed() => break,
+                    _ = changed.changed(), if retry_at.is_none() => break,
+                    () = tokio::time::sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => break,
                     _ = refined.changed() => break,
                     () = tokio::time::sleep(SILENCE) => {}
                     message = incoming.message() => {

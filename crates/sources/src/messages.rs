@@ -40,8 +40,13 @@ pub enum Ask {
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
     Done,
-    /// With no entry if it changes nothing.
-    Prepared(EditResponse, Option<ByteBuf>),
+    Prepared {
+        response: EditResponse,
+        /// `None` if it changes nothing.
+        entry: Option<ByteBuf>,
+        /// The sources that go, or get other settings.
+        outdated: Vec<String>,
+    },
     Json(String),
     Selected {
         candidates: Vec<Candidate>,

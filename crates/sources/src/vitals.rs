@@ -37,6 +37,10 @@ impl Vitals {
         }
     }
 
+    pub fn forget(&mut self, iris: &[String]) {
+        iris.iter().for_each(|iri| _ = self.0.remove(iri));
+    }
+
     /// A source that nobody runs keeps its last figures.
     pub fn flush(&mut self) -> BTreeMap<String, Measures> {
         let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| rounded(part / whole));

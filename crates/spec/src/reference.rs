@@ -149,7 +149,7 @@ pub fn overview(all: &[Description]) -> String {
     for (heading, kind) in [("Spouts", Kind::Spout), ("\nBolts", Kind::Bolt)] {
         writeln!(out, "{heading}").ok();
         for it in all.iter().filter(|it| it.kind == Some(kind)) {
-            writeln!(out, "  {:10}{}", it.name, wrapped(first_sentence(&it.summary), 12)).ok();
+            writeln!(out, "  {:17}{}", it.name, wrapped(first_sentence(&it.summary), 19)).ok();
         }
     }
     out + "\n`pampero components NAME` shows one's settings."

@@ -76,5 +76,11 @@ pub fn source(
 pub fn check_source(builtin: &str, settings: &str) -> Result<(), InvalidInput> {
     let mut topology = TopologyBuilder::new("source");
     source(&mut topology, builtin, builtin, settings)?;
+    let mistakes = Mistakes::default();
+    let path = crate::tree::parse(settings, &mistakes)
+        .and_then(|node| crate::settings::read::<String>(node.get("path")?, &mistakes));
+    if let Some(path) = path.filter(|path| builtin == "file" && !path.starts_with('/')) {
+        return Err(InvalidInput::new(format!("the path `{path}` has to be given in full")));
+    }
     topology.build().map(drop).map_err(InvalidInput::new)
 }

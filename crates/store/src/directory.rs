@@ -85,6 +85,11 @@ impl<'a> Directory<'a> {
             });
         }
         for reader in &dealings.readers {
+            orders.admissions.push(v1::Admission {
+                component: reader.component.clone(),
+                labels: reader.labels.iter().cloned().collect(),
+                now_ms: reader.stream.is_some().then_some(reader.admitted_ms as i64),
+            });
             orders
                 .refusals
                 .extend(self.refusal(assignment, reader).map(|why| (reader.component.clone(), why)));

@@ -51,6 +51,7 @@ pub struct Reader {
     /// Those that its outputs have inherited. It reads nothing that has others.
     pub labels: Labels,
     pub exactly_once: bool,
+    pub admitted_ms: u64,
 }
 
 impl Reader {

@@ -60,6 +60,13 @@ impl Graph {
         taken
     }
 
+    /// Makes the labels that a spout was admitted with its own.
+    pub fn inherit(&mut self, spout: &str, labels: impl IntoIterator<Item = String>) {
+        if let Some(at) = self.position(spout) {
+            self.components[at].labels.extend(labels);
+        }
+    }
+
     pub fn sharing(&self) -> impl Iterator<Item = (&Component, &Sharing)> {
         self.components.iter().filter_map(|component| Some((component, component.sharing.as_ref()?)))
     }

@@ -29,6 +29,9 @@ pub struct Outline {
     pub keeps: bool,
     pub key: Vec<String>,
     pub state: DeclaredState,
+    /// Those of what it took in, which its state may hold.
+    #[serde(default)]
+    pub labels: crate::Labels,
 }
 
 impl Component {
@@ -52,13 +55,14 @@ impl Component {
         self.keyed_by.is_some() || self.ordered || !self.state.pieces.is_empty()
     }
 
-    pub fn outline(&self) -> Outline {
+    fn outline(&self, labels: crate::Labels) -> Outline {
         Outline {
             name: self.name.clone(),
             kind: self.kind,
             keeps: self.kind == Kind::Spout || self.ordered || !self.state.pieces.is_empty(),
             key: self.key().to_vec(),
             state: self.state.clone(),
+            labels,
         }
     }
 }
@@ -69,6 +73,9 @@ impl Outline {
             return vec![format!("it was a {}, and is a {}", self.kind, new.kind)];
         }
         let mut obstacles = Vec::new();
+        for label in self.labels.difference(&new.labels).filter(|_| self.kind == Kind::Bolt) {
+            obstacles.push(format!("its state has the label `{label}`, and it does not"));
+        }
         if self.key != new.key && self.state.pieces.values().any(|(scope, _)| *scope == Scope::Keyed) {
             obstacles.push(format!("its key was [{}], and is [{}]", self.key.join(", "), new.key.join(", ")));
         }
@@ -101,6 +108,15 @@ impl Outline {
 }
 
 impl Graph {
+    /// One for each component.
+    pub fn outlines(&self) -> Vec<Outline> {
+        self.components
+            .iter()
+            .zip(self.labels(|_| Default::default()))
+            .map(|(it, labels)| it.outline(labels))
+            .collect()
+    }
+
     /// Says what becomes of each component's state if this graph follows `old`, or refuses.
     /// The components in `discard` start with none.
     pub fn take_over(&self, old: &[Outline], discard: &[String]) -> Result<Vec<String>, InvalidInput> {
@@ -111,12 +127,12 @@ impl Graph {
                 unknown("component", name, old.iter().map(|it| &it.name))
             ));
         }
-        let mut blocked = Vec::new();
+        let (mut blocked, outlines) = (Vec::new(), self.outlines());
         for old in old.iter().filter(|old| old.keeps) {
             let (name, what) = (&old.name, if old.kind == Kind::Spout { "positions" } else { "state" });
-            let new = self.position(name).map(|at| self.components[at].outline());
+            let new = self.position(name).map(|at| &outlines[at]);
             let gone = || vec![format!("it is gone, and its {what} would be lost")];
-            let obstacles = new.as_ref().map_or_else(gone, |new| old.obstacles(new));
+            let obstacles = new.map_or_else(gone, |new| old.obstacles(new));
             if discard.contains(name) {
                 notes.push(format!("`{name}` discards its {what}"));
             } else if obstacles.is_empty() {
@@ -127,8 +143,8 @@ impl Graph {
                 blocked.push(format!("--discard-state {name}"));
             }
         }
-        let is_new = |it: &Outline| it.keeps && old.iter().all(|old| old.name != it.name || !old.keeps);
-        let new = self.components.iter().map(Component::outline).filter(is_new);
+        let is_new = |it: &&Outline| it.keeps && old.iter().all(|old| old.name != it.name || !old.keeps);
+        let new = outlines.iter().filter(is_new);
         notes.extend(new.map(|new| format!("`{}` starts from nothing", new.name)));
         if !blocked.is_empty() {
             refusals.insert(0, "the saved state does not fit this version:".to_owned());

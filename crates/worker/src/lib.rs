@@ -60,6 +60,11 @@ pub async fn run(args: WorkerArgs, build: impl FnOnce(&Definition) -> Result<Top
     }
 
     topology.resize(&orders.executors)?;
+    orders
+        .sharing
+        .iter()
+        .flat_map(|it| &it.admissions)
+        .for_each(|it| topology.inherit(&it.component, &it.labels));
     // The supervisor keeps all uploads in one folder.
     let archive = definition.resources.map(|id| Path::new(path).with_file_name(id.to_string()));
     let unpack =

@@ -69,12 +69,9 @@ impl Cluster {
         all
     }
 
-    /// The labels of what a submission's logs and errors may quote. Of one that is long gone, that is any label.
-    pub fn labels_of(&self, topology_id: &str) -> Labels {
+    /// The labels of what a submission's logs and errors may quote. `None` if it is long gone.
+    pub fn labels_of(&self, topology_id: &str) -> Option<Labels> {
         let mut known = self.topologies.get(topology_name(topology_id)).into_iter().chain(&self.forgotten);
-        match known.find(|it| it.record.id == topology_id) {
-            Some(stored) => stored.record.labels.clone(),
-            None => self.clearances.values().flat_map(|it| &it.labels).cloned().collect(),
-        }
+        known.find(|it| it.record.id == topology_id).map(|it| it.record.labels.clone())
     }
 }

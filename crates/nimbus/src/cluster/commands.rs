@@ -149,8 +149,12 @@ impl Cluster {
                 self.check_name_is_free(now_ms, &graph.name)?;
                 self.check_functions_are_free(graph)?;
                 let checkpoints = self.checkpoint_orders(graph, starting)?;
-                let dealings =
-                    self.admit_dealings(graph, owner.as_deref(), checkpoints.as_ref().map(|it| &it.plan))?;
+                let dealings = self.admit_dealings(
+                    now_ms,
+                    graph,
+                    owner.as_deref(),
+                    checkpoints.as_ref().map(|it| &it.plan),
+                )?;
                 let record = TopologyRecord {
                     labels: dealings.labels.clone(),
                     ..new_record(now_ms, id, owner.clone(), graph, *active)

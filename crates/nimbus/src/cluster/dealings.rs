@@ -1,23 +1,24 @@
 //! What a topology may publish and read, and what its readers keep it from doing.
 
 use super::{Cluster, Refusal};
-use pampero_store::{Assignment, Dealings, Offer, Phase, Publication, Reader, topology_name};
+use pampero_store::{ANONYMOUS, Assignment, Dealings, Offer, Phase, Publication, Reader, topology_name};
 use pampero_topology::{
     Checkpointing, Component, Graph, Guarantee, Labels, Sharing, choices, folder_of, limits,
 };
 use std::collections::BTreeMap;
 
-/// No topology's folder in a store can have this name.
+/// No topology's folder in a store can have this name. Each owner has a folder in it, so none adopts another's files.
 const ARCHIVES: &str = "__streams";
 
 impl Cluster {
     pub(super) fn admit_dealings(
         &self,
+        now_ms: u64,
         graph: &Graph,
         owner: Option<&str>,
         checkpoints: Option<&Checkpointing>,
     ) -> Result<Dealings, Refusal> {
-        let (dealings, directory) = (self.dealings_of(graph, checkpoints), self.directory());
+        let (dealings, directory) = (self.dealings_of(now_ms, graph, owner, checkpoints), self.directory());
         if dealings.labels.len() > limits::LABELS {
             return Err(Refusal::Invalid(format!(
                 "with those that it inherits, it has more than {} labels",
@@ -25,8 +26,13 @@ impl Cluster {
             )));
         }
         self.clearances().check_dealings(owner, &graph.name, &dealings).map_err(Refusal::Forbidden)?;
-        for Publication { stream, .. } in &dealings.publications {
+        for Publication { stream, offer, .. } in &dealings.publications {
             self.check_stream_is_free(stream, &graph.name, owner)?;
+            if offer.archive.is_none() && self.archives.contains_key(stream) {
+                return Err(Refusal::Invalid(format!(
+                    "`{stream}` has an archive; keep `archive`, or kill its publisher and run `pampero streams forget {stream}`"
+                )));
+            }
         }
         let offer_of = |stream: &str| {
             let own = dealings.publications.iter().find(|it| it.stream == stream).map(|it| &it.offer);
@@ -39,7 +45,13 @@ impl Cluster {
         Ok(dealings)
     }
 
-    fn dealings_of(&self, graph: &Graph, checkpoints: Option<&Checkpointing>) -> Dealings {
+    fn dealings_of(
+        &self,
+        admitted_ms: u64,
+        graph: &Graph,
+        owner: Option<&str>,
+        checkpoints: Option<&Checkpointing>,
+    ) -> Dealings {
         let (directory, mut own) = (self.directory(), BTreeMap::<&str, Labels>::new());
         // A topology may read what it publishes, so labels go round until no stream gains any.
         loop {
@@ -62,13 +74,19 @@ impl Cluster {
                     fields,
                     labels: labels.clone(),
                     exactly_once,
+                    admitted_ms,
                 };
                 match &component.sharing {
                     Some(Sharing::Publishes { stream, archive }) => {
                         let own_store = checkpoints.map(|plan| folder_of(folder_of(&plan.folder)));
                         let store = archive.as_ref().and_then(|it| it.store.as_deref().or(own_store));
-                        let archive =
-                            store.map(|store| format!("{}/{ARCHIVES}/{stream}", store.trim_end_matches('/')));
+                        let archive = store.map(|store| {
+                            format!(
+                                "{}/{ARCHIVES}/{}/{stream}",
+                                store.trim_end_matches('/'),
+                                owner.unwrap_or(ANONYMOUS)
+                            )
+                        });
                         // An archive keeps the labels of all that has gone into it.
                         let kept =
                             self.archives.get(stream).map(|it| &it.offer).filter(|it| it.archive == archive);

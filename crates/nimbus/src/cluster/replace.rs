@@ -7,7 +7,7 @@ use super::{Cluster, Health, Refusal};
 use crate::scheduler::partition;
 use pampero_store::{Assignment, Edition, Home, Phase, Replacement, Replacing, Resize, Share, Stored};
 use pampero_topology::status::{ComponentStatus, Fault, Stage};
-use pampero_topology::{Checkpointing, Component, Graph, Kind, UploadId, Wishes, check_name};
+use pampero_topology::{Checkpointing, Component, Graph, Kind, Outline, UploadId, Wishes, check_name};
 use std::time::Duration;
 
 /// A version has twice its timeout to start, and at least this.
@@ -45,7 +45,10 @@ impl Replace {
                 "`{name}` {is}; give it {flags}, or kill it and submit again"
             )));
         } else if new.has_checkpoints() {
-            let old = Vec::from_iter(old.components.iter().map(Component::outline));
+            // Only the workers know the labels that each version inherits, so they compare those.
+            let old = Vec::from_iter(
+                old.outlines().into_iter().map(|it| Outline { labels: Default::default(), ..it }),
+            );
             return new.take_over(&old, &self.discard).map_err(|why| Refusal::Invalid(why.to_string()));
         }
         let note = |old: &Component| {
@@ -118,7 +121,8 @@ impl Cluster {
         check_name("savepoint", &request.savepoint_label).map_err(Refusal::Invalid)?;
         let checkpoints = assignment.checkpoints.as_ref().map(|running| request.checkpointing(&running.plan));
         let savepoint = checkpoints.as_ref().map(|plan| plan.savepoint(&request.savepoint_label));
-        let dealings = self.admit_dealings(graph, before.record.owner.as_deref(), checkpoints.as_ref())?;
+        let dealings =
+            self.admit_dealings(now_ms, graph, before.record.owner.as_deref(), checkpoints.as_ref())?;
         if !request.force {
             self.check_readers(assignment, Some(&dealings))?;
         }

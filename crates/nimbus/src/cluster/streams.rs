@@ -28,7 +28,7 @@ impl Cluster {
                     offer,
                     finished: false,
                 });
-                if record.as_ref() != self.archives.get(&publication.stream) {
+                if record.is_some() && record.as_ref() != self.archives.get(&publication.stream) {
                     return Some(change(&publication.stream, record));
                 }
             }

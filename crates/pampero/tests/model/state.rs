@@ -192,7 +192,7 @@ fn obstacle<Old: StateValue + Default, New: StateValue + Default>() -> Option<St
         topology.bolt("bolt", || Keeps(T::default())).shuffle("numbers");
         topology.build().unwrap()
     }
-    let old = Vec::from_iter(built::<Old>().graph().components.iter().map(|it| it.outline()));
+    let old = built::<Old>().graph().outlines();
     let refusal = built::<New>().graph().take_over(&old, &[]).err()?.to_string();
     Some(refusal.lines().nth(1)?.trim_start_matches("`bolt`: in its state `it`, ").to_owned())
 }

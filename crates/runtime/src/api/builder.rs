@@ -42,6 +42,12 @@ impl Topology {
         &self.graph
     }
 
+    /// See [`Graph::inherit`].
+    #[doc(hidden)]
+    pub fn inherit(&mut self, spout: &str, labels: &[String]) {
+        self.graph.inherit(spout, labels.iter().cloned());
+    }
+
     /// Applies a rebalance.
     #[doc(hidden)]
     pub fn resize(&mut self, executors: &[u32]) -> Result<(), Problems> {

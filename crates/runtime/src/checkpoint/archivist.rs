@@ -99,12 +99,8 @@ impl Archivist {
         );
         let finished = reports.iter().all(|report| report.stage == Stage::Finished);
         let (mut reports, mut components) = (reports.into_iter(), Vec::new());
-        for component in &self.graph.components {
-            let mut saved = SavedComponent {
-                outline: component.outline(),
-                positions: BTreeMap::new(),
-                tasks: Vec::new(),
-            };
+        for (component, outline) in self.graph.components.iter().zip(self.graph.outlines()) {
+            let mut saved = SavedComponent { outline, positions: BTreeMap::new(), tasks: Vec::new() };
             for report in reports.by_ref().take(component.tasks as usize) {
                 for (partition, position) in report.positions {
                     if saved

@@ -2,7 +2,7 @@
 //! nimbus is down.
 
 use pampero_proto::v1::{Candidate, Selection};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 const REST: std::ops::Range<Duration> = Duration::from_secs(1)..Duration::from_secs(60);
@@ -10,6 +10,8 @@ const REST: std::ops::Range<Duration> = Duration::from_secs(1)..Duration::from_s
 #[derive(Default)]
 pub struct Choice {
     pub selection: Selection,
+    /// Those at the end of their input. They take no place, and are not started again while they match.
+    pub finished: HashSet<String>,
     /// The sources that have given nothing since they failed: when each may be tried again, and its last rest.
     failed: HashMap<String, (Instant, Duration)>,
 }
@@ -17,6 +19,7 @@ pub struct Choice {
 impl Choice {
     pub fn select(&mut self, selection: Selection) {
         self.failed.retain(|iri, _| selection.candidates.iter().any(|it| it.iri == *iri));
+        self.finished.retain(|iri| selection.candidates.iter().any(|it| it.iri == *iri));
         self.selection = selection;
     }
 
@@ -29,8 +32,8 @@ impl Choice {
         self.failed.remove(iri);
     }
 
-    pub fn failed(&self) -> impl Iterator<Item = &String> {
-        self.failed.keys()
+    pub fn resting(&self, now: Instant) -> impl Iterator<Item = &String> {
+        self.failed.iter().filter(move |(_, (again, _))| *again > now).map(|(iri, _)| iri)
     }
 
     pub fn has_failed(&self, iri: &str) -> bool {
@@ -45,8 +48,9 @@ impl Choice {
             .sort_by_key(|it| !self.selection.ordered && (!is_running(&it.iri) || self.has_failed(&it.iri)));
         ranked.retain(|it| {
             let (has_room, failure) = (counted < limit, self.failed.get(&it.iri));
-            counted += usize::from(failure.is_none());
-            has_room && failure.is_none_or(|(again, _)| *again <= now)
+            let has_finished = self.finished.contains(&it.iri);
+            counted += usize::from(failure.is_none() && !has_finished);
+            has_finished || (has_room && failure.is_none_or(|(again, _)| *again <= now))
         });
         ranked
     }
@@ -75,6 +79,8 @@ mod tests {
             assert_eq!(wanted(&choice, 2, "b"), if ordered { "ab" } else { "b" });
             choice.prove("a");
             assert_eq!(wanted(&choice, 3, "b"), if ordered { "a" } else { "b" });
+            choice.finished.extend(["a", "b"].map(str::to_owned));
+            assert_eq!(wanted(&choice, 3, "ab"), "abc");
         }
     }
 }

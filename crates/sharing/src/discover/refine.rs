@@ -15,6 +15,8 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::Code;
 
 const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// A query that was cut off may have been the cause, or only beside it.
+const ABORTED_TRIES: u32 = 3;
 
 /// Gives a `discover` spout of its topology another query: the latest that a tuple has brought. Null brings the
 /// spout's own back.
@@ -29,25 +31,22 @@ pub struct RefineSettings {
 
 pub struct Refine {
     settings: RefineSettings,
-    /// The last that the manager has taken.
-    accepted: Option<String>,
+    /// The latest that the manager has not refused.
+    query: Option<String>,
     wanted: watch::Sender<Option<String>>,
-    /// What the manager has said of the last query.
-    verdict: Verdict,
+    refusal: Arc<Mutex<Option<Refusal>>>,
     asker: Option<AbortOnDropHandle<()>>,
 }
 
-type Verdict = Arc<Mutex<Option<Result<Option<String>, String>>>>;
+struct Refusal {
+    query: Option<String>,
+    why: String,
+    instead: Option<String>,
+}
 
 impl From<RefineSettings> for Refine {
     fn from(settings: RefineSettings) -> Self {
-        Self {
-            settings,
-            accepted: None,
-            wanted: watch::Sender::default(),
-            verdict: Verdict::default(),
-            asker: None,
-        }
+        Self { settings, query: None, wanted: watch::Sender::default(), refusal: Arc::default(), asker: None }
     }
 }
 
@@ -56,29 +55,27 @@ async fn keep_asking(
     commons: Arc<Commons>,
     mut request: Refinement,
     mut wanted: watch::Receiver<Option<String>>,
-    verdict: Verdict,
+    refusal: Arc<Mutex<Option<Refusal>>>,
     waker: Waker,
 ) {
-    let mut accepted = request.query.clone();
+    let (mut accepted, mut aborted) = (request.query.clone(), 0);
     for turn in 0.. {
         let mut client = commons.nimbus(turn).await.map(SourcesClient::new);
         while let Ok(client) = &mut client {
             if wanted.has_changed().unwrap_or(false) {
                 request.query.clone_from(&wanted.borrow_and_update());
             }
-            let outcome = match client.refine(request.clone()).await {
-                Ok(_) => Ok(request.query.clone()),
+            match client.refine(request.clone()).await {
+                Ok(_) => (accepted, aborted) = (request.query.clone(), 0),
+                Err(status) if status.code() == Code::Aborted && aborted + 1 < ABORTED_TRIES => aborted += 1,
                 Err(status) if matches!(status.code(), Code::InvalidArgument | Code::Aborted) => {
-                    Err(status.message().to_owned())
+                    (accepted, aborted) = (accepted.filter(|it| Some(it) != request.query.as_ref()), 0);
+                    let query = std::mem::replace(&mut request.query, accepted.clone());
+                    *refusal.lock() =
+                        Some(Refusal { query, why: status.message().to_owned(), instead: accepted.clone() });
+                    waker.wake();
                 }
                 Err(_) => break,
-            };
-            if outcome.as_ref() != Ok(&accepted) {
-                accepted =
-                    outcome.clone().unwrap_or(accepted.filter(|it| Some(it) != request.query.as_ref()));
-                request.query.clone_from(&accepted);
-                *verdict.lock() = Some(outcome);
-                waker.wake();
             }
             if tokio::time::timeout(REPEAT_INTERVAL, wanted.changed()).await.is_ok() {
                 wanted.mark_changed();
@@ -100,7 +97,7 @@ impl Bolt for Refine {
     }
 
     fn state(&mut self, states: &mut States<'_>) {
-        states.replicated("query", &mut self.accepted);
+        states.replicated("query", &mut self.query);
     }
 
     fn open(&mut self, context: &Context) -> Result<()> {
@@ -108,13 +105,13 @@ impl Bolt for Refine {
             let request = Refinement {
                 topology_id: commons.topology_id.clone(),
                 component: self.settings.spout.clone(),
-                query: self.accepted.clone(),
+                query: self.query.clone(),
             };
             let asking = keep_asking(
                 commons.clone(),
                 request,
                 self.wanted.subscribe(),
-                self.verdict.clone(),
+                self.refusal.clone(),
                 context.waker(),
             );
             self.asker = Some(commons.spawn(asking));
@@ -128,7 +125,8 @@ impl Bolt for Refine {
                 out.set_aside(input, anyhow!("a query has {} MiB at most", limits::SPARQL_BYTES >> 20))
             }
             Ok(query) => {
-                self.wanted.send_replace(query.filter(|it| !it.is_empty()));
+                self.query = query.filter(|it| !it.is_empty());
+                self.wanted.send_replace(self.query.clone());
                 out.ack(input);
             }
             Err(why) => out.set_aside(input, why),
@@ -137,13 +135,14 @@ impl Bolt for Refine {
     }
 
     fn flush(&mut self, out: &mut BoltOutput) -> Result<()> {
-        match self.verdict.lock().take() {
-            Some(Ok(query)) => self.accepted = query,
-            Some(Err(why)) => out.report(anyhow!(
+        if let Some(Refusal { query, why, instead }) = self.refusal.lock().take() {
+            out.report(anyhow!(
                 "`{}` keeps its last query, since the new one is refused: {why}",
                 self.settings.spout
-            )),
-            None => {}
+            ));
+            if self.query == query {
+                self.query = instead;
+            }
         }
         Ok(())
     }

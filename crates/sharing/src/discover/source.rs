@@ -99,7 +99,7 @@ impl Bolt for Handover {
 pub struct Source {
     pub candidate: Candidate,
     pub engine: Engine,
-    pub positions: SavedPositions,
+    positions: SavedPositions,
     desk: Arc<Desk>,
     /// The tuples and the losses that have been reported.
     reported: (u64, u64),
@@ -109,6 +109,8 @@ pub struct Source {
 
 pub enum Health {
     Delivering,
+    /// At the end of its input, or of a drain, with everything acked.
+    Ended,
     Quiet(Duration),
     Failed(String),
 }
@@ -160,6 +162,11 @@ impl Source {
         })
     }
 
+    /// Its positions, if it has any, with their key.
+    pub fn saved(&self) -> Option<(String, SavedPositions)> {
+        (!self.positions.is_empty()).then(|| (key_of(&self.candidate), self.positions.clone()))
+    }
+
     /// Adds what it has done since the last look to `reading`. Time for which the spout was held up is no silence.
     pub fn look(&mut self, reading: &mut SourceReading, most_quiet: Duration) -> Health {
         let (progress, elapsed) =
@@ -172,12 +179,12 @@ impl Source {
         if progress.positions.values().any(|it| !it.is_empty()) {
             self.positions = progress.positions;
         }
-        let is_excused =
-            progress.stage == Stage::Finished || progress.figures.iter().any(|it| it.pending > 0);
+        let is_excused = progress.figures.iter().any(|it| it.pending > 0);
         self.quiet =
             if tuples > was.0 || is_excused { Duration::ZERO } else { self.quiet + elapsed.min(most_quiet) };
         match progress.fault {
             Some(fault) => Health::Failed(fault.message),
+            None if progress.stage >= Stage::Drained => Health::Ended,
             None if tuples > was.0 => Health::Delivering,
             None => Health::Quiet(self.quiet),
         }

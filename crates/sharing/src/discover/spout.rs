@@ -20,6 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 const PARCELS_WAITING: usize = 256;
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
+const DRAIN_TIME: Duration = Duration::from_secs(30);
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 /// A source that has failed, and has run for this long since without failing, counts as working again.
 const PROBATION: Duration = Duration::from_secs(30);
@@ -53,6 +54,8 @@ struct Open {
     mooring: Mooring,
     choice: Choice,
     running: BTreeMap<String, Source>,
+    /// Those that are no longer wanted, and since when. They hand over what they have read first.
+    draining: BTreeMap<String, (Source, Instant)>,
     /// Of sources that have stopped too, for as many as there is room for.
     positions: BTreeMap<String, SavedPositions>,
     pending: HashMap<u64, Receipt>,
@@ -114,16 +117,27 @@ impl Open {
                     failures.push((iri.clone(), anyhow!("it has given nothing for {time:.1?}")))
                 }
                 Health::Quiet(time) if silent.is_some() || time < PROBATION => {}
+                Health::Ended => {
+                    self.choice.prove(iri);
+                    self.choice.finished.insert(iri.clone());
+                }
                 Health::Quiet(_) | Health::Delivering => self.choice.prove(iri),
             }
-            reading.up_ms += if self.choice.has_failed(iri) { 0 } else { elapsed_ms };
-            self.positions.extend(
-                (!source.positions.is_empty()).then(|| (key_of(&source.candidate), source.positions.clone())),
-            );
+            match self.choice.has_failed(iri) {
+                true => reading.down_ms += elapsed_ms,
+                false if self.choice.finished.contains(iri) => {}
+                false => reading.up_ms += elapsed_ms,
+            }
+            self.positions.extend(source.saved());
         }
+        self.draining.retain(|_, (source, since)| {
+            let health = source.look(&mut SourceReading::default(), Duration::ZERO);
+            self.positions.extend(source.saved());
+            !matches!(health, Health::Ended | Health::Failed(_)) && since.elapsed() < DRAIN_TIME
+        });
         failures.into_iter().for_each(|(iri, why)| self.fail(&iri, why, out));
         self.choice
-            .failed()
+            .resting(self.looked)
             .for_each(|iri| self.readings.entry(iri.clone()).or_default().down_ms += elapsed_ms);
         if self.reported.elapsed() >= REPORT_INTERVAL {
             let readings = std::mem::take(&mut self.readings).into_iter();
@@ -136,12 +150,15 @@ impl Open {
         let wanted = self.choice.wanted(limit, Instant::now(), |iri| self.running.contains_key(iri));
         let (wanted, mut failures) =
             (BTreeMap::from_iter(wanted.into_iter().map(|it| (&it.iri, it))), Vec::new());
-        for (iri, _) in self.running.extract_if(.., |iri, source| wanted.get(iri) != Some(&&source.candidate))
+        for (iri, source) in
+            self.running.extract_if(.., |iri, source| wanted.get(iri) != Some(&&source.candidate))
         {
             tracing::info!("stopping the source <{iri}>");
+            source.engine.set_mode(Mode::Draining);
+            self.draining.insert(iri, (source, Instant::now()));
         }
         for (iri, candidate) in wanted {
-            if !self.running.contains_key(iri) {
+            if !self.running.contains_key(iri) && !self.draining.contains_key(iri) {
                 tracing::info!("starting the source <{iri}>");
                 let positions = self.positions.get(&key_of(candidate)).cloned().unwrap_or_default();
                 match Source::start(candidate, &self.mooring, positions) {
@@ -150,6 +167,7 @@ impl Open {
                 }
             }
         }
+        self.choice.finished.retain(|iri| self.running.contains_key(iri));
         failures.into_iter().for_each(|(iri, why)| self.fail(&iri, why, out));
     }
 
@@ -212,6 +230,7 @@ impl Spout for Discover {
             },
             choice: Choice::default(),
             running: BTreeMap::new(),
+            draining: BTreeMap::new(),
             positions: context.positions()?,
             pending: HashMap::new(),
             emitted: 0,
@@ -233,7 +252,7 @@ impl Spout for Discover {
         if news.is_some() || open.looked.elapsed() >= LOOK_INTERVAL {
             news.into_iter().for_each(|news| open.hear(news, self.settings.limit, out));
             if let Some(why) = open.commons.refusal(open.mooring.context.component()) {
-                open.running.clear();
+                (open.running, open.draining) = Default::default();
                 return Err(InvalidInput::new(why).into());
             }
             open.look(self.settings.silent, out);

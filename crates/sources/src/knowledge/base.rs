@@ -3,12 +3,12 @@
 use super::edit::{self, Delta};
 use super::reason::{Facts, Ontology};
 use super::source;
-use super::vocabulary::STATED;
+use super::vocabulary::{SETTINGS, STATED};
 use crate::messages::{Answer, Change, Observed};
 use anyhow::{Context as _, Result, ensure};
 use oxigraph::model::vocab::rdf;
 use oxigraph::model::{
-    GraphNameRef, NamedNodeRef, NamedOrBlankNode, NamedOrBlankNodeRef, Term, TermRef, Triple,
+    GraphNameRef, NamedNode, NamedNodeRef, NamedOrBlankNode, NamedOrBlankNodeRef, Term, TermRef, Triple,
 };
 use oxigraph::store::Store;
 use pampero_proto::v1::{EditRequest, EditResponse};
@@ -48,6 +48,12 @@ pub fn touching(
 
 pub fn node(term: &Term) -> Option<NamedOrBlankNode> {
     term.clone().try_into().ok()
+}
+
+type Nodes = HashSet<NamedOrBlankNode>;
+
+fn ends(triple: &Triple) -> impl Iterator<Item = NamedOrBlankNode> + use<> {
+    [triple.subject.clone()].into_iter().chain(node(&triple.object))
 }
 
 pub struct Base {
@@ -164,8 +170,14 @@ impl Base {
         // Some of it may also follow from what is stated.
         let unsure =
             delta.removed.iter().filter(|it| !super::vocabulary::MEASURED.contains(&it.predicate.as_ref()));
-        let stated =
-            self.facts_about(store, &unsure.map(|it| it.subject.clone()).collect(), &Delta::default())?.0;
+        let stated = self
+            .facts_about(
+                store,
+                &unsure.map(|it| it.subject.clone()).collect(),
+                &Nodes::new(),
+                &Delta::default(),
+            )?
+            .0;
         delta.removed.retain(|it| !stated.contains(it));
         (self.observations, self.garbage) = (latest, self.garbage + delta.removed.len());
         apply(store, [(ALL, &delta)])
@@ -174,22 +186,80 @@ impl Base {
     /// After a change: all the facts about some nodes, with every new fact about others; and the reasoner's conflicts.
     ///
     /// Each rule goes from one statement to its two ends, but for transitivity. That has been applied already, so a
-    /// new chain is made of new statements and of facts that touch them.
+    /// new chain is made of new statements and of facts that touch them. The chains of `loosened` nodes are
+    /// not trusted, and are found again from their neighbours, which have to be among the nodes.
     fn facts_about(
         &self,
         store: &Store,
-        nodes: &HashSet<NamedOrBlankNode>,
+        nodes: &Nodes,
+        loosened: &Nodes,
         change: &Delta,
     ) -> Result<(Facts, Vec<String>)> {
         let mut evidence = Facts::new();
         for node in nodes {
             evidence.extend(touching(store, SAID, node, None)?);
-            for property in &self.ontology.chained {
-                evidence.extend(touching(store, ALL, node, Some(property.as_ref()))?);
-            }
+            let holds = |it: &Triple| !ends(it).any(|end| loosened.contains(&end));
+            evidence.extend(self.chained(store, ALL, node)?.into_iter().filter(holds));
         }
         change.apply_to(&mut evidence);
         Ok(self.ontology.reason(evidence))
+    }
+
+    /// What is said of a node, or to it, with the properties that chain.
+    fn chained(
+        &self,
+        store: &Store,
+        graph: GraphNameRef<'_>,
+        node: &NamedOrBlankNode,
+    ) -> Result<Vec<Triple>> {
+        let found = self
+            .ontology
+            .chained
+            .iter()
+            .map(|property| touching(store, graph, node, Some(property.as_ref())));
+        Ok(found.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// For each link that is removed, an end that no chain passes through, so that only its own facts can be lost.
+    /// `None` if a link has no such end.
+    fn loose_ends(&self, store: &Store, removed: &Facts) -> Option<Nodes> {
+        let mut loosened = Nodes::new();
+        'links: for link in removed.iter().filter(|it| self.ontology.chained.contains(&it.predicate)) {
+            for end in ends(link) {
+                let has = |subject, property: &NamedNode, object| {
+                    store
+                        .quads_for_pattern(subject, Some(property.as_ref()), object, Some(ALL))
+                        .next()
+                        .is_some()
+                };
+                if !self
+                    .ontology
+                    .transitive
+                    .iter()
+                    .any(|it| has(Some(end.as_ref()), it, None) && has(None, it, Some(end.as_ref().into())))
+                {
+                    loosened.insert(end);
+                    continue 'links;
+                }
+            }
+            return None;
+        }
+        Some(loosened)
+    }
+
+    /// The facts that come and go with some statements about these nodes.
+    fn increment(&self, store: &Store, mut nodes: Nodes, loosened: &Nodes, stated: &Delta) -> Result<Delta> {
+        let mut removed = Facts::new();
+        for end in loosened {
+            nodes.extend(self.chained(store, SAID, end)?.iter().flat_map(ends));
+            removed.extend(self.chained(store, ALL, end)?);
+        }
+        let (added, conflicts) = self.facts_about(store, &nodes, loosened, stated)?;
+        self.ontology.check(&added, conflicts).and_then(|()| source::check(&added, &nodes))?;
+        for node in &nodes {
+            removed.extend(find(store, ALL, Some(node.as_ref()), None, None)?);
+        }
+        Ok(Delta { removed: &removed - &added, added })
     }
 
     fn prepare(&mut self, store: &Store, edit: &EditRequest, whole: bool) -> Result<Answer> {
@@ -202,8 +272,14 @@ impl Base {
             "the catalogue would have {statements} statements, and the limit is {MOST_STATEMENTS}"
         );
         let changed = || stated.added.iter().chain(&stated.removed);
-        let breaks_a_chain = stated.removed.iter().any(|it| self.ontology.chained.contains(&it.predicate));
-        let rebuilt = breaks_a_chain || changed().any(|it| self.ontology.is_axiom(it));
+        let is_far_reaching = |it: &Triple| {
+            self.ontology.is_axiom(it)
+                || (self.ontology.constrains_chains && self.ontology.chained.contains(&it.predicate))
+        };
+        let loosened = self.loose_ends(store, &stated.removed).filter(|_| !changed().any(is_far_reaching));
+        let rebuilt = loosened.is_none();
+        let outdated = stated.removed.iter().filter(|it| it.predicate == SETTINGS);
+        let outdated = outdated.map(|it| source::text(&it.subject.clone().into()).to_owned()).collect();
         let response = EditResponse {
             added: added as u64,
             removed: removed as u64,
@@ -211,7 +287,7 @@ impl Base {
             warnings: super::reason::warnings(&stated.added),
         };
         if added + removed == 0 {
-            return Ok(Answer::Prepared(response, None));
+            return Ok(Answer::Prepared { response, entry: None, outdated });
         }
         let mut all = if rebuilt || whole {
             Facts::from_iter(find(store, SAID, None, None, None)?)
@@ -224,25 +300,18 @@ impl Base {
         let objects = changed().filter(|it| it.predicate != rdf::TYPE).filter_map(|it| node(&it.object));
         let nodes = HashSet::from_iter(changed().map(|it| it.subject.clone()).chain(objects));
 
-        let prepared = if rebuilt {
-            let ontology = Ontology::of(&all);
-            let (facts, conflicts) = ontology.reason(all.iter().cloned());
-            ontology.check(&facts, conflicts).and_then(|()| source::check(&facts, &nodes))?;
-            Prepared::Standby(standby(&all, &facts)?, ontology)
-        } else {
-            let (added, conflicts) = self.facts_about(store, &nodes, &stated)?;
-            self.ontology.check(&added, conflicts).and_then(|()| source::check(&added, &nodes))?;
-            let mut removed = Facts::new();
-            for node in &nodes {
-                removed.extend(
-                    find(store, ALL, Some(node.as_ref()), None, None)?
-                        .into_iter()
-                        .filter(|it| !added.contains(it)),
-                );
+        let prepared = match loosened {
+            Some(loosened) => {
+                Prepared::Increment { facts: self.increment(store, nodes, &loosened, &stated)?, stated }
             }
-            Prepared::Increment { stated, facts: Delta { removed, added } }
+            None => {
+                let ontology = Ontology::of(&all);
+                let (facts, conflicts) = ontology.reason(all.iter().cloned());
+                ontology.check(&facts, conflicts).and_then(|()| source::check(&facts, &nodes))?;
+                Prepared::Standby(standby(&all, &facts)?, ontology)
+            }
         };
         self.prepared = Some((prepared, statements));
-        Ok(Answer::Prepared(response, Some(entry.into())))
+        Ok(Answer::Prepared { response, entry: Some(entry.into()), outdated })
     }
 }

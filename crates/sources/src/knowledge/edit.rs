@@ -2,15 +2,18 @@
 
 use super::base::{SAID, find, node, touching};
 use super::reason::Facts;
-use super::vocabulary::{BASE, MEASURED, SINGLE_VALUED};
+use super::source::text;
+use super::vocabulary::{BASE, LATITUDE, LONGITUDE, MEASURED, OWN, PAMPERO, SINGLE_VALUED};
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use oxigraph::io::{RdfFormat, RdfParser};
+use oxigraph::model::vocab::rdf;
 use oxigraph::model::{BlankNode, NamedNode, NamedOrBlankNode, Quad, Term, Triple};
 use oxigraph::store::Store;
 use pampero_proto::v1::EditRequest;
+use pampero_topology::unknown;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{Read, Write};
 use xxhash_rust::xxh3::xxh3_64;
@@ -89,12 +92,9 @@ fn resolve(store: &Store, typed: &str) -> Result<NamedOrBlankNode> {
             .strip_suffix(typed)
             .is_some_and(|rest| !typed.is_empty() && rest.ends_with(['/', '#', ':']))
     };
-    let subjects = find(store, SAID, None, None, None)?.into_iter().map(|it| it.subject);
-    let found = BTreeSet::from_iter(
-        subjects
-            .filter_map(|it| if let NamedOrBlankNode::NamedNode(iri) = it { Some(iri) } else { None })
-            .filter(ends_so),
-    );
+    let terms =
+        find(store, SAID, None, None, None)?.into_iter().flat_map(|it| [it.subject.into(), it.object]);
+    let found = BTreeSet::from_iter(terms.filter_map(|it| NamedNode::try_from(it).ok()).filter(ends_so));
     match Vec::from_iter(found).as_slice() {
         [only] => Ok(only.clone().into()),
         [] => bail!("the catalogue says nothing of `{typed:.200}`"),
@@ -118,12 +118,36 @@ fn add_orphans(store: &Store, removed: &mut Facts, kept: &Facts) -> Result<()> {
     Ok(())
 }
 
+/// A misspelt `pampero:label` would leave a source open to all.
+fn check(Triple { predicate, object, .. }: &Triple) -> Result<()> {
+    let class = (*predicate == rdf::TYPE).then(|| text(object));
+    let local = |iri: &'static str| iri.trim_start_matches(PAMPERO);
+    for iri in
+        class.into_iter().chain([predicate.as_str()]).filter(|iri| OWN.iter().all(|it| it.as_str() != *iri))
+    {
+        iri.strip_prefix(PAMPERO)
+            .map_or(Ok(()), |term| Err(anyhow!(unknown("term", term, OWN.map(|it| local(it.as_str()))))))?;
+    }
+    ensure!(!MEASURED.contains(&predicate.as_ref()), "it is measured, and cannot be stated");
+    for (_, most) in [(LATITUDE, 90.0), (LONGITUDE, 180.0)].into_iter().filter(|(name, _)| predicate == name)
+    {
+        ensure!(
+            text(object).parse().is_ok_and(|it: f64| it.abs() <= most),
+            "{object} is not a number from -{most} to {most}"
+        );
+    }
+    Ok(())
+}
+
 pub fn delta(store: &Store, EditRequest { load, replace, retract, remove }: &EditRequest) -> Result<Delta> {
     let (loaded, mut removed) = (parse(load)?, parse(retract)?);
-    if let Some(Triple { subject, predicate, .. }) =
-        loaded.iter().find(|it| MEASURED.contains(&it.predicate.as_ref()))
-    {
-        bail!("{predicate} of {subject} is measured, and cannot be stated");
+    loaded
+        .iter()
+        .try_for_each(|it| check(it).with_context(|| format!("{} of {}", it.predicate, it.subject)))?;
+    // A blank node has no name by which a later file could correct it.
+    for Triple { subject, predicate, .. } in loaded.iter().filter(|it| it.object.is_blank_node()) {
+        let earlier = find(store, SAID, Some(subject.as_ref()), Some(predicate.as_ref()), None)?;
+        removed.extend(earlier.into_iter().filter(|it| it.object.is_blank_node()));
     }
     let outdated = loaded.iter().filter(|it| *replace || SINGLE_VALUED.contains(&it.predicate.as_ref()));
     for (subject, predicate) in HashSet::<_>::from_iter(

@@ -48,6 +48,9 @@ pub fn serve() -> Result<()> {
     // If the host runs out of memory first, this is the process to kill.
     std::fs::write("/proc/self/oom_score_adj", "1000").ok();
 
+    // The reasoner logs an error for each literal whose range it is given.
+    log::set_max_level(log::LevelFilter::Off);
+
     let (mut base, (changes, waiting)) = (Base::new()?, mpsc::sync_channel(CHANGES_WAITING));
     let (shown, thread, mut input) =
         (base.shown.clone(), || std::thread::Builder::new().stack_size(STACK_BYTES), std::io::stdin().lock());

@@ -63,7 +63,15 @@ fn parse(sparql: &str) -> Result<Query> {
     let parser = PREFIXES
         .iter()
         .try_fold(SparqlParser::new().with_base_iri(BASE)?, |it, (name, iri)| it.with_prefix(*name, *iri))?;
-    parser.parse_query(sparql).map_err(|why| anyhow!("it is not a SPARQL query: {:.300}", why.to_string()))
+    parser.parse_query(sparql).map_err(|why| {
+        // A long list of what it expected is mostly ranges of Unicode.
+        let why = why.to_string();
+        let brief =
+            why.split_once(": expected").filter(|_| why.len() > 200).map_or(why.as_str(), |(place, _)| place);
+        anyhow!(
+            "it is not a SPARQL query: {brief:.300}; check its syntax there, and that each prefix is declared"
+        )
+    })
 }
 
 fn is_ordered(pattern: &GraphPattern) -> bool {

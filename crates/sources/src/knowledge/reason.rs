@@ -28,6 +28,9 @@ pub struct Ontology {
     terminological: HashSet<NamedNode>,
     /// The transitive properties, and all that are tied to them.
     pub chained: HashSet<NamedNode>,
+    pub transitive: HashSet<NamedNode>,
+    /// Whether a fact far along a chain can conflict with another.
+    pub constrains_chains: bool,
 }
 
 fn is_a(triple: &Triple, classes: &[NamedNodeRef<'_>]) -> bool {
@@ -78,11 +81,24 @@ impl Ontology {
         let listed = [BETWEEN_PROPERTIES, OTHER_AXIOMS, BETWEEN_DISJOINT_CLASSES].concat();
         let terminological = family(stated, listed.into_iter().map(Into::into).collect());
         let own = [Triple::new(CONNECTOR, rdfs::DOMAIN, SOURCE), Triple::new(SETTINGS, rdfs::DOMAIN, SOURCE)];
-        let mut ontology = Self { axioms: own.into(), terminological, chained: HashSet::new() };
+        let mut ontology = Self {
+            axioms: own.into(),
+            terminological,
+            chained: HashSet::new(),
+            transitive: HashSet::new(),
+            constrains_chains: false,
+        };
         ontology.axioms.extend(Vec::from_iter(stated.iter().filter(|it| ontology.is_axiom(it)).cloned()));
         let transitive = ontology.reason([]).0.into_iter().filter(|it| is_a(it, &[TRANSITIVE]));
-        ontology.chained =
-            family(stated, transitive.filter_map(|it| Term::from(it.subject).try_into().ok()).collect());
+        ontology.transitive = transitive.filter_map(|it| Term::from(it.subject).try_into().ok()).collect();
+        ontology.chained = family(stated, ontology.transitive.clone());
+        let is_chained =
+            |term: Term| NamedNode::try_from(term).is_ok_and(|it| ontology.chained.contains(&it));
+        let constraints = ontology.axioms.iter().filter(|it| {
+            it.predicate == PROPERTY_DISJOINT_WITH || is_a(it, &[FUNCTIONAL, ASYMMETRIC, IRREFLEXIVE])
+        });
+        ontology.constrains_chains =
+            constraints.flat_map(|it| [it.subject.clone().into(), it.object.clone()]).any(is_chained);
         ontology
     }
 

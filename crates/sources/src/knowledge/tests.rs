@@ -24,7 +24,7 @@ impl Stage {
     fn edit(&mut self, edit: EditRequest) -> Result<bool, String> {
         let prepared =
             self.0.change(Change::Prepare { edit, whole: false }).map_err(|why| format!("{why:#}"))?;
-        let Answer::Prepared(response, entry) = prepared else { panic!() };
+        let Answer::Prepared { response, entry, .. } = prepared else { panic!() };
         entry.iter().for_each(|_| _ = self.0.change(Change::Commit).unwrap());
         self.1.extend(entry);
         Ok(response.rebuilt)
@@ -109,6 +109,31 @@ fn increments_give_the_facts_that_reasoning_afresh_does() {
 }
 
 #[test]
+fn a_conflict_far_along_a_chain_is_found() {
+    let mut stage =
+        Stage::new(":in owl:propertyDisjointWith :outside . :a :in :b . :c :in :d . :a :outside :d .");
+    assert!(stage.load(":b :in :c .").unwrap_err().contains("disjoint"));
+}
+
+#[test]
+fn a_sensor_moves_and_goes_with_no_rebuild() {
+    let mut stage = Stage::new(":a :on :road ; :at [ :x 1 ] . :road :in :town . :lane :in :village .");
+    assert_eq!(stage.load(":a :at [ :x 2 ] ."), Ok(false));
+    assert_eq!(stage.xs("?any :x ?x"), "2");
+    assert_eq!(
+        stage.edit(EditRequest {
+            load: [PREFIXES, ":a :on :lane ."].concat(),
+            replace: true,
+            ..EditRequest::default()
+        }),
+        Ok(false)
+    );
+    assert_eq!(stage.xs("?x :has :a"), "lane village");
+    assert_eq!(stage.edit(EditRequest { remove: vec!["a".into()], ..EditRequest::default() }), Ok(false));
+    assert_eq!(stage.xs("?x :has :a"), "");
+}
+
+#[test]
 fn a_bad_edit_is_refused_whole_with_its_line_or_its_conflict() {
     let mut stage = Stage::new(":a a :Loop ; :at [ :x 1.50 ] . :road :in :town .");
     let before = facts(&stage.0);
@@ -123,6 +148,9 @@ fn a_bad_edit_is_refused_whole_with_its_line_or_its_conflict() {
             "the source <urn:t:a>: unknown connector `shell`",
         ),
         (":a pampero:connector 'tcp' ; pampero:settings 'conect: a:1' .", "did you mean `connect`?"),
+        (":a pampero:labels 'pii' .", "did you mean `label`?"),
+        (":a geo:long 999 .", "is not a number from -180 to 180"),
+        (":a pampero:connector 'file' ; pampero:settings 'path: in.csv' .", "in full"),
         (":a pampero:connector 'tcp' .", "needs both"),
         (":a pampero:label 'top secret' .", "cannot name a label"),
     ] {

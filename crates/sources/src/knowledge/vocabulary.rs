@@ -1,13 +1,14 @@
 use oxigraph::model::NamedNodeRef;
 
 pub const PREFIXES: [(&str, &str); 6] = [
-    ("pampero", "urn:pampero:"),
+    ("pampero", PAMPERO),
     ("geo", "http://www.w3.org/2003/01/geo/wgs84_pos#"),
     ("owl", OWL),
     ("rdf", "http://www.w3.org/1999/02/22-rdf-syntax-ns#"),
     ("rdfs", "http://www.w3.org/2000/01/rdf-schema#"),
     ("xsd", "http://www.w3.org/2001/XMLSchema#"),
 ];
+pub const PAMPERO: &str = "urn:pampero:";
 pub const OWL: &str = "http://www.w3.org/2002/07/owl#";
 /// What relative IRIs are resolved against.
 pub const BASE: &str = "pampero://catalogue/";
@@ -33,6 +34,8 @@ terms!("http://www.w3.org/2002/07/owl#":
     INVERSE_FUNCTIONAL "InverseFunctionalProperty"
 );
 
+pub const OWN: [NamedNodeRef<'static>; 12] =
+    [SOURCE, STREAM, CONNECTOR, SETTINGS, LABEL, NAME, FIELD, PUBLISHER, RATE, LOSS, AVAILABILITY, READERS];
 /// A new value takes the place of the old.
 pub const SINGLE_VALUED: [NamedNodeRef<'static>; 4] = [CONNECTOR, SETTINGS, LATITUDE, LONGITUDE];
 pub const MEASURED: [NamedNodeRef<'static>; 4] = [RATE, LOSS, AVAILABILITY, READERS];

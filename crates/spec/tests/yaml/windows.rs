@@ -140,7 +140,7 @@ fn saved_state_is_refused_when_it_would_mean_something_else() {
     let take_over = |text: &str, old: &str, new: &str| {
         assert!(text.contains(old), "{old}");
         let [old, new] = [text, &text.replace(old, new)].map(|text| read(text, &[]).unwrap().topology);
-        let saved: Vec<_> = old.graph().components.iter().map(|component| component.outline()).collect();
+        let saved: Vec<_> = old.graph().outlines();
         new.graph().take_over(&saved, &[]).map_err(|error| error.to_string())
     };
     let accepted = [

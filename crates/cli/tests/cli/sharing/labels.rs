@@ -131,9 +131,33 @@ fn labels_bind_a_subscriber_that_came_first_an_archive_and_the_errors_that_quote
     // So do its files, when the record is gone.
     cluster.run(&["kill", "source", UMA]).ok();
     cluster.run(&["streams", "forget", "s", UMA]).ok();
-    submit(&cluster, "squatter", &plain, &[ULF]).ok();
+    submit(&cluster, "source", &plain, &[UMA, "--fresh"]).ok();
     wait_for_fault(&cluster, "early", "part of the archive of `s` has the label `pii`");
     assert_eq!(cluster.read("out"), "");
+}
+
+#[test]
+fn state_keeps_the_labels_that_its_bolt_inherited() {
+    let bench = Bench::new();
+    let _dev = dev(&bench, &[]);
+    bench.run(&["labels", "grant", "anonymous", "privacy"]).ok();
+    bench.run(&["labels", "revoke", "anonymous", "privcy"]).refused(2, &["nothing is revoked"]);
+    bench.run(&["submit", &example("shared-streams/positions.yaml")]).ok();
+    let counter = |spout: &str| {
+        format!(
+            "checkpoints: store\nspouts: {{feed: {spout}}}\nbolts: {{seen: {{from: feed, count: {{by: [driver]}}}}}}"
+        )
+    };
+    let (labelled, open) = (
+        counter("{subscribe: {stream: positions, fields: [driver]}}"),
+        counter("{generate: {fields: {driver: n}}}"),
+    );
+    submit(&bench, "counts", &labelled, &[]).ok();
+    bench.until("counts", |it| it["checkpoints"]["number"].as_u64() > Some(0));
+    submit(&bench, "counts", &open, &["--replace"]).refused(2, &["its state has the label `privacy`"]);
+    bench.run(&["kill", "counts"]).ok();
+    submit(&bench, "counts", &open, &["--resume"]).refused(2, &["its state has the label `privacy`"]);
+    submit(&bench, "counts", &labelled, &["--resume"]).ok();
 }
 
 #[test]

@@ -66,7 +66,22 @@ fn the_examples_copy_a_file_exactly_through_kills_of_publisher_subscriber_and_ni
         cluster.run(&["submit", &subscribe, "--name=late", "--wait"]).ok().out
             == lines(20_000) + "one more\n"
     );
-    assert!(cluster.run(&["streams", "forget", "lines"]).ok().out.contains("store/__streams/lines"));
+    submit(&cluster, "forgetful", &publisher(1, "stream: lines"), &[])
+        .refused(2, &["`lines` has an archive"]);
+    let hours = std::fs::read_dir(cluster.path("store/__streams/anonymous/lines")).unwrap().flatten();
+    let files = hours.filter_map(|hour| hour.path().read_dir().ok()).flatten().map(|it| it.unwrap().path());
+    let last = files.filter(|it| it.extension().unwrap() == "segment").max().unwrap();
+    std::fs::write(&last, "damage").unwrap();
+    cluster.run(&["submit", &subscribe, "--name=late"]).ok();
+    wait_for_fault(&cluster, "late", "segment is damaged");
+    std::fs::write(&last, "").unwrap();
+    assert_eq!(
+        cluster.until("late", |it| it["status"] == "finished")["components"][0]["metrics"][0]["sum"],
+        1.0
+    );
+    assert!(
+        cluster.run(&["streams", "forget", "lines"]).ok().out.contains("store/__streams/anonymous/lines")
+    );
     assert_eq!(cluster.json(&["streams"]), json!([]));
 }
 
@@ -125,6 +140,21 @@ fn a_replay_from_a_time_runs_on_into_live_tuples_and_exactly_once_reads_only_wha
     assert_eq!(running(&bench, "exact")["components"][0]["emitted"], 0);
     bench.run(&["savepoint", "slow"]).ok();
     bench.wait_for_lines("exact", 150);
+
+    // "Now" does not move on with a rollback to before the first checkpoint.
+    submit(
+        &bench,
+        "now",
+        &(subscriber("stream: s, fields: [n]", "now") + "checkpoint_interval: 1h\n"),
+        &["--guarantee=exactly-once"],
+    )
+    .ok();
+    bench.until("now", |it| it["components"][0]["emitted"].as_u64() > Some(1000));
+    let reached = numbers(&bench, "all").len() as u64;
+    kill_workers(&bench, "now");
+    bench.until("now", |it| it["components"][0]["emitted"].as_u64() > Some(0));
+    bench.run(&["savepoint", "now"]).ok();
+    assert!(bench.wait_for_lines("now", 1)[0]["n"].as_u64() < Some(reached - 500));
 }
 
 #[test]
@@ -204,6 +234,21 @@ fn readers_keep_a_publisher_from_being_killed_or_changed_unless_that_is_forced()
 }
 
 #[test]
+fn a_slow_subscriber_gets_the_last_tuples_of_a_publisher_that_finishes() {
+    let bench = Bench::new();
+    let _dev = dev(&bench, &[]);
+    submit(&bench, "slow", &subscriber("stream: s, fields: [n]", "out"), &["--inactive"]).ok();
+    bench.until("slow", |it| it["status"] == "inactive");
+    let large = publisher(0, "stream: s")
+        .replace("rate: 0", "rate: 0, count: 3500")
+        .replace("'tuple '", &format!("'{}'", "x".repeat(4000)));
+    submit(&bench, "source", &large, &["--wait"]).ok();
+    bench.run(&["activate", "slow"]).ok();
+    bench.until("slow", |it| it["status"] == "finished");
+    assert_eq!((numbers(&bench, "out"), bench.read("out-missed")), (Vec::from_iter(0..3500), String::new()));
+}
+
+#[test]
 fn a_topology_can_read_what_it_publishes() {
     let bench = Bench::new();
     bench.write(
@@ -248,5 +293,5 @@ fn an_archive_in_s3_is_replayed_and_what_has_expired_is_counted_as_missed() {
     bench.wait_for_lines("out-missed", 1);
     wait_for_more(&bench, "out");
     wait_for_the_count_to_add_up(&bench, "out");
-    assert_eq!(stream(&bench, "s")["archive"], "s3://pampero/kept/__streams/s");
+    assert_eq!(stream(&bench, "s")["archive"], "s3://pampero/kept/__streams/anonymous/s");
 }
