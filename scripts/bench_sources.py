@@ -134,7 +134,8 @@ class Bench:
         report("Adding a source", lambda nth: self.run(*self.loading(sensor(f"new-{nth}", 99, 999))))
         report("Moving one", lambda nth: self.run(*self.loading(f":new-{nth} geo:lat 44.0 .")))
         report("Removing one", lambda nth: self.run("sources", "remove", f"urn:city:s-{nth}-99"))
-        report("Changing the ontology",
+        report(
+            "Changing the ontology",
             lambda nth: self.run(*self.loading(f":Sensor rdfs:subClassOf :Kind-{nth} .")),
             3,
         )
