@@ -11,6 +11,7 @@ mod run;
 mod shelf;
 mod submit;
 
+pub use alone::clearances;
 pub use args::{
     DEFAULT_NIMBUS, DEFINITION_COMMAND, NIMBUS_KEYS, RunArgs, StartArgs, TopologyArgs, nimbus_in, parse_conf,
     parse_duration, parse_nimbus,
