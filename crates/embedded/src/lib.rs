@@ -48,14 +48,21 @@ impl Cluster {
 
     /// Adds the topology that these parameters make. It is cleared for its labels, and its downgraders are authorised.
     #[must_use]
-    pub fn topology<K: Into<String>, V: Into<String>>(mut self, params: impl IntoIterator<Item = (K, V)>) -> Self {
+    pub fn topology<K: Into<String>, V: Into<String>>(
+        mut self,
+        params: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
         self.topologies.push(params.into_iter().map(|(key, value)| (key.into(), value.into())).collect());
         self
     }
 
     /// Runs until it is interrupted, and prints any error. Once every topology has started, it prints
     /// `PAMPERO_NIMBUS=ADDRESS` and calls `ready`.
-    pub fn start(self, topology: impl Fn(&Params) -> Result<TopologyBuilder>, ready: impl FnOnce()) -> ExitCode {
+    pub fn start(
+        self,
+        topology: impl Fn(&Params) -> Result<TopologyBuilder>,
+        ready: impl FnOnce(),
+    ) -> ExitCode {
         process::main(Logging::Command, async {
             let mut interrupts = Interrupts::listen()?;
             let here = std::env::current_dir().context("cannot tell the current folder")?;
@@ -64,14 +71,19 @@ impl Cluster {
                 let graph = topology(&params)?.build()?.graph().clone();
                 definitions.push(Definition::new(graph, Program::Embedded, params));
             }
-            let dir = tempfile::Builder::new().prefix("pampero-").tempdir().context("cannot make a temporary folder")?;
+            let dir = tempfile::Builder::new()
+                .prefix("pampero-")
+                .tempdir()
+                .context("cannot make a temporary folder")?;
             let workers = definitions.iter().map(|it| it.graph.workers as usize).sum::<usize>();
             let cluster = self.bind(dir.path(), workers + SPARE_SLOTS).await?;
-            let (address, ui) = (cluster.listener.local_addr()?, cluster.site.as_ref().map(|site| site.address));
+            let (address, ui) =
+                (cluster.listener.local_addr()?, cluster.site.as_ref().map(|site| site.address));
             let work = async {
                 self.fill(Client::new(vec![address.to_string()], Security::default()), definitions).await?;
                 say(format_args!("PAMPERO_NIMBUS={address}"))?;
-                ui.iter().for_each(|ui| terminal::note(format_args!("the cluster's web UI is at http://{ui}/")));
+                ui.iter()
+                    .for_each(|ui| terminal::note(format_args!("the cluster's web UI is at http://{ui}/")));
                 ready();
                 std::future::pending().await
             };
@@ -87,11 +99,16 @@ impl Cluster {
 
     async fn bind(&self, dir: &std::path::Path, slots: usize) -> Result<LocalCluster> {
         let address = format!("{}:{}", Ipv4Addr::LOCALHOST, self.nimbus_port.unwrap_or(0));
-        let listener = net::listen(&address).await.map_err(|why| InvalidInput::new(format!("{why} (see --nimbus-port)")))?;
+        let listener = net::listen(&address)
+            .await
+            .map_err(|why| InvalidInput::new(format!("{why} (see --nimbus-port)")))?;
         let mut site = self.http.listen().await?;
         if let Some(site) = &mut site {
             if !site.address.ip().to_canonical().is_loopback() {
-                bail!(InvalidInput::new(format!("this cluster has no TLS, so it does not serve {} (see --http)", site.address)));
+                bail!(InvalidInput::new(format!(
+                    "this cluster has no TLS, so it does not serve {} (see --http)",
+                    site.address
+                )));
             }
             site.mount = Some(pampero_ui::routes);
         }
@@ -121,8 +138,11 @@ impl Cluster {
             names.push(client.submit(&Submission::new(definition)).await?.name);
         }
         for name in names {
-            while let status = client.describe(&name).await? && !status.started {
-                let faults = status.workers.iter().filter_map(|worker| Some((worker, worker.fault.as_ref()?)));
+            while let status = client.describe(&name).await?
+                && !status.started
+            {
+                let faults =
+                    status.workers.iter().filter_map(|worker| Some((worker, worker.fault.as_ref()?)));
                 if let Some((worker, fault)) = faults.into_iter().find(|(_, fault)| fault.invalid_input) {
                     bail!(InvalidInput::new(terminal::fault(worker, fault, false)));
                 }

@@ -49,7 +49,11 @@ impl MapArgs {
             false => std::path::absolute(name).map_err(InvalidInput::new)?.to_string_lossy().into_owned(),
         };
         let atlas = Arc::new(Atlas::open(name, self.types.clone(), regions)?);
-        atlas.map().warnings().iter().for_each(|it| note(format_args!("warning: {}: {it}", atlas.edition.map)));
+        atlas
+            .map()
+            .warnings()
+            .iter()
+            .for_each(|it| note(format_args!("warning: {}: {it}", atlas.edition.map)));
         Ok(LOADED.lock().insert(atlas).clone())
     }
 
@@ -57,7 +61,10 @@ impl MapArgs {
     pub fn load_with_coordinates(&self, regions: Option<usize>) -> Result<Arc<Atlas>> {
         let atlas = self.load(regions)?;
         let why = "has no coordinates, so it serves only `route` and `bench`; put its .co file beside it";
-        atlas.map().bounds().ok_or_else(|| InvalidInput::new(format!("the map {} {why}", atlas.edition.map)))?;
+        atlas
+            .map()
+            .bounds()
+            .ok_or_else(|| InvalidInput::new(format!("the map {} {why}", atlas.edition.map)))?;
         Ok(atlas)
     }
 }
@@ -86,7 +93,8 @@ impl Atlas {
     fn open(name: String, defined: Vec<String>, regions: Option<usize>) -> Result<Self, InvalidInput> {
         let mut types = VehicleType::built_in();
         for text in &defined {
-            let kind: VehicleType = text.parse().map_err(|why| InvalidInput::new(format!("--define {text}: {why}")))?;
+            let kind: VehicleType =
+                text.parse().map_err(|why| InvalidInput::new(format!("--define {text}: {why}")))?;
             types.retain(|it| it.name != kind.name);
             types.push(kind);
         }
@@ -99,6 +107,11 @@ impl Atlas {
             snapper: OnceLock::new(),
             geocoder: OnceLock::new(),
         })
+    }
+
+    #[cfg(test)]
+    pub fn generated(name: &str) -> Arc<Self> {
+        Arc::new(Self::open(name.to_owned(), Vec::new(), Some(1)).unwrap())
     }
 
     pub fn map(&self) -> &Map {

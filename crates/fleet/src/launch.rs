@@ -85,7 +85,11 @@ fn routes_part(settings: routes::Settings) -> Result<Part> {
 
 /// Only the routes topology needs the map cut up.
 fn atlas_for(part: &Part, map: &MapArgs) -> Result<Arc<Atlas>> {
-    map.load_with_coordinates(if let Part::Routes(settings) = part { settings.planning.regions } else { Some(1) })
+    map.load_with_coordinates(if let Part::Routes(settings) = part {
+        settings.planning.regions
+    } else {
+        Some(1)
+    })
 }
 
 impl SubmitArgs {
@@ -118,11 +122,16 @@ impl ServeArgs {
         let (atlas, port) = (atlas_for(&routes, &self.map)?, free_port(self.port)?);
         let mut cluster = self.cluster.sources("the ontology", conditions::ONTOLOGY);
         for path in &self.sensors {
-            let turtle = std::fs::read(path).map_err(|why| InvalidInput::new(format!("cannot read {}: {why}", path.display())))?;
+            let turtle = std::fs::read(path)
+                .map_err(|why| InvalidInput::new(format!("cannot read {}: {why}", path.display())))?;
             cluster = cluster.sources(path.to_string_lossy(), crate::input::decode(&turtle));
         }
         let mut others = vec![Part::Dispatch, Part::Console(console::Settings { port })];
-        others.extend(Kind::value_variants().iter().map(|&kind| Part::Conditions(conditions::Settings { kind, lifetime: None })));
+        others.extend(
+            Kind::value_variants()
+                .iter()
+                .map(|&kind| Part::Conditions(conditions::Settings { kind, lifetime: None })),
+        );
         if let Some((settings, loops)) = simulation {
             cluster = cluster.sources("the simulated sensors", demo::catalogue(&atlas, loops.into()));
             others.push(Part::Simulation(settings));
@@ -138,7 +147,8 @@ impl ServeArgs {
 fn free_port(asked: Option<u16>) -> Result<u16> {
     let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
     let listener = match asked {
-        Some(port) => bind(port).map_err(|why| InvalidInput::new(format!("cannot listen on port {port}: {why} (see --port)")))?,
+        Some(port) => bind(port)
+            .map_err(|why| InvalidInput::new(format!("cannot listen on port {port}: {why} (see --port)")))?,
         None => bind(USUAL_PORT).or_else(|_| bind(0))?,
     };
     Ok(listener.local_addr()?.port())

@@ -8,8 +8,8 @@ use crate::terminal::note;
 use anyhow::{Context as _, Result};
 use pampero::components::{Format, WriteFile};
 use pampero::{
-    BasicBolt, BasicOutput, Bytes, Context, Declarer, InvalidInput, Next, Spout, SpoutOutput, TopologyBuilder,
-    Tracking, Tuple, cli,
+    BasicBolt, BasicOutput, Bytes, Context, Declarer, InvalidInput, Next, Spout, SpoutOutput,
+    TopologyBuilder, Tracking, Tuple, cli,
 };
 use pampero_roads::{Map, Origin};
 use serde::{Deserialize, Serialize};
@@ -51,15 +51,21 @@ struct Outcome {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let text = read(&self.pairs).map_err(|why| InvalidInput::new(format!("cannot read {}: {why}", self.pairs.display())))?;
+        let text = read(&self.pairs)
+            .map_err(|why| InvalidInput::new(format!("cannot read {}: {why}", self.pairs.display())))?;
         let atlas = self.map.load(self.planning.regions)?;
         atlas.vehicle_type(&self.kind)?;
         let (pairs, mistakes) = parse(&text, atlas.map());
         mistakes.iter().for_each(|it| note(format_args!("error: {}, {it}", self.pairs.display())));
 
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-        std::fs::write(folder.path().join("pairs"), pack(&pairs)?).context("cannot write a temporary file")?;
-        let part = Part::Pairs(Settings { planning: self.planning, kind: self.kind, folder: folder.path().to_owned() });
+        std::fs::write(folder.path().join("pairs"), pack(&pairs)?)
+            .context("cannot write a temporary file")?;
+        let part = Part::Pairs(Settings {
+            planning: self.planning,
+            kind: self.kind,
+            folder: folder.path().to_owned(),
+        });
         let status = self.run.set(parts::PARAMETER, part.on(&atlas.edition)?).start(parts::build);
 
         // Answers come in any order, and twice if a worker has restarted.
@@ -70,9 +76,12 @@ impl Args {
         }
         let (map, mut out) = (atlas.map(), std::io::BufWriter::new(std::io::stdout().lock()));
         let mut answered = pairs.iter().zip(&costs).filter_map(|(pair, cost)| Some((pair, cost.as_ref()?)));
-        let printed = answered.try_for_each(|(&[from, to], cost)| writeln!(out, "{} {} {cost}", map.id(from), map.id(to)));
+        let printed = answered
+            .try_for_each(|(&[from, to], cost)| writeln!(out, "{} {} {cost}", map.id(from), map.id(to)));
         match printed.and_then(|()| out.flush()) {
-            Err(why) if why.kind() != std::io::ErrorKind::BrokenPipe => return Err(why).context("cannot print the costs"),
+            Err(why) if why.kind() != std::io::ErrorKind::BrokenPipe => {
+                return Err(why).context("cannot print the costs");
+            }
             _ if status != ExitCode::SUCCESS => return Ok(status),
             _ => {}
         }
@@ -93,9 +102,14 @@ fn read(path: &Path) -> std::io::Result<String> {
 
 fn parse(text: &str, map: &Map) -> (Vec<[u32; 2]>, Vec<String>) {
     let (mut pairs, mut mistakes) = (Vec::new(), Vec::new());
-    let node = |word: &str| word.parse().ok().and_then(|id| map.node(id)).ok_or(format!("the map's roads have no node `{word}`"));
+    let node = |word: &str| {
+        word.parse().ok().and_then(|id| map.node(id)).ok_or(format!("the map's roads have no node `{word}`"))
+    };
     for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
-        let words = line.split('#').take(1).flat_map(|it| it.split(|it: char| it.is_whitespace() || ",;".contains(it)));
+        let words = line
+            .split('#')
+            .take(1)
+            .flat_map(|it| it.split(|it: char| it.is_whitespace() || ",;".contains(it)));
         let pair = match Vec::from_iter(words.filter(|word| !word.is_empty()))[..] {
             // The last two are DIMACS's own form of queries.
             [] | ["from", "to"] | ["c" | "p", ..] => continue,
@@ -113,7 +127,12 @@ fn parse(text: &str, map: &Map) -> (Vec<[u32; 2]>, Vec<String>) {
 pub fn topology(atlas: &Arc<Atlas>, settings: &Settings) -> Result<TopologyBuilder> {
     let (mut topology, own) = (TopologyBuilder::new("fleet-route"), settings.clone());
     topology.max_pending(256).timeout(Duration::from_secs(3600));
-    topology.spout("pairs", move || Pairs { settings: own.clone(), pairs: Vec::new(), next: 0, tables: Warming::default() });
+    topology.spout("pairs", move || Pairs {
+        settings: own.clone(),
+        pairs: Vec::new(),
+        next: 0,
+        tables: Warming::default(),
+    });
     let inputs = Inputs { queries: "pairs".into(), types: ("pairs", "types").into(), slowdowns: None };
     planning::add(&mut topology, atlas, &settings.planning, 1, inputs);
     topology.bolt("costs", || Costs).shuffle(planning::JOIN);
@@ -164,7 +183,12 @@ impl Spout for Pairs {
         if !self.tables.is_over(self.settings.planning.method, &self.settings.kind, out)? {
             return Ok(Next::Idle);
         }
-        let query = Query { ticket: self.next as u64, kind: self.settings.kind.clone(), from: Origin::Node(from), to };
+        let query = Query {
+            ticket: self.next as u64,
+            kind: self.settings.kind.clone(),
+            from: Origin::Node(from),
+            to,
+        };
         out.emit(("", Bytes(&pack(&query)?)))?;
         self.next += 1;
         Ok(Next::More)

@@ -3,7 +3,7 @@
 //! Whatever must not be missed is said again every few seconds, so no topology has to start before another.
 
 use anyhow::Result;
-use pampero::{BoltSetup, Bytes, Tuple, TopologyBuilder, components};
+use pampero::{BoltSetup, Bytes, TopologyBuilder, Tuple, components};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -26,14 +26,18 @@ pub const REPORTS: Stream = Stream {
 };
 
 pub const ANSWERS: Stream = Stream { name: "fleet-answers", fields: &["vehicle", "answer"] };
-pub const ROUTES: Stream = Stream { name: "fleet-routes", fields: &["vehicle", "type", "version", "cost", "plan"] };
-pub const POSITIONS: Stream = Stream { name: "fleet-positions", fields: &["vehicle", "time", "lat", "lon", "kmh"] };
+pub const ROUTES: Stream =
+    Stream { name: "fleet-routes", fields: &["vehicle", "type", "version", "cost", "plan"] };
+pub const POSITIONS: Stream =
+    Stream { name: "fleet-positions", fields: &["vehicle", "time", "lat", "lon", "kmh"] };
 pub const LOCATIONS: Stream = Stream { name: "fleet-locations", fields: &["grid", "tiles"] };
 pub const SLOWDOWNS: Stream = Stream { name: "fleet-slowdowns", fields: &["map", "slowdowns"] };
 pub const PROBLEMS: Stream = Stream { name: "fleet-problems", fields: &["subject", "problem", "detail"] };
-pub const REQUESTS: Stream = Stream { name: "fleet-requests", fields: &["id", "pickup", "dropoff", "riders"] };
+pub const REQUESTS: Stream =
+    Stream { name: "fleet-requests", fields: &["id", "pickup", "dropoff", "riders"] };
 pub const RIDES: Stream = Stream { name: "fleet-rides", fields: &["id", "state", "vehicle", "detail"] };
-pub const CONGESTION: Stream = Stream { name: "fleet-congestion", fields: &["time", "lat", "lon", "kmh", "vehicles"] };
+pub const CONGESTION: Stream =
+    Stream { name: "fleet-congestion", fields: &["time", "lat", "lon", "kmh", "vehicles"] };
 
 impl Stream {
     pub fn fields(&self) -> impl Iterator<Item = &'static str> {
@@ -50,10 +54,16 @@ impl Stream {
     pub fn read(&self, topology: &mut TopologyBuilder, spout: &str) -> Result<()> {
         let Self { name, fields } = self;
         let added = if name.ends_with('-') {
-            let query = format!("SELECT ?source {{ ?source pampero:name ?name FILTER(STRSTARTS(?name, '{name}')) }}");
+            let query =
+                format!("SELECT ?source {{ ?source pampero:name ?name FILTER(STRSTARTS(?name, '{name}')) }}");
             components::spout(topology, spout, "discover", json!({"query": query, "fields": fields}))?
         } else {
-            components::spout(topology, spout, "subscribe", json!({"stream": name, "fields": fields, "follow": true}))?
+            components::spout(
+                topology,
+                spout,
+                "subscribe",
+                json!({"stream": name, "fields": fields, "follow": true}),
+            )?
         };
         added.labels([PRIVACY]);
         Ok(())

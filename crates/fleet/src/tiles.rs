@@ -22,7 +22,8 @@ pub struct Grid {
 
 impl Grid {
     pub fn over(map: &Map) -> Self {
-        let [south_west, north_east] = map.bounds().map(|it| [it.south_west, it.north_east]).unwrap_or_default();
+        let [south_west, north_east] =
+            map.bounds().map(|it| [it.south_west, it.north_east]).unwrap_or_default();
         let (corner, far) = (south_west.moved([-SMALLEST; 2]), north_east.moved([SMALLEST; 2]));
         let [east, north] = far.offset_from(corner);
         let side = (east.max(north) / ACROSS).max(SMALLEST);
@@ -32,13 +33,15 @@ impl Grid {
     }
 
     fn tile(&self, point: Point) -> u32 {
-        ((point.lat - self.south) / self.height) as u32 * self.columns + ((point.lon - self.west) / self.width) as u32
+        ((point.lat - self.south) / self.height) as u32 * self.columns
+            + ((point.lon - self.west) / self.width) as u32
     }
 
     pub fn cover(&self, map: &Map, roads: &[u32], tiles: &mut BTreeSet<u32>) {
         let mut last = [u32::MAX; 2];
         for [start, end] in roads.iter().map(|&road| map.line(road)) {
-            let across = ((end.lat - start.lat) / self.height).abs().max(((end.lon - start.lon) / self.width).abs());
+            let across =
+                ((end.lat - start.lat) / self.height).abs().max(((end.lon - start.lon) / self.width).abs());
             let steps = (across * 4.0) as u32 + 1;
             for point in (0..=steps).map(|step| start.towards(end, f64::from(step) / f64::from(steps))) {
                 let corners @ [low, high] = [-VERGE, VERGE].map(|by| self.tile(point.moved([by; 2])));

@@ -23,7 +23,13 @@ impl Summary {
     }
 
     /// The corridor and its way-points, from a search that has been started.
-    pub fn corridor(&self, network: &Network, search: &mut Search, from: u32, to: u32) -> Option<(Corridor, Vec<u32>)> {
+    pub fn corridor(
+        &self,
+        network: &Network,
+        search: &mut Search,
+        from: u32,
+        to: u32,
+    ) -> Option<(Corridor, Vec<u32>)> {
         let target = network.vertex(Origin::Node(to));
         let region_of = |vertex: u32| network.region_of[vertex as usize];
         let (mut least, mut last) = (NEVER, None);
@@ -36,7 +42,11 @@ impl Summary {
                     (least, last) = (whole, Some(vertex));
                 }
             } else if vertex == from {
-                search.offer_across((vertex, cost), &region.exits, &Vec::from_iter(guesses(network, from, &region.exits)));
+                search.offer_across(
+                    (vertex, cost),
+                    &region.exits,
+                    &Vec::from_iter(guesses(network, from, &region.exits)),
+                );
             } else {
                 let row = (vertex - region.vertices.start) as usize * region.exits.len();
                 search.offer_across((vertex, cost), &region.exits, &self.0[number][row..]);
@@ -44,7 +54,10 @@ impl Summary {
         }
         let starts = Vec::from_iter(search.path_to(last?).iter().map(|&(tail, _)| tail).chain(last));
         let goals = starts[1..].iter().map(|&exit| Goal::Exit(exit)).chain([Goal::Node(to)]);
-        let links = starts.iter().zip(goals).map(|(&from, to)| Step::Virtual(Link { region: region_of(from), from, to }));
+        let links = starts
+            .iter()
+            .zip(goals)
+            .map(|(&from, to)| Step::Virtual(Link { region: region_of(from), from, to }));
         Some((links.collect(), starts[1..].to_vec()))
     }
 }

@@ -49,7 +49,8 @@ fn local(region: &Region, vertex: u32) -> Option<u32> {
 impl Decider {
     pub fn new(network: Arc<Network>, number: usize) -> Self {
         let region = &network.regions[number];
-        let heads = network.heads[region.moves.clone()].iter().filter_map(|&head| local(region, head)).collect();
+        let heads =
+            network.heads[region.moves.clone()].iter().filter_map(|&head| local(region, head)).collect();
         let search = Search::new(region.vertices.len() + region.exits.len());
         Self { network, number: number as u16, heads, search, metrics: HashMap::default() }
     }
@@ -71,7 +72,12 @@ impl Decider {
                 let exits = region.vertices.len()..region.vertices.len() + region.exits.len();
                 cells.extend(exits.map(|exit| self.search.cost(exit as u32)));
             }
-            metric.table = Some(Table { region: number, vehicle: vehicle.name.clone(), version: slowdowns.version(), cells });
+            metric.table = Some(Table {
+                region: number,
+                vehicle: vehicle.name.clone(),
+                version: slowdowns.version(),
+                cells,
+            });
         }
         Some((self.metrics.entry(vehicle.name.clone()).or_insert(metric).table.as_ref()?, is_new))
     }
@@ -83,7 +89,10 @@ impl Decider {
             let first = self.network.regions[usize::from(self.number)].moves.start;
             Piece {
                 cost: path.iter().map(|&(_, taken)| metric.costs[taken as usize]).sum(),
-                roads: path.iter().map(|&(_, taken)| self.network.moves[first + taken as usize].road).collect(),
+                roads: path
+                    .iter()
+                    .map(|&(_, taken)| self.network.moves[first + taken as usize].road)
+                    .collect(),
             }
         });
         self.metrics.insert(vehicle.name.clone(), metric);
@@ -96,7 +105,9 @@ impl Decider {
         let from = local(region, link.from)?;
         let nodes = &network.node_of[region.vertices.start as usize..region.vertices.end as usize];
         let end = match link.to {
-            Goal::Node(node) => self.explore(&metric.costs, from, |at| nodes.get(at as usize) == Some(&node))?,
+            Goal::Node(node) => {
+                self.explore(&metric.costs, from, |at| nodes.get(at as usize) == Some(&node))?
+            }
             Goal::Exit(exit) if from >= region.entries => {
                 let exit = local(region, exit)?;
                 self.explore(&metric.costs, from, |at| at == exit)?
@@ -134,7 +145,12 @@ impl Decider {
             } else if (vertex as usize) < region.vertices.len() {
                 let moves = self.network.moves_from(region.vertices.start + vertex);
                 let moves = moves.start - region.moves.start..moves.end - region.moves.start;
-                self.search.offer_moves((vertex, cost), moves.start, &self.heads[moves.clone()], &costs[moves]);
+                self.search.offer_moves(
+                    (vertex, cost),
+                    moves.start,
+                    &self.heads[moves.clone()],
+                    &costs[moves],
+                );
             }
         }
     }

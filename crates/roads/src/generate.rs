@@ -8,8 +8,8 @@ use fastrand::Rng;
 const CORNER: Point = Point { lat: -34.92, lon: -57.95 };
 const BLOCK_METRES: f64 = 90.0;
 const NAMES: [&str; 20] = [
-    "Acacia", "Birch", "Cedar", "Damson", "Elm", "Fig", "Ginkgo", "Hazel", "Ilex", "Juniper", "Kapok", "Larch", "Maple",
-    "Nutmeg", "Ombu", "Poplar", "Quince", "Rowan", "Spruce", "Tala",
+    "Acacia", "Birch", "Cedar", "Damson", "Elm", "Fig", "Ginkgo", "Hazel", "Ilex", "Juniper", "Kapok",
+    "Larch", "Maple", "Nutmeg", "Ombu", "Poplar", "Quince", "Rowan", "Spruce", "Tala",
 ];
 
 /// `None` if the name is not one of theirs.
@@ -30,7 +30,9 @@ fn city(nodes: u32) -> Map {
     let side = f64::from(nodes).sqrt().ceil() as u32;
     for node in 0..side * side {
         let (x, y) = (f64::from(node % side), f64::from(node / side));
-        let mut place = |along: f64, across: f64| (along + (across / 7.0).sin() * 0.9 + random.f64() * 0.25) * BLOCK_METRES;
+        let mut place = |along: f64, across: f64| {
+            (along + (across / 7.0).sin() * 0.9 + random.f64() * 0.25) * BLOCK_METRES
+        };
         map.add_node(i64::from(node) + 1, Some(CORNER.moved([place(x, y), place(y, x)])));
     }
     for (suffix, step, line_step) in [("Street", 1, side), ("Avenue", side, 1)] {
@@ -44,7 +46,11 @@ fn city(nodes: u32) -> Map {
                     map.add_road([ends[way], ends[1 - way]], section, class, Price::Time(limits));
                 }
                 let point = map.point(from).towards(map.point(from + step), 0.3);
-                map.addresses.push(Address { street: name.clone(), number: (block * 10 + 10).to_string(), point });
+                map.addresses.push(Address {
+                    street: name.clone(),
+                    number: (block * 10 + 10).to_string(),
+                    point,
+                });
             }
         }
     }

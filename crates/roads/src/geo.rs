@@ -31,7 +31,10 @@ impl Point {
     }
 
     pub fn towards(self, other: Self, share: f64) -> Self {
-        Self { lat: self.lat + (other.lat - self.lat) * share, lon: self.lon + (other.lon - self.lon) * share }
+        Self {
+            lat: self.lat + (other.lat - self.lat) * share,
+            lon: self.lon + (other.lon - self.lon) * share,
+        }
     }
 
     /// How many metres it is from a line, and the share of the line that lies before its nearest point.

@@ -171,7 +171,13 @@ impl Map {
         self.sections.len() as u32 - 1
     }
 
-    pub(crate) fn add_road(&mut self, [from, to]: [u32; 2], section: u32, class: Class, price: Price) -> &mut Road {
+    pub(crate) fn add_road(
+        &mut self,
+        [from, to]: [u32; 2],
+        section: u32,
+        class: Class,
+        price: Price,
+    ) -> &mut Road {
         let (metres, added) = (self.point(from).metres_to(self.point(to)) as f32, self.roads.len());
         self.roads.push(Road { from, to, section, metres, class, is_way_in: true, price });
         &mut self.roads[added]

@@ -61,7 +61,10 @@ impl Network {
         let region = |vertex: u32| node_regions[turns.node_of[vertex as usize] as usize];
         let mut is_entry = vec![false; turns.node_of.len()];
         for (tail, moves) in (0..).zip(&turns.moves) {
-            moves.iter().filter(|it| region(it.head) != region(tail)).for_each(|it| is_entry[it.head as usize] = true);
+            moves
+                .iter()
+                .filter(|it| region(it.head) != region(tail))
+                .for_each(|it| is_entry[it.head as usize] = true);
         }
         let mut order = Vec::from_iter(0..turns.node_of.len() as u32);
         order.sort_by_key(|&old| (region(old), !is_entry[old as usize], turns.node_of[old as usize]));
@@ -70,15 +73,20 @@ impl Network {
 
         let (mut moves, mut first_move) = (Vec::new(), vec![0]);
         for &old in &order {
-            moves.extend(turns.moves[old as usize].iter().map(|&it| Move { head: renamed[it.head as usize], ..it }));
+            moves.extend(
+                turns.moves[old as usize].iter().map(|&it| Move { head: renamed[it.head as usize], ..it }),
+            );
             first_move.push(moves.len() as u32);
         }
         let describe = |number: u32| {
             let [start, end] = [number, number + 1].map(|it| order.partition_point(|&old| region(old) < it));
-            let (vertices, own) = (start as u32..end as u32, first_move[start] as usize..first_move[end] as usize);
+            let (vertices, own) =
+                (start as u32..end as u32, first_move[start] as usize..first_move[end] as usize);
             Region {
                 entries: order[start..end].partition_point(|&old| is_entry[old as usize]) as u32,
-                exits: sorted(moves[own.clone()].iter().map(|it| it.head).filter(|head| !vertices.contains(head))),
+                exits: sorted(
+                    moves[own.clone()].iter().map(|it| it.head).filter(|head| !vertices.contains(head)),
+                ),
                 sections: sorted(moves[own.clone()].iter().map(|it| map.road(it.road).section)),
                 vertices,
                 moves: own,
@@ -115,7 +123,13 @@ impl Network {
     }
 
     /// What it costs to follow some roads. `None` if that is not allowed, or they do not join up.
-    pub fn cost_along(&self, vehicle: &VehicleType, slowdowns: &Slowdowns, from: Origin, roads: &[u32]) -> Option<Cost> {
+    pub fn cost_along(
+        &self,
+        vehicle: &VehicleType,
+        slowdowns: &Slowdowns,
+        from: Origin,
+        roads: &[u32],
+    ) -> Option<Cost> {
         let follow = |(vertex, cost): (u32, Cost), road: &u32| {
             let taken = self.moves[self.moves_from(vertex)].iter().find(|it| it.road == *road)?;
             Some((taken.head, cost.checked_add(self.cost(taken, vehicle, slowdowns)?)?))
@@ -135,7 +149,12 @@ impl Network {
         self.first_move[vertex as usize] as usize..self.first_move[vertex as usize + 1] as usize
     }
 
-    pub(crate) fn costs(&self, moves: Range<usize>, vehicle: &VehicleType, slowdowns: &Slowdowns) -> Vec<Cost> {
+    pub(crate) fn costs(
+        &self,
+        moves: Range<usize>,
+        vehicle: &VehicleType,
+        slowdowns: &Slowdowns,
+    ) -> Vec<Cost> {
         self.moves[moves].iter().map(|it| self.cost(it, vehicle, slowdowns).unwrap_or(NEVER)).collect()
     }
 

@@ -100,7 +100,9 @@ impl Cutter<'_> {
         for &node in line {
             let from = self.marks[node as usize];
             let heads = self.neighbours[node as usize].iter().map(|&next| self.marks[next as usize]);
-            heads.filter(|&to| to != OUTSIDE && to != from).for_each(|to| _ = graph.add_edge(from.into(), to.into(), 1));
+            heads
+                .filter(|&to| to != OUTSIDE && to != from)
+                .for_each(|to| _ = graph.add_edge(from.into(), to.into(), 1));
         }
         line.iter().for_each(|&node| self.marks[node as usize] = OUTSIDE);
         let (size, flows) = petgraph::algo::dinics(&graph, source, sink);
@@ -109,13 +111,21 @@ impl Cutter<'_> {
             if !std::mem::replace(&mut is_left[reached.index()], true) {
                 let edges = |direction, flow| {
                     let flows = &flows;
-                    graph.edges_directed(reached, direction).filter(move |edge| flows[edge.id().index()] == flow)
+                    graph
+                        .edges_directed(reached, direction)
+                        .filter(move |edge| flows[edge.id().index()] == flow)
                 };
-                open.extend(edges(Outgoing, 0).map(|edge| edge.target()).chain(edges(Incoming, 1).map(|edge| edge.source())));
+                open.extend(
+                    edges(Outgoing, 0)
+                        .map(|edge| edge.target())
+                        .chain(edges(Incoming, 1).map(|edge| edge.source())),
+                );
             }
         }
         let mut halves = [Vec::new(), Vec::new()];
-        line.iter().enumerate().for_each(|(place, &node)| halves[usize::from(!is_left[vertex(place) as usize])].push(node));
+        line.iter()
+            .enumerate()
+            .for_each(|(place, &node)| halves[usize::from(!is_left[vertex(place) as usize])].push(node));
         (size, halves)
     }
 }

@@ -23,18 +23,22 @@ impl Surveyor {
     pub fn new(network: Arc<Network>) -> Self {
         let mut arriving = vec![Vec::new(); network.node_of.len()];
         for tail in 0..arriving.len() as u32 {
-            network.moves_from(tail).for_each(|it| arriving[network.heads[it] as usize].push((tail, it as u32)));
+            network
+                .moves_from(tail)
+                .for_each(|it| arriving[network.heads[it] as usize].push((tail, it as u32)));
         }
         Self { search: Search::new(arriving.len()), arriving, network }
     }
 
     pub fn round(&mut self, node: u32, vehicle: &VehicleType, slowdowns: &Slowdowns) -> Reach {
         let (network, search) = (&*self.network, &mut self.search);
-        let (costs, vertices) = (network.costs(0..network.moves.len(), vehicle, slowdowns), 0..network.node_of.len() as u32);
+        let (costs, vertices) =
+            (network.costs(0..network.moves.len(), vehicle, slowdowns), 0..network.node_of.len() as u32);
         let mut outwards = vec![NEVER; network.map().node_count()];
         search.start([network.vertex(Origin::Node(node))], &[]);
         while let Some((vertex, cost)) = search.settle() {
-            let (least, moves) = (&mut outwards[network.node_of[vertex as usize] as usize], network.moves_from(vertex));
+            let (least, moves) =
+                (&mut outwards[network.node_of[vertex as usize] as usize], network.moves_from(vertex));
             *least = cost.min(*least);
             search.offer_moves((vertex, cost), moves.start, &network.heads[moves.clone()], &costs[moves]);
         }
@@ -44,7 +48,11 @@ impl Surveyor {
                 search.offer(tail, cost.saturating_add(costs[taken as usize]), (vertex, taken));
             }
         }
-        Reach { network: self.network.clone(), outwards, inwards: vertices.map(|it| search.cost(it)).collect() }
+        Reach {
+            network: self.network.clone(),
+            outwards,
+            inwards: vertices.map(|it| search.cost(it)).collect(),
+        }
     }
 }
 

@@ -66,7 +66,11 @@ struct Metric {
 impl Metric {
     fn new(network: &Network) -> Self {
         let regions = network.region_count();
-        Self { costs: vec![0; network.moves.len()], versions: vec![None; regions], tables: vec![None; regions] }
+        Self {
+            costs: vec![0; network.moves.len()],
+            versions: vec![None; regions],
+            tables: vec![None; regions],
+        }
     }
 }
 
@@ -84,7 +88,10 @@ impl Router {
 
     pub fn set_slowdowns(&mut self, all: &Slowdowns) {
         let own = self.network.regions.iter().map(|region| all.within(&region.sections));
-        self.slowdowns = own.map(|slowdowns| (slowdowns.version(), slowdowns)).map(|(version, it)| (it, version)).collect();
+        self.slowdowns = own
+            .map(|slowdowns| (slowdowns.version(), slowdowns))
+            .map(|(version, it)| (it, version))
+            .collect();
     }
 
     /// What to unpack a region's links with.
@@ -97,7 +104,8 @@ impl Router {
         let number = usize::from(table.region);
         let region = self.network.regions.get(number);
         if region.is_some_and(|it| it.entries as usize * it.exits.len() == table.cells.len()) {
-            let metric = self.metrics.entry(table.vehicle.clone()).or_insert_with(|| Metric::new(&self.network));
+            let metric =
+                self.metrics.entry(table.vehicle.clone()).or_insert_with(|| Metric::new(&self.network));
             metric.tables[number] = Some(table);
         }
     }
@@ -124,13 +132,21 @@ impl Router {
     fn exact(&mut self, vehicle: &VehicleType, from: u32, to: u32) -> Option<(Corridor, Vec<u32>)> {
         let (network, search) = (&*self.network, &mut self.search);
         let metric = self.metrics.entry(vehicle.name.clone()).or_insert_with(|| Metric::new(network));
-        for ((region, (slowdowns, version)), priced) in network.regions.iter().zip(&self.slowdowns).zip(&mut metric.versions) {
+        for ((region, (slowdowns, version)), priced) in
+            network.regions.iter().zip(&self.slowdowns).zip(&mut metric.versions)
+        {
             if priced.replace(*version) != Some(*version) {
-                metric.costs[region.moves.clone()].copy_from_slice(&network.costs(region.moves.clone(), vehicle, slowdowns));
+                metric.costs[region.moves.clone()].copy_from_slice(&network.costs(
+                    region.moves.clone(),
+                    vehicle,
+                    slowdowns,
+                ));
             }
         }
         let current = metric.tables.iter().zip(&self.slowdowns);
-        let mut tables = Vec::from_iter(current.map(|(table, (_, version))| table.as_ref().filter(|it| it.version == *version)));
+        let mut tables = Vec::from_iter(
+            current.map(|(table, (_, version))| table.as_ref().filter(|it| it.version == *version)),
+        );
         for end in [from, network.vertex(Origin::Node(to))] {
             tables[usize::from(network.region_of[end as usize])] = None;
         }
@@ -147,7 +163,12 @@ impl Router {
                 search.offer_across((vertex, cost), &region.exits, &table.cells[row..]);
             } else {
                 let moves = network.moves_from(vertex);
-                search.offer_moves((vertex, cost), moves.start, &network.heads[moves.clone()], &metric.costs[moves]);
+                search.offer_moves(
+                    (vertex, cost),
+                    moves.start,
+                    &network.heads[moves.clone()],
+                    &metric.costs[moves],
+                );
             }
         }
     }
@@ -159,7 +180,11 @@ fn outline(network: &Network, search: &Search, costs: &[Cost], end: u32) -> (Cor
     let heads = path.iter().skip(1).map(|&(tail, _)| tail).chain([end]);
     for (&(tail, taken), head) in path.iter().zip(heads) {
         if taken == ACROSS {
-            steps.push(Step::Virtual(Link { region: network.region_of[tail as usize], from: tail, to: Goal::Exit(head) }));
+            steps.push(Step::Virtual(Link {
+                region: network.region_of[tail as usize],
+                from: tail,
+                to: Goal::Exit(head),
+            }));
             continue;
         }
         if !matches!(steps.last(), Some(Step::Known(_))) {
@@ -171,7 +196,8 @@ fn outline(network: &Network, search: &Search, costs: &[Cost], end: u32) -> (Cor
         }
     }
     let region = |vertex: u32| network.region_of[vertex as usize];
-    let mut way_points = Vec::from_iter(path.windows(2).filter(|it| region(it[0].0) != region(it[1].0)).map(|it| it[1].0));
+    let mut way_points =
+        Vec::from_iter(path.windows(2).filter(|it| region(it[0].0) != region(it[1].0)).map(|it| it[1].0));
     if way_points.is_empty() {
         way_points.extend(path.iter().skip(1).map(|&(tail, _)| tail));
     }

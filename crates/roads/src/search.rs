@@ -21,7 +21,12 @@ pub struct Search {
 
 impl Search {
     pub fn new(vertices: usize) -> Self {
-        Self { costs: vec![NEVER; vertices], arrivals: vec![START; vertices], touched: Vec::new(), open: BinaryHeap::new() }
+        Self {
+            costs: vec![NEVER; vertices],
+            arrivals: vec![START; vertices],
+            touched: Vec::new(),
+            open: BinaryHeap::new(),
+        }
     }
 
     pub fn start(&mut self, from: impl IntoIterator<Item = u32>, avoiding: &[u32]) {
@@ -79,7 +84,11 @@ impl Search {
 
     /// How each vertex was reached, if it was.
     pub fn tree(&self) -> Vec<Arrival> {
-        self.arrivals.iter().zip(&self.costs).map(|(&it, &cost)| if cost == NEVER { START } else { it }).collect()
+        self.arrivals
+            .iter()
+            .zip(&self.costs)
+            .map(|(&it, &cost)| if cost == NEVER { START } else { it })
+            .collect()
     }
 
     pub fn path_to(&self, vertex: u32) -> Vec<Arrival> {

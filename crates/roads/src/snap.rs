@@ -27,7 +27,10 @@ impl Snapper {
         let line = |road: u32| {
             let [start, end] = map.line(road).map(|point| point.offset_from(centre));
             // The tree cannot measure the distance to a line of no length.
-            GeomWithData::new(Line::new(start, if start == end { [end[0] + 0.01, end[1]] } else { end }), road)
+            GeomWithData::new(
+                Line::new(start, if start == end { [end[0] + 0.01, end[1]] } else { end }),
+                road,
+            )
         };
         Self { roads: RTree::bulk_load((0..map.roads().len() as u32).map(line).collect()), centre, network }
     }
@@ -47,7 +50,8 @@ impl Network {
     pub fn main_part(&self, vehicle: &VehicleType) -> Vec<bool> {
         let costs = self.costs(0..self.moves.len(), vehicle, &Slowdowns::default());
         let open = || {
-            let moves = (0..self.node_of.len() as u32).flat_map(|tail| self.moves_from(tail).map(move |it| (tail, it)));
+            let moves = (0..self.node_of.len() as u32)
+                .flat_map(|tail| self.moves_from(tail).map(move |it| (tail, it)));
             moves.filter(|&(_, taken)| costs[taken] != NEVER)
         };
         let graph = DiGraph::<(), ()>::from_edges(open().map(|(tail, taken)| (tail, self.heads[taken])));
@@ -55,7 +59,9 @@ impl Network {
         let largest = petgraph::algo::kosaraju_scc(&graph).into_iter().max_by_key(Vec::len);
         largest.iter().flatten().for_each(|vertex| is_in[vertex.index()] = true);
         let mut roads = vec![false; self.map().roads().len()];
-        for (_, taken) in open().filter(|&(tail, taken)| is_in[tail as usize] && is_in[self.heads[taken] as usize]) {
+        for (_, taken) in
+            open().filter(|&(tail, taken)| is_in[tail as usize] && is_in[self.heads[taken] as usize])
+        {
             roads[self.moves[taken].road as usize] = true;
         }
         roads

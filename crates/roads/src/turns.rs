@@ -16,7 +16,9 @@ pub struct Turns {
 
 pub fn of(map: &Map) -> Turns {
     let (nodes, leaving) = (map.node_count() as u32, map.leaving());
-    let after = Vec::from_iter((0..).zip(&map.roads).map(|(number, road)| if map.bans.is_some() { nodes + number } else { road.to }));
+    let after = Vec::from_iter(
+        (0..).zip(&map.roads).map(|(number, road)| if map.bans.is_some() { nodes + number } else { road.to }),
+    );
     let free = |&road: &u32| Move { head: after[road as usize], road, banned: 0, is_u_turn: false };
     let moves = leaving.iter().map(|roads| roads.iter().map(free).collect()).collect();
     let mut turns = Turns { node_of: (0..nodes).collect(), moves, after: after.clone() };

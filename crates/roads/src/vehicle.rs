@@ -64,7 +64,9 @@ impl FromStr for VehicleType {
                 "kmh" => kind.kmh = amount?,
                 "tonnes" => kind.tonnes = amount?,
                 "height" => kind.height = amount?,
-                "seats" => kind.seats = value.parse().map_err(|_| format!("`{value}` is no number of seats"))?,
+                "seats" => {
+                    kind.seats = value.parse().map_err(|_| format!("`{value}` is no number of seats"))?
+                }
                 _ => return Err(format!("`{key}` is not one of like, kmh, tonnes, height and seats")),
             }
         }

@@ -7,7 +7,9 @@ pub fn fit(trials: &[(f64, f64)]) -> (f64, f64) {
     let busiest = trials.iter().map(|&(rate, _)| rate).fold(0.0, f64::max);
     let with = |capacity: f64| {
         let rests = || trials.iter().map(|&(rate, delay)| (delay - 1.0 / (capacity - rate), delay.powi(-2)));
-        let fixed = (rests().map(|(rest, weight)| rest * weight).sum::<f64>() / rests().map(|(_, weight)| weight).sum::<f64>()).max(0.0);
+        let fixed = (rests().map(|(rest, weight)| rest * weight).sum::<f64>()
+            / rests().map(|(_, weight)| weight).sum::<f64>())
+        .max(0.0);
         (rests().map(|(rest, weight)| (rest - fixed).powi(2) * weight).sum::<f64>(), capacity, fixed)
     };
     let tries = (1..4000).map(|step| with(busiest * 1.001_f64.powi(step)));

@@ -7,7 +7,9 @@ use crate::streams::{pack, unpack};
 use anyhow::Result;
 use fastrand::Rng;
 use pampero::testing::TopologyTest;
-use pampero::{BasicBolt, BasicOutput, Bytes, Declarer, Next, Spout, SpoutOutput, TopologyBuilder, Tuple, Waker};
+use pampero::{
+    BasicBolt, BasicOutput, Bytes, Declarer, Next, Spout, SpoutOutput, TopologyBuilder, Tuple, Waker,
+};
 use pampero_roads::{Cost, Origin};
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -45,17 +47,30 @@ pub struct Load {
 
 /// Warms up with every pair once, runs flat out, and then makes a trial at each load.
 pub fn run(atlas: &Arc<Atlas>, settings: &planning::Settings, load: &Arc<Load>) -> Result<Outcome> {
-    let (mut topology, ledger) = (TopologyBuilder::new("fleet-bench"), Arc::new(Mutex::new(Ledger::default())));
+    let (mut topology, ledger) =
+        (TopologyBuilder::new("fleet-bench"), Arc::new(Mutex::new(Ledger::default())));
     topology.timeout(Duration::from_secs(3600));
     let (own, method, shared) = (load.clone(), settings.method, ledger.clone());
     topology.spout("input", move || {
         let (load, ledger, random) = (own.clone(), shared.clone(), Rng::with_seed(1));
-        Input { load, method, ledger, random, tables: Warming::default(), phase: 0, began: None, sent: 0, ticket: 0 }
+        Input {
+            load,
+            method,
+            ledger,
+            random,
+            tables: Warming::default(),
+            phase: 0,
+            began: None,
+            sent: 0,
+            ticket: 0,
+        }
     });
     let inputs = Inputs { queries: "input".into(), types: ("input", "types").into(), slowdowns: None };
     planning::add(&mut topology, atlas, settings, 1, inputs);
     let (atlas, shared, pairs) = (atlas.clone(), ledger.clone(), load.pairs.len());
-    topology.bolt("output", move || Output { atlas: atlas.clone(), ledger: shared.clone(), pairs }).shuffle(planning::JOIN);
+    topology
+        .bolt("output", move || Output { atlas: atlas.clone(), ledger: shared.clone(), pairs })
+        .shuffle(planning::JOIN);
     TopologyTest::new(topology).deadline(Duration::from_secs(3600) + load.time * 10).run()?;
     Ok(std::mem::take(&mut ledger.lock().outcome))
 }
@@ -96,12 +111,16 @@ impl Spout for Input {
         let (began, due) = *self.began.get_or_insert((now, now));
         let rate = self.phase.checked_sub(2).map(|trial| LOADS[trial] * ledger.outcome.throughput);
         let due = if rate.is_some() { due } else { now };
-        let is_over = if self.phase == 0 { self.sent == self.load.pairs.len() } else { due - began >= self.load.time };
+        let is_over =
+            if self.phase == 0 { self.sent == self.load.pairs.len() } else { due - began >= self.load.time };
         if is_over && ledger.due.is_empty() {
             let (sent, delays) = (std::mem::take(&mut self.sent) as f64, std::mem::take(&mut ledger.delays));
             match rate {
                 None => ledger.outcome.throughput = sent / (now - began).as_secs_f64(),
-                Some(_) => ledger.outcome.trials.push((sent / self.load.time.as_secs_f64(), delays.as_secs_f64() / sent)),
+                Some(_) => ledger
+                    .outcome
+                    .trials
+                    .push((sent / self.load.time.as_secs_f64(), delays.as_secs_f64() / sent)),
             }
             (self.phase, self.began) = (self.phase + 1, None);
             return Ok(if self.phase == LOADS.len() + 2 { Next::Done } else { Next::More });
@@ -113,9 +132,18 @@ impl Spout for Input {
         ledger.due.insert(self.ticket, due);
         drop(ledger);
         let [from, to] = self.load.pairs[self.ticket as usize % self.load.pairs.len()];
-        out.emit(("", Bytes(&pack(&Query { ticket: self.ticket, kind: self.load.kind.clone(), from: Origin::Node(from), to })?)))?;
+        out.emit((
+            "",
+            Bytes(&pack(&Query {
+                ticket: self.ticket,
+                kind: self.load.kind.clone(),
+                from: Origin::Node(from),
+                to,
+            })?),
+        ))?;
         let gap = rate.map_or(0.0, |rate| -(1.0 - self.random.f64()).ln() / rate);
-        (self.ticket, self.sent, self.began) = (self.ticket + 1, self.sent + 1, Some((began, due + Duration::from_secs_f64(gap))));
+        (self.ticket, self.sent, self.began) =
+            (self.ticket + 1, self.sent + 1, Some((began, due + Duration::from_secs_f64(gap))));
         Ok(Next::More)
     }
 }
@@ -132,7 +160,8 @@ impl BasicBolt for Output {
         let mut ledger = self.ledger.lock();
         let delay = ledger.due.remove(&query.ticket).map(|due| due.elapsed());
         ledger.delays += delay.unwrap_or_default();
-        let metres = |roads: &[u32]| roads.iter().map(|&road| f64::from(self.atlas.map().road(road).metres)).sum();
+        let metres =
+            |roads: &[u32]| roads.iter().map(|&road| f64::from(self.atlas.map().road(road).metres)).sum();
         let route = || routes.first().map(|route| (route.cost, metres(&route.roads)));
         let first = *ledger.outcome.routes.entry(query.ticket as usize % self.pairs).or_insert_with(route);
         anyhow::ensure!(first.map(|it| it.0) == routes.first().map(|it| it.cost), "a pair has had two costs");

@@ -34,7 +34,10 @@ impl Args {
         let usable = map.roads().iter().zip(atlas.main_part(kind)).filter(|(_, is_usable)| **is_usable);
         let nodes = Vec::from_iter(std::collections::BTreeSet::from_iter(usable.map(|(road, _)| road.to)));
         ensure!(nodes.len() > 1, InvalidInput::new("the map has no two nodes with a way there and back"));
-        ensure!((0.01..3600.0).contains(&self.time.as_secs_f64()), InvalidInput::new("--time is from 10ms to 1h"));
+        ensure!(
+            (0.01..3600.0).contains(&self.time.as_secs_f64()),
+            InvalidInput::new("--time is from 10ms to 1h")
+        );
         let pairs = (0..self.pairs).map(|_| [(); 2].map(|()| nodes[random.usize(..nodes.len())])).collect();
         let load = Arc::new(Load { pairs, kind: kind.name.clone(), time: self.time });
 
@@ -46,18 +49,35 @@ impl Args {
         ];
         let mut outcomes = Vec::new();
         for (name, method, parallelism) in &rows {
-            let settings = planning::Settings { regions: None, method: *method, corridors: None, parallelism: *parallelism };
+            let settings = planning::Settings {
+                regions: None,
+                method: *method,
+                corridors: None,
+                parallelism: *parallelism,
+            };
             let outcome = load::run(&atlas, &settings, &load)?;
-            let trials = outcome.trials.iter().map(|(rate, delay)| format!("{rate:.0}/s {:.2} ms", delay * 1e3));
+            let trials =
+                outcome.trials.iter().map(|(rate, delay)| format!("{rate:.0}/s {:.2} ms", delay * 1e3));
             note(format_args!("{name}: {}", Vec::from_iter(trials).join(", ")));
             outcomes.push(outcome);
         }
         let (regions, entries) = (atlas.edition.regions, atlas.network.entry_count());
-        say(format_args!("{} nodes, {} one-way roads, {regions} regions with {entries} entries\n", map.node_count(), map.roads().len()));
-        say("| | Flat out, queries/s | Against central | C, queries/s | l, ms | Mean km | Costlier by | Not found |\n|---|---|---|---|---|---|---|---|");
+        say(format_args!(
+            "{} nodes, {} one-way roads, {regions} regions with {entries} entries\n",
+            map.node_count(),
+            map.roads().len()
+        ));
+        say(
+            "| | Flat out, queries/s | Against central | C, queries/s | l, ms | Mean km | Costlier by | Not found |\n|---|---|---|---|---|---|---|---|",
+        );
         rows.iter().zip(&outcomes).for_each(|((name, ..), outcome)| say(row(name, outcome, &outcomes[1])));
-        let cost = |outcome: &Outcome, pair| outcome.routes.get(pair).copied().flatten().map(|(cost, _)| cost);
-        let wrong = outcomes[1].routes.keys().filter(|pair| cost(&outcomes[3], *pair) != cost(&outcomes[1], *pair)).count();
+        let cost =
+            |outcome: &Outcome, pair| outcome.routes.get(pair).copied().flatten().map(|(cost, _)| cost);
+        let wrong = outcomes[1]
+            .routes
+            .keys()
+            .filter(|pair| cost(&outcomes[3], *pair) != cost(&outcomes[1], *pair))
+            .count();
         ensure!(wrong == 0, "{wrong} of the exact method's costs are not Dijkstra's");
         Ok(())
     }
@@ -65,9 +85,12 @@ impl Args {
 
 fn row(name: &str, outcome: &Outcome, central: &Outcome) -> String {
     let (capacity, fixed) = fit::fit(&outcome.trials);
-    let found = Vec::from_iter(outcome.routes.iter().filter_map(|(pair, route)| route.zip(*central.routes.get(pair)?)));
+    let found = Vec::from_iter(
+        outcome.routes.iter().filter_map(|(pair, route)| route.zip(*central.routes.get(pair)?)),
+    );
     let km = found.iter().map(|((_, metres), _)| metres).sum::<f64>() / 1e3 / found.len() as f64;
-    let (cost, least) = found.iter().fold((0, 0), |(cost, least), (own, best)| (cost + own.0, least + best.0));
+    let (cost, least) =
+        found.iter().fold((0, 0), |(cost, least), (own, best)| (cost + own.0, least + best.0));
     format!(
         "| {name} | {:.0} | {:.2}× | {capacity:.0} | {:.2} | {km:.2} | {:.1}% | {:.1}% |",
         outcome.throughput,

@@ -31,7 +31,9 @@ impl Agent {
             _ if tiles.is_empty() => NOTHING.to_owned(),
             // A feed's own place must not pass for that of an incident.
             Kind::Incidents => format!("SELECT DISTINCT ?source {{ {} }}", covering(class, grid, tiles)),
-            kind if kind.is_wide() => format!("SELECT DISTINCT ?source ?lat ?lon ?radius {{ {} }}", covering(class, grid, tiles)),
+            kind if kind.is_wide() => {
+                format!("SELECT DISTINCT ?source ?lat ?lon ?radius {{ {} }}", covering(class, grid, tiles))
+            }
             _ => beside(class, grid, tiles),
         }
     }
@@ -59,10 +61,15 @@ fn beside(class: &str, Grid { south, west, height, width, columns }: &Grid, tile
 /// Sources that reach a block in use, or have no place and so speak of everywhere.
 fn covering(class: &str, grid: &Grid, tiles: &[u32]) -> String {
     let columns = grid.columns.max(1);
-    let blocks = BTreeSet::from_iter(tiles.iter().map(|tile| (tile / columns / BLOCK, tile % columns / BLOCK)));
+    let blocks =
+        BTreeSet::from_iter(tiles.iter().map(|tile| (tile / columns / BLOCK, tile % columns / BLOCK)));
     let (height, width) = (grid.height * f64::from(BLOCK), grid.width * f64::from(BLOCK));
     let centre = |&(row, column): &(u32, u32)| {
-        format!("({:e} {:e})", grid.south + (f64::from(row) + 0.5) * height, grid.west + (f64::from(column) + 0.5) * width)
+        format!(
+            "({:e} {:e})",
+            grid.south + (f64::from(row) + 0.5) * height,
+            grid.west + (f64::from(column) + 0.5) * width
+        )
     };
     let centres = Vec::from_iter(blocks.iter().map(centre)).join(" ");
     format!(

@@ -20,7 +20,10 @@ impl BasicBolt for Places {
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
         let mut record = Record::of(input);
         let road = record.point().ok().and_then(|point| self.0.near(point, ON_THE_MAP).next());
-        record.0.push(("limit".to_owned(), road.map(|near| f64::from(self.0.map().road(near.road).kmh())).into()));
+        record.0.push((
+            "limit".to_owned(),
+            road.map(|near| f64::from(self.0.map().road(near.road).kmh())).into(),
+        ));
         out.emit([Value::Map(record.0)])
     }
 }
@@ -35,7 +38,11 @@ pub struct Analytics {
 impl Analytics {
     fn report(&self, reading: &Record, now: i64) -> Result<Report> {
         let need = |name| reading.require(name, reading.number(name)?);
-        let level = || need("level").and_then(|it| (0.0..=1.0).contains(&it).then_some(it).context("its level is not from 0 to 1"));
+        let level = || {
+            need("level").and_then(|it| {
+                (0.0..=1.0).contains(&it).then_some(it).context("its level is not from 0 to 1")
+            })
+        };
         let (cause, slowdown, weight) = match self.kind {
             Kind::Loops => {
                 let (speed, free) = (need("speed")?, reading.number("free")?.or(reading.number("limit")?));
@@ -52,7 +59,9 @@ impl Analytics {
         let taken = reading.time("time")?.unwrap_or(now).min(now);
         Ok(Report {
             id: match self.kind {
-                Kind::Incidents => format!("{source}#{}", reading.text("id").unwrap_or_else(|| point.to_string())),
+                Kind::Incidents => {
+                    format!("{source}#{}", reading.text("id").unwrap_or_else(|| point.to_string()))
+                }
                 _ => source,
             },
             kind: self.kind.modality().name.to_owned(),
@@ -69,10 +78,14 @@ impl Analytics {
 
 /// Rain and snow are in mm/h, and visibility in metres.
 fn weather(reading: &Record) -> Result<f64> {
-    let [rain, snow, visibility] = [reading.number("rain")?, reading.number("snow")?, reading.number("visibility")?];
+    let [rain, snow, visibility] =
+        [reading.number("rain")?, reading.number("snow")?, reading.number("visibility")?];
     ensure!(rain.or(snow).or(visibility).is_some(), "it has no rain, snow or visibility");
     let delay = |amount: Option<f64>, each: f64, most: f64| (amount.unwrap_or(0.0) * each).clamp(0.0, most);
-    Ok(1.0 + delay(rain, 0.02, 0.3) + delay(snow, 0.2, 1.0) + delay(visibility.map(|metres| 200.0 - metres), 0.0025, 0.5))
+    Ok(1.0
+        + delay(rain, 0.02, 0.3)
+        + delay(snow, 0.2, 1.0)
+        + delay(visibility.map(|metres| 200.0 - metres), 0.0025, 0.5))
 }
 
 impl BasicBolt for Analytics {

@@ -72,14 +72,24 @@ pub fn topology(atlas: &Arc<Atlas>, settings: &Settings) -> Result<TopologyBuild
     let mut topology = TopologyBuilder::new(format!("fleet-{}", modality.name));
     LOCATIONS.read(&mut topology, "locations")?;
     topology.bolt("agent", move || agent::Agent::new(kind)).global("locations");
-    components::bolt(&mut topology, "interest", "refine", json!({"spout": "sensors", "field": "query"}))?.global("agent");
+    components::bolt(&mut topology, "interest", "refine", json!({"spout": "sensors", "field": "query"}))?
+        .global("agent");
 
     let fields = [&["time", "lat", "lon"], modality.fields].concat();
-    components::spout(&mut topology, "sensors", "discover", json!({"query": agent::NOTHING, "fields": fields}))?.labels([PRIVACY]);
+    components::spout(
+        &mut topology,
+        "sensors",
+        "discover",
+        json!({"query": agent::NOTHING, "fields": fields}),
+    )?
+    .labels([PRIVACY]);
     let own = atlas.clone();
     topology.bolt("places", move || analytics::Places(own.clone())).shuffle("sensors");
     topology.bolt("analytics", move || analytics::Analytics { kind, lifetime }).shuffle("places");
-    topology.bolt("updates", updates::Updates::default).tick(Duration::from_millis(REPEAT as u64)).global("analytics");
+    topology
+        .bolt("updates", updates::Updates::default)
+        .tick(Duration::from_millis(REPEAT as u64))
+        .global("analytics");
     REPORTS.publish(&mut topology, modality.name)?.global("updates");
     Ok(topology)
 }

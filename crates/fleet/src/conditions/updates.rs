@@ -29,7 +29,9 @@ impl BasicBolt for Updates {
         };
         match self.0.get(&report.id) {
             Some(newer) if newer.heard > report.heard => return Ok(()),
-            None if self.0.len() >= MOST_REPORTS => return out.set_aside(input, anyhow!("there are {MOST_REPORTS} reports already")),
+            None if self.0.len() >= MOST_REPORTS => {
+                return out.set_aside(input, anyhow!("there are {MOST_REPORTS} reports already"));
+            }
             _ => self.0.insert(report.id.clone(), report),
         };
         out.emit(input.values())

@@ -64,7 +64,9 @@ impl Board {
             }
             "slowdowns" => (self.slowdowns, self.routing) = (read_slowdowns(input, atlas)?, now),
             // The routes topology tells of those that are wrong.
-            "reports" => Report::read(&Record::of(input)).into_iter().for_each(|report| self.hear(report, now)),
+            "reports" => {
+                Report::read(&Record::of(input)).into_iter().for_each(|report| self.hear(report, now))
+            }
             _ => {
                 let (subject, problem, detail): (String, String, String) = input.unpack()?;
                 self.problems.retain(|it| (&it.1, &it.2) != (&subject, &problem));

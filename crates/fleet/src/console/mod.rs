@@ -36,14 +36,25 @@ struct Console {
 
 pub fn topology(atlas: &Arc<Atlas>, settings: &Settings) -> Result<TopologyBuilder> {
     let mut topology = TopologyBuilder::new("fleet-console");
-    let heard = [("routes", ROUTES), ("positions", POSITIONS), ("slowdowns", SLOWDOWNS), ("reports", REPORTS), ("rides", RIDES), ("problems", PROBLEMS)];
+    let heard = [
+        ("routes", ROUTES),
+        ("positions", POSITIONS),
+        ("slowdowns", SLOWDOWNS),
+        ("reports", REPORTS),
+        ("rides", RIDES),
+        ("problems", PROBLEMS),
+    ];
     heard.iter().try_for_each(|(spout, stream)| stream.read(&mut topology, spout))?;
     let (atlas, port) = (atlas.clone(), settings.port);
     let console = move || {
         let desk = Desk { atlas: atlas.clone(), board: Mutex::default(), orders: Mutex::default() };
         Console { desk: Arc::new(desk), port, server: None }
     };
-    heard.iter().fold(topology.bolt("console", console).tick(Duration::from_millis(25)), |bolt, (spout, _)| bolt.global(*spout));
+    heard
+        .iter()
+        .fold(topology.bolt("console", console).tick(Duration::from_millis(25)), |bolt, (spout, _)| {
+            bolt.global(*spout)
+        });
     REPORTS.publish(&mut topology, "console")?.global(("console", "closures"));
     STOPS.publish(&mut topology, "console")?.global(("console", "stops"));
     REQUESTS.publish(&mut topology, "")?.global(("console", "requests"));
@@ -52,7 +63,10 @@ pub fn topology(atlas: &Arc<Atlas>, settings: &Settings) -> Result<TopologyBuild
 
 impl BasicBolt for Console {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.stream("closures", REPORTS.fields()).stream("stops", STOPS.fields()).stream("requests", REQUESTS.fields());
+        declarer
+            .stream("closures", REPORTS.fields())
+            .stream("stops", STOPS.fields())
+            .stream("requests", REQUESTS.fields());
         declarer.single_task("it serves one port");
     }
 
@@ -71,7 +85,8 @@ impl BasicBolt for Console {
             "rides" => input.unpack().map(|ride| desk.orders.lock().hear_of_ride(ride, now)),
             _ => {
                 let done = desk.board.lock().take(input, &desk.atlas, now)?;
-                done.into_iter().for_each(|(vehicle, stops)| _ = desk.orders.lock().tick_off(&vehicle, &stops));
+                done.into_iter()
+                    .for_each(|(vehicle, stops)| _ = desk.orders.lock().tick_off(&vehicle, &stops));
                 Ok(())
             }
         }

@@ -48,7 +48,17 @@ impl Orders {
     pub fn close(&mut self, section: u32, point: Point, now: i64, expires: i64) -> Result<(), String> {
         has_room(self.closures.len(), "closures")?;
         let (id, kind) = (format!("closure-{section}"), "console".to_owned());
-        let report = Report { id, kind, cause: Cause::Closure, point, radius: 0.0, slowdown: 1.0, weight: 1.0, heard: now, expires };
+        let report = Report {
+            id,
+            kind,
+            cause: Cause::Closure,
+            point,
+            radius: 0.0,
+            slowdown: 1.0,
+            weight: 1.0,
+            heard: now,
+            expires,
+        };
         self.closures.insert(section, report);
         self.sent = 0;
         Ok(())
@@ -60,7 +70,13 @@ impl Orders {
         self.closures.get_mut(&section).filter(|it| it.expires > now).map(|it| it.expires = now).is_some()
     }
 
-    pub fn add_stop(&mut self, vehicle: String, name: String, point: Point, now: i64) -> Result<String, String> {
+    pub fn add_stop(
+        &mut self,
+        vehicle: String,
+        name: String,
+        point: Point,
+        now: i64,
+    ) -> Result<String, String> {
         has_room(self.stops.values().map(|(_, stops)| stops.len()).sum(), "stops")?;
         let (changed, stops) = self.stops.entry(vehicle).or_default();
         let (id, rank) = (new_id("stop"), stops.last().map_or(0.0, |last| last.rank + 1.0).max(now as f64));
@@ -79,15 +95,34 @@ impl Orders {
         has_changed
     }
 
-    pub fn request(&mut self, pickup: String, dropoff: String, riders: u32, now: i64) -> Result<String, String> {
+    pub fn request(
+        &mut self,
+        pickup: String,
+        dropoff: String,
+        riders: u32,
+        now: i64,
+    ) -> Result<String, String> {
         has_room(self.rides.len(), "rides")?;
         let (id, state) = (new_id("ride"), WAITING.to_owned());
-        self.rides.push(Ride { id: id.clone(), pickup, dropoff, riders, state, vehicle: None, detail: String::new(), changed: now });
+        self.rides.push(Ride {
+            id: id.clone(),
+            pickup,
+            dropoff,
+            riders,
+            state,
+            vehicle: None,
+            detail: String::new(),
+            changed: now,
+        });
         self.sent = 0;
         Ok(id)
     }
 
-    pub fn hear_of_ride(&mut self, (id, state, vehicle, detail): (&str, String, Option<String>, String), now: i64) {
+    pub fn hear_of_ride(
+        &mut self,
+        (id, state, vehicle, detail): (&str, String, Option<String>, String),
+        now: i64,
+    ) {
         if let Some(ride) = self.rides.iter_mut().find(|ride| ride.id == id && ride.state != state) {
             *ride = Ride { state, vehicle, detail, changed: now, ..ride.clone() };
         }
@@ -101,13 +136,25 @@ impl Orders {
         self.sent = now;
         self.closures.retain(|_, closure| now < closure.expires + AFTERWARDS);
         self.stops.retain(|_, (changed, stops)| !stops.is_empty() || now < *changed + AFTERWARDS);
-        self.rides.retain(|ride| !["done", "refused"].contains(&ride.state.as_str()) || now < ride.changed + SHOWN_FOR);
+        self.rides.retain(|ride| {
+            !["done", "refused"].contains(&ride.state.as_str()) || now < ride.changed + SHOWN_FOR
+        });
         let closures = self.closures.values().map(|closure| ("closures", closure.values()));
         let stops = self.stops.iter().map(|(vehicle, (_, stops))| {
-            ("stops", values![vehicle.as_str(), Value::Null, now, Value::List(stops.iter().map(Stop::to_value).collect())])
+            (
+                "stops",
+                values![
+                    vehicle.as_str(),
+                    Value::Null,
+                    now,
+                    Value::List(stops.iter().map(Stop::to_value).collect())
+                ],
+            )
         });
         let requests = self.rides.iter().filter(|ride| ride.state == WAITING).cloned();
-        let requests = requests.map(|Ride { id, pickup, dropoff, riders, .. }| ("requests", values![id, pickup, dropoff, i64::from(riders)]));
+        let requests = requests.map(|Ride { id, pickup, dropoff, riders, .. }| {
+            ("requests", values![id, pickup, dropoff, i64::from(riders)])
+        });
         closures.chain(stops).chain(requests).collect()
     }
 }

@@ -36,7 +36,8 @@ type Reply = Result<Json<Value>, (StatusCode, String)>;
 impl Server {
     pub fn start(port: u16, desk: Arc<Desk>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        let listener = listener.map_err(|why| InvalidInput::new(format!("cannot listen on port {port}: {why} (see --port)")))?;
+        let listener = listener
+            .map_err(|why| InvalidInput::new(format!("cannot listen on port {port}: {why} (see --port)")))?;
         listener.set_nonblocking(true)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
@@ -47,7 +48,10 @@ impl Server {
                 _ = stopped => {}
             }
         };
-        Ok(Self(Some((stop, std::thread::Builder::new().name("console".to_owned()).spawn(move || runtime.block_on(serve))?))))
+        Ok(Self(Some((
+            stop,
+            std::thread::Builder::new().name("console".to_owned()).spawn(move || runtime.block_on(serve))?,
+        ))))
     }
 }
 
@@ -83,9 +87,14 @@ async fn guard(request: Request, next: Next) -> Response {
     let refusal = {
         let text = |name| request.headers().get(name).map(|it: &HeaderValue| it.to_str().unwrap_or_default());
         let host = text("host").unwrap_or_default();
-        let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
-        let is_foreign = text("origin").is_some_and(|origin| origin.split_once("://").is_none_or(|(_, it)| it != host))
-            || (request.uri().path() != "/" && text("sec-fetch-site").is_some_and(|it| !["same-origin", "none"].contains(&it)));
+        let name = host
+            .rsplit_once(':')
+            .filter(|(_, port)| port.parse::<u16>().is_ok())
+            .map_or(host, |(name, _)| name);
+        let is_foreign = text("origin")
+            .is_some_and(|origin| origin.split_once("://").is_none_or(|(_, it)| it != host))
+            || (request.uri().path() != "/"
+                && text("sec-fetch-site").is_some_and(|it| !["same-origin", "none"].contains(&it)));
         match ["localhost", "127.0.0.1", "[::1]"].contains(&name) {
             true => is_foreign.then_some("a page of another site may not ask this"),
             false => Some("the console answers only to localhost"),
@@ -108,7 +117,8 @@ fn refuse(why: impl Into<String>) -> (StatusCode, String) {
 
 fn road_at(desk: &Desk, lat: f64, lon: f64) -> Result<u32, (StatusCode, String)> {
     let near = Point::new(lat, lon).and_then(|point| desk.atlas.near(point, ON_THE_MAP).next());
-    near.map(|near| near.road).ok_or_else(|| refuse(format!("there is no road within {ON_THE_MAP} m of {lat},{lon}")))
+    near.map(|near| near.road)
+        .ok_or_else(|| refuse(format!("there is no road within {ON_THE_MAP} m of {lat},{lon}")))
 }
 
 async fn road(State(desk): Shared, Query(Point { lat, lon }): Query<Point>) -> Reply {
@@ -140,12 +150,17 @@ async fn close(State(desk): Shared, Json(Closure { lat, lon, minutes }): Json<Cl
     let (map, view) = (desk.atlas.map(), views::section(&desk, road));
     let [start, end] = map.line(road);
     let until = now() + (minutes * 60_000.0) as i64;
-    desk.orders.lock().close(map.road(road).section, start.towards(end, 0.5), now(), until).map_err(refuse)?;
+    desk.orders
+        .lock()
+        .close(map.road(road).section, start.towards(end, 0.5), now(), until)
+        .map_err(refuse)?;
     Ok(Json(view))
 }
 
 fn found(is_found: bool, what: &str) -> Reply {
-    is_found.then_some(Json(json!({}))).ok_or((StatusCode::NOT_FOUND, format!("the page has made no such {what}")))
+    is_found
+        .then_some(Json(json!({})))
+        .ok_or((StatusCode::NOT_FOUND, format!("the page has made no such {what}")))
 }
 
 async fn reopen(State(desk): Shared, Path(section): Path<u32>) -> Reply {
@@ -180,7 +195,11 @@ struct NewRide {
     riders: Option<std::num::NonZeroU32>,
 }
 
-async fn request_ride(State(desk): Shared, Json(NewRide { pickup, dropoff, riders }): Json<NewRide>) -> Reply {
-    let id = desk.orders.lock().request(pickup, dropoff, riders.map_or(1, Into::into), now()).map_err(refuse)?;
+async fn request_ride(
+    State(desk): Shared,
+    Json(NewRide { pickup, dropoff, riders }): Json<NewRide>,
+) -> Reply {
+    let id =
+        desk.orders.lock().request(pickup, dropoff, riders.map_or(1, Into::into), now()).map_err(refuse)?;
     Ok(Json(json!({"id": id})))
 }

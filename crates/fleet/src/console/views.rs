@@ -17,7 +17,9 @@ fn position(point: Point) -> [f64; 2] {
 
 pub fn map(desk: &Desk) -> Value {
     let (map, mut drawn) = (desk.atlas.map(), HashSet::new());
-    let roads = (0..).zip(map.roads()).filter(|(_, road)| drawn.insert((road.from.min(road.to), road.from.max(road.to))));
+    let roads = (0..)
+        .zip(map.roads())
+        .filter(|(_, road)| drawn.insert((road.from.min(road.to), road.from.max(road.to))));
     let roads = roads.map(|(number, road)| {
         let [[x0, y0], [x1, y1]] = map.line(number).map(position);
         json!([road.section, road.class as u8, x0, y0, x1, y1])
@@ -59,7 +61,10 @@ pub fn state(desk: &Desk, now: i64) -> Value {
         })
     });
     let reports = |is_sensor: bool| {
-        let chosen = board.reports.values().filter(|it| matches!(it.report.cause, Cause::Traffic | Cause::Weather) == is_sensor);
+        let chosen = board
+            .reports
+            .values()
+            .filter(|it| matches!(it.report.cause, Cause::Traffic | Cause::Weather) == is_sensor);
         Vec::from_iter(chosen.filter(|heard| !is_sensor || heard.is_active(now)).map(|heard| {
             let it = &heard.report;
             json!({"id": it.id, "kind": it.kind, "cause": it.cause, "at": position(it.point), "radius": it.radius, "slowdown": it.slowdown})

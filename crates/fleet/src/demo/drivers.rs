@@ -41,12 +41,16 @@ struct Driver {
 impl Driver {
     /// It drives to its next stop, and waits there for the plan that follows.
     fn follow(&mut self, plan: &Plan, map: &Map, now: i64) {
-        let roads = plan.legs.iter().map(|leg| leg.way.roads()).find(|roads| !roads.is_empty()).unwrap_or_default();
+        let roads =
+            plan.legs.iter().map(|leg| leg.way.roads()).find(|roads| !roads.is_empty()).unwrap_or_default();
         match roads.iter().position(|&road| map.road(road).from == self.node) {
             Some(next) => self.ahead = roads[next..].iter().copied().collect(),
             None if roads.last().is_none_or(|&last| map.road(last).to == self.node) => self.ahead.clear(),
             // It has missed the turn by a moment. A real driver would stray; this one backs up.
-            None => (self.node, self.road, self.ahead) = (map.road(roads[0]).from, None, roads.iter().copied().collect()),
+            None => {
+                (self.node, self.road, self.ahead) =
+                    (map.road(roads[0]).from, None, roads.iter().copied().collect())
+            }
         }
         let is_left = |stop: &Stop| plan.legs.iter().any(|leg| leg.stop.id == stop.id);
         if self.round.iter().all(|stop| is_left(stop) || plan.done.contains(&stop.id)) {
@@ -74,7 +78,8 @@ impl Driver {
             };
             let on = map.road(road);
             let percent = Some(slowdowns.of(on.section)).filter(|&it| it != CLOSED).unwrap_or(FREE);
-            let whole = f64::from(on.metres * 3.6 / on.kmh().min(self.kind.kmh)) * f64::from(percent) / f64::from(FREE);
+            let whole = f64::from(on.metres * 3.6 / on.kmh().min(self.kind.kmh)) * f64::from(percent)
+                / f64::from(FREE);
             let reached = share + seconds / whole.max(1e-3);
             (self.node, self.road) = (on.to, Some((road, reached.min(1.0))));
             if reached < 1.0 {
@@ -87,7 +92,14 @@ impl Driver {
 
 impl Drivers {
     pub fn new(atlas: &Arc<Atlas>, count: u32) -> Self {
-        Self { atlas: atlas.clone(), count, drivers: Vec::new(), slowdowns: Slowdowns::default(), random: Rng::with_seed(1), ticks: 0 }
+        Self {
+            atlas: atlas.clone(),
+            count,
+            drivers: Vec::new(),
+            slowdowns: Slowdowns::default(),
+            random: Rng::with_seed(1),
+            ticks: 0,
+        }
     }
 }
 
@@ -107,7 +119,15 @@ impl BasicBolt for Drivers {
         for (number, kind) in (1..=self.count).zip(TYPES.iter().cycle()) {
             let (name, kind) = (format!("{kind}-{number}"), self.atlas.vehicle_type(kind)?.clone());
             let node = self.atlas.map().road(anywhere(&self.atlas, &kind, &mut self.random)).to;
-            self.drivers.push(Driver { name, kind, node, road: None, ahead: VecDeque::new(), round: Vec::new(), remind: None });
+            self.drivers.push(Driver {
+                name,
+                kind,
+                node,
+                road: None,
+                ahead: VecDeque::new(),
+                round: Vec::new(),
+                remind: None,
+            });
         }
         Ok(())
     }
@@ -118,7 +138,9 @@ impl BasicBolt for Drivers {
         }
         let plan = Plan::read(input, &self.atlas)?;
         let number = plan.vehicle.rsplit('-').next().and_then(|it| it.parse::<usize>().ok()?.checked_sub(1));
-        if let Some(driver) = number.and_then(|it| self.drivers.get_mut(it)).filter(|it| it.name == plan.vehicle) {
+        if let Some(driver) =
+            number.and_then(|it| self.drivers.get_mut(it)).filter(|it| it.name == plan.vehicle)
+        {
             driver.follow(&plan, self.atlas.map(), out.now());
         }
         Ok(())
@@ -136,7 +158,12 @@ impl BasicBolt for Drivers {
                     let road = map.road(anywhere(&self.atlas, &driver.kind, &mut self.random));
                     let (point, street) = (map.point(road.to), map.section_name(road.section));
                     let name = if street.is_empty() { point.to_string() } else { street.to_owned() };
-                    Stop { id: format!("round-{now}-{number}"), name, point, rank: (now + number as i64) as f64 }
+                    Stop {
+                        id: format!("round-{now}-{number}"),
+                        name,
+                        point,
+                        rank: (now + number as i64) as f64,
+                    }
                 }));
             }
             if driver.remind.is_some_and(|time| time <= now) {

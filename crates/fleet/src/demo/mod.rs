@@ -25,7 +25,11 @@ pub fn topology(atlas: &Arc<Atlas>, settings: &Settings) -> Result<TopologyBuild
     ROUTES.read(&mut topology, "routes")?;
     SLOWDOWNS.read(&mut topology, "slowdowns")?;
     let (atlas, count) = (atlas.clone(), settings.vehicles);
-    topology.bolt("drivers", move || drivers::Drivers::new(&atlas, count)).tick(drivers::TICK).global("routes").global("slowdowns");
+    topology
+        .bolt("drivers", move || drivers::Drivers::new(&atlas, count))
+        .tick(drivers::TICK)
+        .global("routes")
+        .global("slowdowns");
     GPS.publish(&mut topology, "simulation")?.global("drivers");
     STOPS.publish(&mut topology, "simulation")?.global(("drivers", "stops"));
     Ok(topology)

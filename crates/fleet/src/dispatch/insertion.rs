@@ -15,7 +15,9 @@ pub struct Gap {
 
 /// The least added cost, and the gaps of the pick-up and the drop-off. `direct` is the cost from one to the other.
 pub fn cheapest(gaps: &[Gap], direct: Cost, riders: u32) -> Option<(Cost, [usize; 2])> {
-    let detour = |gap: &Gap, [first, last]: [usize; 2]| Some((gap.there[first]? + gap.onwards[last]?).saturating_sub(gap.cost));
+    let detour = |gap: &Gap, [first, last]: [usize; 2]| {
+        Some((gap.there[first]? + gap.onwards[last]?).saturating_sub(gap.cost))
+    };
     let choices = (0..gaps.len()).flat_map(|pickup| {
         let with_room = (pickup..gaps.len()).take_while(|&gap| gaps[gap].free_seats >= riders.into());
         with_room.map(move |dropoff| [pickup, dropoff])
@@ -47,7 +49,9 @@ mod tests {
             };
             let length = |tour: &[u64]| tour.windows(2).map(|it| it[0].abs_diff(it[1])).sum::<u64>();
             let mut best = None;
-            for (first, last) in (0..places.len()).flat_map(|first| (first..places.len()).map(move |last| (first, last))) {
+            for (first, last) in
+                (0..places.len()).flat_map(|first| (first..places.len()).map(move |last| (first, last)))
+            {
                 let mut tour = places.clone();
                 tour.insert(last + 1, new[1]);
                 tour.insert(first + 1, new[0]);
@@ -55,7 +59,10 @@ mod tests {
                     best = best.into_iter().chain([(length(&tour) - length(&places), [first, last])]).min();
                 }
             }
-            assert_eq!(cheapest(&Vec::from_iter((0..places.len()).map(gap)), new[0].abs_diff(new[1]), riders), best);
+            assert_eq!(
+                cheapest(&Vec::from_iter((0..places.len()).map(gap)), new[0].abs_diff(new[1]), riders),
+                best
+            );
             found += usize::from(best.is_some());
         }
         assert!((300..500).contains(&found), "{found}");

@@ -57,7 +57,14 @@ impl Matcher {
     }
 
     /// The added cost, and the ranks of the two stops.
-    fn offer(&self, plan: &Plan, seats: u32, riders: u32, reaches: &[Reach; 2], direct: Cost) -> Option<(Cost, [f64; 2])> {
+    fn offer(
+        &self,
+        plan: &Plan,
+        seats: u32,
+        riders: u32,
+        reaches: &[Reach; 2],
+        direct: Cost,
+    ) -> Option<(Cost, [f64; 2])> {
         let legs = Vec::from_iter(plan.legs.iter().filter_map(|leg| Some((&leg.stop, leg.node?, leg.cost?))));
         let own = || self.rides_of(&plan.vehicle);
         let aboard = own().filter(|ride| ride.stops.len() == 1).map(|ride| i64::from(ride.riders));
@@ -79,11 +86,14 @@ impl Matcher {
             ranks.push(thirds);
             let Some(&(stop, node, _)) = next else { break };
             from = Origin::Node(node);
-            for (ride, place) in own().filter_map(|ride| Some((ride, ride.stops.iter().position(|it| it.id == stop.id)?))) {
+            for (ride, place) in
+                own().filter_map(|ride| Some((ride, ride.stops.iter().position(|it| it.id == stop.id)?)))
+            {
                 free_seats += i64::from(ride.riders) * if place + 1 == ride.stops.len() { 1 } else { -1 };
             }
         }
-        cheapest(&gaps, direct, riders).map(|(cost, [pickup, dropoff])| (cost, [ranks[pickup][0], ranks[dropoff][1]]))
+        cheapest(&gaps, direct, riders)
+            .map(|(cost, [pickup, dropoff])| (cost, [ranks[pickup][0], ranks[dropoff][1]]))
     }
 
     fn assign(&mut self, request: &Request, now: i64) -> Result<Option<Ride>> {
@@ -92,17 +102,25 @@ impl Matcher {
         for (_, plan) in self.vans.values().filter(|(_, plan)| self.is_settled(plan)) {
             let kind = self.atlas.vehicle_type(&plan.kind)?;
             let survey = surveys.entry(&plan.kind).or_insert_with(|| {
-                let [pickup, dropoff] = request.places.each_ref().map(|(_, point)| self.atlas.kerb(*point, kind));
+                let [pickup, dropoff] =
+                    request.places.each_ref().map(|(_, point)| self.atlas.kerb(*point, kind));
                 let reaches = [pickup?, dropoff?].map(|node| surveyor.round(node, kind, &self.slowdowns));
                 Some((reaches[0].to(dropoff?)?, reaches))
             });
-            let offer = survey.as_ref().and_then(|(direct, reaches)| self.offer(plan, kind.seats, request.riders, reaches, *direct));
+            let offer = survey
+                .as_ref()
+                .and_then(|(direct, reaches)| self.offer(plan, kind.seats, request.riders, reaches, *direct));
             offers.extend(offer.map(|(cost, ranks)| (cost, ranks, &plan.vehicle)));
         }
         let ride = offers.into_iter().min_by_key(|(cost, ..)| *cost).map(|(_, ranks, van)| {
             let stop = |end: usize| {
                 let ((address, point), verb) = (request.places[end].clone(), ["pick up", "drop off"][end]);
-                Stop { id: format!("{} {verb}", request.id), name: format!("{verb} at {address}"), point, rank: ranks[end] }
+                Stop {
+                    id: format!("{} {verb}", request.id),
+                    name: format!("{verb} at {address}"),
+                    point,
+                    rank: ranks[end],
+                }
             };
             Ride { van: van.clone(), riders: request.riders, stops: vec![stop(0), stop(1)], changed: now }
         });
@@ -114,7 +132,8 @@ impl Matcher {
         let now = out.now();
         while let Some((came, request)) = self.waiting.front().cloned() {
             let is_fresh = |van: &str| self.rides_of(van).any(|ride| now - ride.changed < PATIENCE);
-            let is_unsettled = self.vans.values().any(|(_, plan)| is_fresh(&plan.vehicle) && !self.is_settled(plan));
+            let is_unsettled =
+                self.vans.values().any(|(_, plan)| is_fresh(&plan.vehicle) && !self.is_settled(plan));
             if now - came < PATIENCE && (is_unsettled || self.vans.is_empty()) {
                 break;
             }
@@ -156,7 +175,10 @@ impl Matcher {
 
 impl BasicBolt for Matcher {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.fields(STOPS.fields()).stream("rides", RIDES.fields()).single_task("it compares all the vans");
+        declarer
+            .fields(STOPS.fields())
+            .stream("rides", RIDES.fields())
+            .single_task("it compares all the vans");
     }
 
     fn state(&mut self, states: &mut States) {
@@ -170,8 +192,11 @@ impl BasicBolt for Matcher {
             _ => {
                 let request: Request = unpack(input, "request")?;
                 if self.rides.len() + self.waiting.len() >= MOST_RIDES {
-                    return out.emit_to("rides", (request.id, "refused", None::<&str>, "there are too many rides"));
-                } else if !self.rides.contains_key(&request.id) && self.waiting.iter().all(|(_, it)| it.id != request.id) {
+                    return out
+                        .emit_to("rides", (request.id, "refused", None::<&str>, "there are too many rides"));
+                } else if !self.rides.contains_key(&request.id)
+                    && self.waiting.iter().all(|(_, it)| it.id != request.id)
+                {
                     self.waiting.push_back((out.now(), request));
                 }
             }

@@ -26,14 +26,16 @@ pub fn topology(atlas: &Arc<Atlas>) -> Result<TopologyBuilder> {
     let own = atlas.clone();
     topology.bolt("geocoder", move || geocoder::Geocoder(own.clone())).global("requests");
     let own = atlas.clone();
-    let matcher = topology.bolt("matcher", move || matcher::Matcher::new(&own)).tick(Duration::from_millis(200));
+    let matcher =
+        topology.bolt("matcher", move || matcher::Matcher::new(&own)).tick(Duration::from_millis(200));
     matcher.global("geocoder").global("routes").global("slowdowns");
     STOPS.publish(&mut topology, "dispatch")?.global("matcher");
     RIDES.publish(&mut topology, "")?.global(("matcher", "rides")).global(("geocoder", "rides"));
 
     POSITIONS.read(&mut topology, "positions")?;
     topology.bolt("congestion", congestion::Congestion::default).tick(congestion::PERIOD).global("positions");
-    let blur = json!({"remove": [PRIVACY], "coarsen": {"time": congestion::PERIOD.as_millis() as u64, "kmh": 5}});
+    let blur =
+        json!({"remove": [PRIVACY], "coarsen": {"time": congestion::PERIOD.as_millis() as u64, "kmh": 5}});
     components::bolt(&mut topology, "anonymous", "downgrade", blur)?.global("congestion");
     CONGESTION.publish(&mut topology, "")?.global("anonymous");
     Ok(topology)

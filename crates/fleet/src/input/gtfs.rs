@@ -72,7 +72,8 @@ impl Feed {
 
     /// `None` if it is as it was.
     fn read(&mut self) -> Result<Option<FeedMessage>> {
-        let bytes = if is_url(&self.place) { wait_for(download(&self.place))? } else { std::fs::read(&self.place)? };
+        let bytes =
+            if is_url(&self.place) { wait_for(download(&self.place))? } else { std::fs::read(&self.place)? };
         ensure!(!bytes.is_empty(), "it is empty");
         if bytes == self.last {
             return Ok(None);
@@ -88,7 +89,8 @@ async fn download(url: &str) -> Result<Vec<u8>> {
     // A URL may have a key in it.
     let hide = reqwest::Error::without_url;
     let response = reqwest::Client::builder().build()?.get(url).send().await;
-    let (mut response, mut bytes) = (response.and_then(|it| it.error_for_status()).map_err(hide)?, Vec::new());
+    let (mut response, mut bytes) =
+        (response.and_then(|it| it.error_for_status()).map_err(hide)?, Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(hide)? {
         bytes.extend(chunk);
         ensure!(bytes.len() <= LARGEST, "it is larger than 64 MiB");
@@ -103,15 +105,25 @@ impl Spout for Feed {
 
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next> {
         match self.read() {
-            Err(why) => out.emit_to("problems", Tracking::Off, ("the GTFS feed", "unreadable", format!("{why:#}")))?,
+            Err(why) => {
+                out.emit_to("problems", Tracking::Off, ("the GTFS feed", "unreadable", format!("{why:#}")))?
+            }
             Ok(None) => {}
             Ok(Some(FeedMessage { header, entities })) => {
                 let sent = header.and_then(|header| header.timestamp);
                 for Entity { id, vehicle, .. } in entities.into_iter().filter(|it| !it.is_deleted) {
-                    let Some(VehiclePosition { position: Some(at), timestamp, vehicle }) = vehicle else { continue };
+                    let Some(VehiclePosition { position: Some(at), timestamp, vehicle }) = vehicle else {
+                        continue;
+                    };
                     let name = vehicle.into_iter().flat_map(|it| [it.id, it.label]).find(|it| !it.is_empty());
                     let time = timestamp.filter(|&it| it > 0).or(sent);
-                    out.emit((name.unwrap_or(id), None::<&str>, time, f64::from(at.latitude), f64::from(at.longitude)))?;
+                    out.emit((
+                        name.unwrap_or(id),
+                        None::<&str>,
+                        time,
+                        f64::from(at.latitude),
+                        f64::from(at.longitude),
+                    ))?;
                 }
             }
         }

@@ -49,13 +49,18 @@ fn is_url(text: &str) -> bool {
 impl Feeds {
     /// Gives paths in full, and refuses what could never be read.
     pub fn checked(mut self) -> Result<Self, InvalidInput> {
-        for path in [&mut self.gps, &mut self.gtfs, &mut self.stops].into_iter().flatten().filter(|it| !is_url(it)) {
+        for path in
+            [&mut self.gps, &mut self.gtfs, &mut self.stops].into_iter().flatten().filter(|it| !is_url(it))
+        {
             *path = std::path::absolute(&*path).map_err(InvalidInput::new)?.to_string_lossy().into_owned();
             if !path.contains('*') {
-                std::fs::metadata(&*path).map_err(|why| InvalidInput::new(format!("cannot read {path}: {why}")))?;
+                std::fs::metadata(&*path)
+                    .map_err(|why| InvalidInput::new(format!("cannot read {path}: {why}")))?;
             }
         }
-        if self.gtfs.as_ref().is_some_and(|it| is_url(it) && !it.starts_with("http")) || self.gps.as_deref().is_some_and(is_url) {
+        if self.gtfs.as_ref().is_some_and(|it| is_url(it) && !it.starts_with("http"))
+            || self.gps.as_deref().is_some_and(is_url)
+        {
             return Err(InvalidInput::new("--gps takes a file, and --gtfs a file or an http(s) URL"));
         }
         if let Some(stops::Source::File(path)) = self.stops()? {
@@ -88,7 +93,9 @@ impl Feeds {
             positions.push("gtfs");
         }
         if let Some(source) = self.stops()? {
-            topology.spout("stop-list", move || stops::StopList::new(source.clone(), period)).labels([PRIVACY]);
+            topology
+                .spout("stop-list", move || stops::StopList::new(source.clone(), period))
+                .labels([PRIVACY]);
             stops.push("stop-list");
         }
         Ok([positions, stops])

@@ -22,14 +22,23 @@ pub fn read(bytes: &[u8]) -> Result<(Record, Vec<Record>)> {
     }
     let first = text.split(['\n', '\r']).next().unwrap_or_default();
     let delimiter = b"|\t;,".iter().max_by_key(|&&it| first.bytes().filter(|&byte| byte == it).count());
-    let mut reader = csv::ReaderBuilder::new().delimiter(*delimiter.unwrap_or(&b',')).flexible(true).from_reader(text.as_bytes());
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(*delimiter.unwrap_or(&b','))
+        .flexible(true)
+        .from_reader(text.as_bytes());
     let names = Vec::from_iter(reader.headers()?.iter().map(str::to_owned));
     let mut rows = Vec::new();
     for (row, number) in reader.records().zip(1..) {
         let row = row?;
         let is_blank = |from: usize| row.iter().skip(from).all(|cell| cell.trim().is_empty());
-        ensure!(is_blank(names.len()), "row {number} has {} values, and the header {}", row.len(), names.len());
-        if !is_blank(0) && !(row.len() == 1 && row[0].starts_with('#')) {
+        ensure!(
+            is_blank(names.len()),
+            "row {number} has {} values, and the header {}",
+            row.len(),
+            names.len()
+        );
+        let is_comment = row.len() == 1 && row[0].starts_with('#');
+        if !is_blank(0) && !is_comment {
             let cells = row.iter().map(Value::from).chain(std::iter::repeat(Value::Null));
             rows.push(Record(names.iter().cloned().zip(cells).collect()));
         }

@@ -46,19 +46,26 @@ impl BasicBolt for Corridors {
             _ => {}
         }
         let query: Query = unpack(input, "query")?;
-        let corridors = router.corridors(self.atlas.vehicle_type(&query.kind)?, query.from, query.to, self.count);
+        let corridors =
+            router.corridors(self.atlas.vehicle_type(&query.kind)?, query.from, query.to, self.count);
         let links = corridors.iter().flatten().filter_map(|step| match step {
             Step::Virtual(link) => Some(*link),
             Step::Known(_) => None,
         });
         let mut by_region = BTreeMap::<u16, Vec<(usize, Link)>>::new();
-        links.enumerate().for_each(|(place, link)| by_region.entry(link.region).or_default().push((place, link)));
+        links
+            .enumerate()
+            .for_each(|(place, link)| by_region.entry(link.region).or_default().push((place, link)));
         // A replay may find other corridors, so its parts must not meet those of the first try.
         let attempt = fastrand::i64(..);
         for (region, links) in by_region {
-            let errand = Errand { kind: query.kind.clone(), slowdowns: router.slowdowns_in(region).clone(), links };
+            let errand =
+                Errand { kind: query.kind.clone(), slowdowns: router.slowdowns_in(region).clone(), links };
             out.emit_to(("errands", self.deciders[usize::from(region)]), (attempt, Bytes(&pack(&errand)?)))?;
         }
-        out.emit((attempt, Bytes(&pack(&Part::Outline { vehicle: input.get("vehicle")?, query, corridors })?)))
+        out.emit((
+            attempt,
+            Bytes(&pack(&Part::Outline { vehicle: input.get("vehicle")?, query, corridors })?),
+        ))
     }
 }

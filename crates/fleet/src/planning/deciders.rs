@@ -27,7 +27,8 @@ impl BasicBolt for RouteDecider {
         let Errand { kind, slowdowns, links } = unpack(input, "errand")?;
         let (atlas, kind) = (&self.atlas, self.atlas.vehicle_type(&kind)?);
         let pieces = links.iter().map(|(place, link)| {
-            let region = self.region.get_or_insert_with(|| Decider::new(atlas.network.clone(), link.region.into()));
+            let region =
+                self.region.get_or_insert_with(|| Decider::new(atlas.network.clone(), link.region.into()));
             (*place, region.unpack(kind, &slowdowns, link))
         });
         out.emit((input.get::<i64>("attempt")?, Bytes(&pack(&Part::Unpacked(pieces.collect()))?)))

@@ -22,8 +22,11 @@ struct Gathering {
 
 impl Gathering {
     fn answer(&mut self) -> Option<(String, Answer)> {
-        let links = |corridors: &[Corridor]| corridors.iter().flatten().filter(|it| matches!(it, Step::Virtual(_))).count();
-        let (vehicle, query, corridors) = self.outline.take_if(|(.., corridors)| links(corridors) == self.pieces.len())?;
+        let links = |corridors: &[Corridor]| {
+            corridors.iter().flatten().filter(|it| matches!(it, Step::Virtual(_))).count()
+        };
+        let (vehicle, query, corridors) =
+            self.outline.take_if(|(.., corridors)| links(corridors) == self.pieces.len())?;
         let (has_corridors, mut places) = (!corridors.is_empty(), 0..);
         let mut routes = Vec::new();
         for corridor in corridors {
@@ -52,7 +55,9 @@ impl Bolt for Join {
         let (attempt, part) = (input.get("attempt")?, unpack(&input, "part")?);
         let gathering = self.0.entry(attempt).or_default();
         match part {
-            Part::Outline { vehicle, query, corridors } => gathering.outline = Some((vehicle, query, corridors)),
+            Part::Outline { vehicle, query, corridors } => {
+                gathering.outline = Some((vehicle, query, corridors))
+            }
             Part::Unpacked(pieces) => gathering.pieces.extend(pieces),
         }
         gathering.held.push(out.hold(input));

@@ -93,7 +93,13 @@ pub struct Inputs<'a> {
 }
 
 /// Unless the settings say otherwise, each query gets `corridors`; the coarse method needs 3 to choose from.
-pub fn add(topology: &mut TopologyBuilder, atlas: &Arc<Atlas>, settings: &Settings, corridors: u8, inputs: Inputs) {
+pub fn add(
+    topology: &mut TopologyBuilder,
+    atlas: &Arc<Atlas>,
+    settings: &Settings,
+    corridors: u8,
+    inputs: Inputs,
+) {
     let (method, executors, regions) = (settings.method, settings.parallelism, atlas.edition.regions as u32);
     let count = settings.corridors.unwrap_or(if method == Method::Coarse { 3 } else { corridors });
     // A large map's tables take long.
@@ -106,11 +112,18 @@ pub fn add(topology: &mut TopologyBuilder, atlas: &Arc<Atlas>, settings: &Settin
     if method == Method::Exact {
         bolt.all("tables");
         let own = atlas.clone();
-        let bolt = topology.bolt("tables", move || tables::Tables::new(&own)).parallelism(executors.min(regions));
-        inputs.slowdowns.into_iter().fold(bolt.tick(tables::PERIOD).all(inputs.types), |bolt, it| bolt.all(it));
+        let bolt =
+            topology.bolt("tables", move || tables::Tables::new(&own)).parallelism(executors.min(regions));
+        inputs
+            .slowdowns
+            .into_iter()
+            .fold(bolt.tick(tables::PERIOD).all(inputs.types), |bolt, it| bolt.all(it));
     }
 
-    let join = topology.bolt(JOIN, join::Join::default).tick(Duration::from_secs(10)).fields("corridors", ["attempt"]);
+    let join = topology
+        .bolt(JOIN, join::Join::default)
+        .tick(Duration::from_secs(10))
+        .fields("corridors", ["attempt"]);
     if method != Method::Central {
         join.fields("deciders", ["attempt"]);
         let own = atlas.clone();

@@ -31,7 +31,9 @@ impl Tables {
     fn send(&mut self, is_for_all: bool, out: &mut BasicOutput) -> Result<()> {
         for name in &self.types {
             let kind = self.atlas.vehicle_type(name)?;
-            for (table, is_new) in self.regions.iter_mut().filter_map(|region| region.table(kind, &self.slowdowns)) {
+            for (table, is_new) in
+                self.regions.iter_mut().filter_map(|region| region.table(kind, &self.slowdowns))
+            {
                 if is_new || is_for_all {
                     out.emit([Bytes(&pack(table)?)])?;
                 }

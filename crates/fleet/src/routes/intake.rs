@@ -38,7 +38,8 @@ impl BasicBolt for Positions {
         };
         match read() {
             Ok(fix) => out.emit(fix),
-            Err(why) => out.emit_to("problems", (vehicle.as_deref().unwrap_or("a vehicle"), "bad fix", why.to_string())),
+            Err(why) => out
+                .emit_to("problems", (vehicle.as_deref().unwrap_or("a vehicle"), "bad fix", why.to_string())),
         }
     }
 }
@@ -51,10 +52,16 @@ impl Stops {
         let record = Record(entries);
         let address = record.text("address");
         let point = match &address {
-            Some(address) if record.get("lat").is_none() => self.0.geocoder().find(address).map_err(|why| anyhow!(why))?,
+            Some(address) if record.get("lat").is_none() => {
+                self.0.geocoder().find(address).map_err(|why| anyhow!(why))?
+            }
             _ => record.point()?,
         };
-        let name = record.text("name").or(address).or_else(|| record.text("id")).unwrap_or_else(|| point.to_string());
+        let name = record
+            .text("name")
+            .or(address)
+            .or_else(|| record.text("id"))
+            .unwrap_or_else(|| point.to_string());
         let mut id = record.text("id").unwrap_or_else(|| format!("{name}@{point}"));
         // A round may come to the same place twice.
         while earlier.iter().any(|stop| stop.id == id) {
@@ -72,18 +79,28 @@ impl BasicBolt for Stops {
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
         let record = Record::of(input);
         let source = record.text("source").unwrap_or_default();
-        let (Some(vehicle), Some(Value::List(items)), Ok(time)) = (record.text("vehicle"), record.get("stops"), record.time("time")) else {
-            return out.emit_to("problems", (source, "bad stop", "it needs a `vehicle`, a list of `stops`, and a `time` or null"));
+        let (Some(vehicle), Some(Value::List(items)), Ok(time)) =
+            (record.text("vehicle"), record.get("stops"), record.time("time"))
+        else {
+            return out.emit_to(
+                "problems",
+                (source, "bad stop", "it needs a `vehicle`, a list of `stops`, and a `time` or null"),
+            );
         };
         let mut list = List { source, time: time.unwrap_or_else(now), stops: Vec::new() };
         for (item, number) in items.iter().zip(1..) {
             match self.stop(item, &list.stops) {
                 _ if number > MOST_STOPS => {
-                    out.emit_to("problems", (&vehicle, "bad stop", format!("only its first {MOST_STOPS} stops are taken")))?;
+                    out.emit_to(
+                        "problems",
+                        (&vehicle, "bad stop", format!("only its first {MOST_STOPS} stops are taken")),
+                    )?;
                     break;
                 }
                 Ok(stop) => list.stops.push(stop),
-                Err(why) => out.emit_to("problems", (&vehicle, "bad stop", format!("its stop {number}: {why}")))?,
+                Err(why) => {
+                    out.emit_to("problems", (&vehicle, "bad stop", format!("its stop {number}: {why}")))?
+                }
             }
         }
         out.emit((vehicle, record.text("type"), Bytes(&pack(&list)?)))

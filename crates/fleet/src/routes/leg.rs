@@ -50,7 +50,19 @@ pub struct Leg {
 impl Leg {
     pub fn new(stop: Stop, world: &World) -> Self {
         let (node, (others, given_up)) = (world.atlas.kerb(stop.point, world.kind), Default::default());
-        Self { stop, node, from: None, way: Way::Unknown, others, given_up, ticket: None, tries: 0, asked: 0, due: 0, improved: 0 }
+        Self {
+            stop,
+            node,
+            from: None,
+            way: Way::Unknown,
+            others,
+            given_up,
+            ticket: None,
+            tries: 0,
+            asked: 0,
+            due: 0,
+            improved: 0,
+        }
     }
 
     /// `None` if it has no way that is open.
@@ -77,7 +89,9 @@ impl Leg {
         match (self.cost(before), self.cost(world)) {
             (Some(_), None) => self.ask_now(),
             _ if has_reopened && self.way == Way::Unreachable => self.ask_now(),
-            (before, after) if before != after || has_reopened => self.due = self.due.min(self.asked + LOOK_AGAIN),
+            (before, after) if before != after || has_reopened => {
+                self.due = self.due.min(self.asked + LOOK_AGAIN)
+            }
             _ => {}
         }
     }
@@ -104,10 +118,13 @@ impl Leg {
         answer.routes.iter().skip(1).for_each(|route| world.grid.cover(map, &route.roads, &mut self.others));
         let old = self.cost(world);
         let Some(mut roads) = answer.routes.into_iter().next().map(|route| route.roads) else {
-            let is_news = old.is_none() && std::mem::replace(&mut self.way, Way::Unreachable) != Way::Unreachable;
+            let is_news =
+                old.is_none() && std::mem::replace(&mut self.way, Way::Unreachable) != Way::Unreachable;
             return is_news.then_some("unreachable");
         };
-        if let Some(here) = roads.iter().position(|&road| from == Origin::Road(road)).filter(|_| from != answer.query.from) {
+        if let Some(here) =
+            roads.iter().position(|&road| from == Origin::Road(road)).filter(|_| from != answer.query.from)
+        {
             roads.drain(..=here);
         }
         let Some(new) = world.atlas.network.cost_along(world.kind, world.slowdowns, from, &roads) else {

@@ -73,11 +73,16 @@ pub fn topology(atlas: &Arc<Atlas>, settings: &Settings) -> Result<TopologyBuild
     };
     planning::add(&mut topology, atlas, &settings.planning, 2, inputs);
     let own = atlas.clone();
-    topology.bolt("locations", move || locations::Locations::new(&own)).tick(TICK).global(("vehicles", "tiles"));
+    topology
+        .bolt("locations", move || locations::Locations::new(&own))
+        .tick(TICK)
+        .global(("vehicles", "tiles"));
 
     let own_feeds = gps_feeds.into_iter().chain(stop_feeds).filter(|&feed| feed != "gps-file");
     let bolt = topology.bolt("problems", problems::Problems::default).tick(Duration::from_secs(1));
-    own_feeds.chain(["positions", "stops", "conditions", "vehicles"]).fold(bolt, |bolt, from| bolt.global((from, "problems")));
+    own_feeds
+        .chain(["positions", "stops", "conditions", "vehicles"])
+        .fold(bolt, |bolt, from| bolt.global((from, "problems")));
 
     ANSWERS.publish(&mut topology, "")?.global(planning::JOIN);
     ROUTES.publish(&mut topology, "")?.global("vehicles");

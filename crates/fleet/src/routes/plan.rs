@@ -21,7 +21,13 @@ impl Stop {
     /// As an item of a stream's `stops`.
     pub fn to_value(&self) -> Value {
         let Self { id, name, point, rank } = self.clone();
-        let entries = [("id", id.into()), ("name", name.into()), ("lat", point.lat.into()), ("lon", point.lon.into()), ("rank", rank.into())];
+        let entries = [
+            ("id", id.into()),
+            ("name", name.into()),
+            ("lat", point.lat.into()),
+            ("lon", point.lon.into()),
+            ("rank", rank.into()),
+        ];
         Value::Map(Vec::from(entries.map(|(key, value)| (key.to_owned(), value))))
     }
 }

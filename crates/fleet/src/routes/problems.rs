@@ -8,8 +8,16 @@ use std::collections::HashMap;
 /// In ticks of a second.
 const QUIET_FOR: u32 = 10;
 const MOST_TOLD: usize = 200;
-const KINDS: [&str; 8] =
-    ["bad fix", "bad stop", "bad report", "unreadable", "unknown type", "off the map", "out of order", "unreachable"];
+const KINDS: [&str; 8] = [
+    "bad fix",
+    "bad stop",
+    "bad report",
+    "unreadable",
+    "unknown type",
+    "off the map",
+    "out of order",
+    "unreachable",
+];
 
 #[derive(Default)]
 pub struct Problems {

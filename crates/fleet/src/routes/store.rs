@@ -28,8 +28,12 @@ pub enum Cause {
     Closure,
 }
 
-const CAUSES: [(Cause, &str); 4] =
-    [(Cause::Traffic, "traffic"), (Cause::Weather, "weather"), (Cause::Incident, "incident"), (Cause::Closure, "closure")];
+const CAUSES: [(Cause, &str); 4] = [
+    (Cause::Traffic, "traffic"),
+    (Cause::Weather, "weather"),
+    (Cause::Incident, "incident"),
+    (Cause::Closure, "closure"),
+];
 
 /// A tuple of a `fleet-conditions-` stream.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,13 +68,27 @@ impl Report {
             heard: record.time("heard")?.unwrap_or(0),
             expires: record.require("expires", record.time("expires")?)?,
         };
-        ensure!(report.radius >= 0.0 && report.weight > 0.0, "its radius is below 0, or its weight not above it");
+        ensure!(
+            report.radius >= 0.0 && report.weight > 0.0,
+            "its radius is below 0, or its weight not above it"
+        );
         Ok(report)
     }
 
     pub fn values(&self) -> Vec<Value> {
         let Self { id, kind, cause, point, radius, slowdown, weight, heard, expires } = self.clone();
-        values![id, kind, CAUSES[cause as usize].1, point.lat, point.lon, radius, slowdown, weight, heard, expires]
+        values![
+            id,
+            kind,
+            CAUSES[cause as usize].1,
+            point.lat,
+            point.lon,
+            radius,
+            slowdown,
+            weight,
+            heard,
+            expires
+        ]
     }
 }
 
@@ -106,7 +124,8 @@ impl Fusion {
 
     /// Sensors of one cause see the same delay, and different causes add to each other.
     fn percent(&self, before: u16) -> u16 {
-        let means = self.means.iter().filter(|(_, weights)| *weights > 0.0).map(|(sum, weights)| sum / weights);
+        let means =
+            self.means.iter().filter(|(_, weights)| *weights > 0.0).map(|(sum, weights)| sum / weights);
         let percent = (means.product::<f64>() * self.worst_incident.max(1.0)).min(WORST) * f64::from(FREE);
         match percent {
             _ if self.is_closed => CLOSED,
@@ -118,7 +137,13 @@ impl Fusion {
 
 impl ConditionStore {
     pub fn new(atlas: &Arc<Atlas>) -> Self {
-        Self { atlas: atlas.clone(), reports: HashMap::new(), percents: BTreeMap::new(), has_changed: false, sent: 0 }
+        Self {
+            atlas: atlas.clone(),
+            reports: HashMap::new(),
+            percents: BTreeMap::new(),
+            has_changed: false,
+            sent: 0,
+        }
     }
 
     /// Says whether a closure has changed.
@@ -126,7 +151,8 @@ impl ConditionStore {
         let key = (source, report.id.clone());
         let old = self.reports.remove(&key);
         let effect = |it: &Report| (it.cause, it.point, it.radius, it.slowdown, it.weight);
-        let [before, after] = [old.as_ref().map(|(old, _)| effect(old)), (report.expires > now).then(|| effect(&report))];
+        let [before, after] =
+            [old.as_ref().map(|(old, _)| effect(old)), (report.expires > now).then(|| effect(&report))];
         self.has_changed |= before != after;
         if after.is_some() {
             ensure!(self.reports.len() < MOST_REPORTS, "there are {MOST_REPORTS} reports already");
@@ -140,7 +166,8 @@ impl ConditionStore {
 
     fn sections(&self, report: &Report) -> Vec<u32> {
         let near = self.atlas.near(report.point, report.radius.max(NEAR)).enumerate();
-        let within = near.take_while(|(place, near)| *place == 0 || (report.radius > 0.0 && near.metres <= report.radius));
+        let within = near
+            .take_while(|(place, near)| *place == 0 || (report.radius > 0.0 && near.metres <= report.radius));
         let mut sections = Vec::from_iter(within.map(|(_, near)| self.atlas.map().road(near.road).section));
         sections.sort_unstable();
         sections.dedup();
@@ -169,7 +196,10 @@ impl ConditionStore {
 
 impl BasicBolt for ConditionStore {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.fields(SLOWDOWNS.fields()).stream("problems", PROBLEMS.fields()).single_task("it fuses all the reports");
+        declarer
+            .fields(SLOWDOWNS.fields())
+            .stream("problems", PROBLEMS.fields())
+            .single_task("it fuses all the reports");
     }
 
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
@@ -178,7 +208,9 @@ impl BasicBolt for ConditionStore {
         match Report::read(&record).and_then(|report| self.take(source.clone(), report, out.now())) {
             Ok(true) => self.send(out),
             Ok(false) => Ok(()),
-            Err(why) => out.emit_to("problems", (record.text("id").unwrap_or(source), "bad report", why.to_string())),
+            Err(why) => {
+                out.emit_to("problems", (record.text("id").unwrap_or(source), "bad report", why.to_string()))
+            }
         }
     }
 
@@ -186,5 +218,61 @@ impl BasicBolt for ConditionStore {
         let now = out.now();
         self.has_changed |= self.reports.extract_if(|_, (report, _)| report.expires <= now).count() > 0;
         if now - self.sent >= GATHER { self.send(out) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pampero::testing::BoltTest;
+
+    #[test]
+    fn reports_on_a_place_are_fused_until_they_expire() {
+        let atlas = Atlas::generated("city:100");
+        let ([start, end], section) = (atlas.map().line(0), atlas.map().road(0).section);
+        let mut store =
+            BoltTest::open(ConditionStore::new(&atlas), crate::streams::REPORTS.fields()).unwrap();
+        let mut after = |now: i64, reports: &[(&str, Cause, f64, f64, i64)]| {
+            store.set_clock(now);
+            for &(id, cause, slowdown, weight, expires) in reports {
+                let (id, kind, point, radius) = (id.to_owned(), String::new(), start.towards(end, 0.5), 0.0);
+                store.send(
+                    Report {
+                        id,
+                        kind,
+                        cause,
+                        point,
+                        radius,
+                        slowdown,
+                        weight,
+                        heard: now,
+                        expires: T + expires,
+                    }
+                    .values(),
+                );
+            }
+            store.tick();
+            let Some(Value::Bytes(bytes)) = store.values().pop().unwrap().pop() else { panic!() };
+            let slowdowns = Vec::from_iter(rmp_serde::from_slice::<Slowdowns>(&bytes).unwrap().iter());
+            assert!(slowdowns.iter().all(|it| it.0 == section));
+            slowdowns.first().map(|it| it.1)
+        };
+        const T: i64 = 1_800_000_000_000;
+        assert_eq!(
+            after(
+                T,
+                &[
+                    ("camera", Cause::Traffic, 4.0, 2.0, 20_000),
+                    ("microphone", Cause::Traffic, 1.0, 1.0, 30_000)
+                ]
+            ),
+            Some(300)
+        );
+        assert_eq!(after(T + 3000, &[("camera", Cause::Traffic, 4.2, 2.0, 20_000)]), Some(300));
+        assert_eq!(after(T + 6000, &[("rain", Cause::Weather, 1.5, 1.0, 30_000)]), Some(470));
+        assert_eq!(after(T + 9000, &[("works", Cause::Closure, 1.0, 1.0, 99_000)]), Some(CLOSED));
+        assert_eq!(after(T + 12_000, &[("works", Cause::Closure, 1.0, 1.0, 0)]), Some(470));
+        assert_eq!(after(T + 20_000, &[]), Some(150));
+        assert_eq!(after(T + 30_000, &[]), None);
     }
 }

@@ -42,7 +42,8 @@ impl Trip {
         if self.kind != world.kind.name {
             self.kind = world.kind.name.clone();
             self.legs.clear();
-            self.origin = self.fix.and_then(|(_, point)| world.atlas.kerb(point, world.kind)).map(Origin::Node);
+            self.origin =
+                self.fix.and_then(|(_, point)| world.atlas.kerb(point, world.kind)).map(Origin::Node);
             self.arrange(world);
         }
     }
@@ -88,16 +89,27 @@ impl Trip {
     }
 
     /// Returns the speed in km/h since the last fix, if there was one. `Ok(None)` is a repeat.
-    pub fn take_fix(&mut self, time: i64, point: Point, world: &World) -> Result<Option<Option<f64>>, Problem> {
+    pub fn take_fix(
+        &mut self,
+        time: i64,
+        point: Point,
+        world: &World,
+    ) -> Result<Option<Option<f64>>, Problem> {
         match self.fix {
             Some(last) if last == (time, point) => return Ok(None),
             Some((last, _)) if time < last => {
-                return Err(("out of order", format!("a fix is {} s older than the one before it", (last - time) as f64 / 1e3)));
+                return Err((
+                    "out of order",
+                    format!("a fix is {} s older than the one before it", (last - time) as f64 / 1e3),
+                ));
             }
             _ => {}
         }
         let Some(nearest) = world.atlas.drivable(point, world.kind).next() else {
-            return Err(("off the map", format!("{point} is over {ON_THE_MAP} m from any road for a {}", self.kind)));
+            return Err((
+                "off the map",
+                format!("{point} is over {ON_THE_MAP} m from any road for a {}", self.kind),
+            ));
         };
         let last = self.fix.replace((time, point));
         let seconds = last.map_or(0.0, |(last, _)| (time - last) as f64 / 1e3);
@@ -126,8 +138,11 @@ impl Trip {
             Some(Origin::Node(node)) => point.metres_to(map.point(node)),
             None => return f64::INFINITY,
         };
-        let legs = self.legs.iter().enumerate().take_while(|(_, leg)| leg.way != Way::Unknown || leg.node.is_none());
-        let ahead = legs.flat_map(|(number, leg)| leg.way.roads().iter().enumerate().map(move |(at, &road)| (number, at, road)));
+        let legs =
+            self.legs.iter().enumerate().take_while(|(_, leg)| leg.way != Way::Unknown || leg.node.is_none());
+        let ahead = legs.flat_map(|(number, leg)| {
+            leg.way.roads().iter().enumerate().map(move |(at, &road)| (number, at, road))
+        });
         let (mut best, mut driven) = (None, 0.0);
         for (number, at, road) in ahead {
             let metres = point.beside(map.line(road)).0;
@@ -142,7 +157,8 @@ impl Trip {
             self.origin = Some(Origin::Road(road));
             let leg = &mut self.legs[number];
             (leg.way, leg.from) = (Way::Roads(leg.way.roads()[at + 1..].to_vec()), self.origin);
-            let passed = Vec::from_iter(self.legs.extract_if(..number, |leg| matches!(leg.way, Way::Roads(_))));
+            let passed =
+                Vec::from_iter(self.legs.extract_if(..number, |leg| matches!(leg.way, Way::Roads(_))));
             self.has_news |= !passed.is_empty();
             self.done.extend(passed.into_iter().map(|leg| leg.stop.id));
         }
@@ -152,8 +168,10 @@ impl Trip {
     /// Ticks off the next stops, if the vehicle is at them.
     fn arrive(&mut self, point: Point, world: &World) {
         let map = world.atlas.map();
-        while let Some(next) = self.legs.iter().position(|leg| leg.node.is_some() && leg.way != Way::Unreachable)
-            && let Some(node) = self.legs[next].node.filter(|&node| point.metres_to(map.point(node)) <= ARRIVED)
+        while let Some(next) =
+            self.legs.iter().position(|leg| leg.node.is_some() && leg.way != Way::Unreachable)
+            && let Some(node) =
+                self.legs[next].node.filter(|&node| point.metres_to(map.point(node)) <= ARRIVED)
         {
             self.done.insert(self.legs.remove(next).stop.id);
             (self.origin, self.has_news) = (Some(Origin::Node(node)), true);
@@ -162,7 +180,9 @@ impl Trip {
     }
 
     pub fn take_answer(&mut self, answer: Answer, world: &World) {
-        if let Some(reason) = self.legs.iter_mut().find(|leg| leg.awaits(&answer)).and_then(|leg| leg.take(answer, world)) {
+        if let Some(reason) =
+            self.legs.iter_mut().find(|leg| leg.awaits(&answer)).and_then(|leg| leg.take(answer, world))
+        {
             (self.version, self.has_news) = (self.version + 1, true);
             if !reason.is_empty() {
                 self.reason = reason.to_owned();
@@ -181,20 +201,32 @@ impl Trip {
 
     pub fn problems(&self) -> impl Iterator<Item = Problem> {
         self.legs.iter().filter_map(|Leg { stop, node, way, .. }| match (node, way) {
-            (None, _) => Some(("unreachable", format!("the stop {} is over {ON_THE_MAP} m from any road for a {}", stop.name, self.kind))),
-            (_, Way::Unreachable) => Some(("unreachable", format!("no open road leads to the stop {}", stop.name))),
+            (None, _) => Some((
+                "unreachable",
+                format!("the stop {} is over {ON_THE_MAP} m from any road for a {}", stop.name, self.kind),
+            )),
+            (_, Way::Unreachable) => {
+                Some(("unreachable", format!("no open road leads to the stop {}", stop.name)))
+            }
             _ => None,
         })
     }
 
     pub fn tiles(&self, world: &World) -> BTreeSet<u32> {
-        let mut tiles = BTreeSet::from_iter(self.legs.iter().flat_map(|leg| leg.others.iter().chain(&leg.given_up)).copied());
+        let mut tiles = BTreeSet::from_iter(
+            self.legs.iter().flat_map(|leg| leg.others.iter().chain(&leg.given_up)).copied(),
+        );
         self.legs.iter().for_each(|leg| world.grid.cover(world.atlas.map(), leg.way.roads(), &mut tiles));
         tiles
     }
 
     pub fn plan(&self, vehicle: &str, world: &World) -> Plan {
-        let planned = |leg: &Leg| PlannedLeg { stop: leg.stop.clone(), node: leg.node, way: leg.way.clone(), cost: leg.cost(world) };
+        let planned = |leg: &Leg| PlannedLeg {
+            stop: leg.stop.clone(),
+            node: leg.node,
+            way: leg.way.clone(),
+            cost: leg.cost(world),
+        };
         Plan {
             map: world.atlas.edition.fingerprint,
             vehicle: vehicle.to_owned(),
@@ -211,14 +243,24 @@ impl Trip {
 /// Of the nearest roads, the one that leads the way that the vehicle has moved; or a node, if it has not moved.
 fn locate(point: Point, last: Option<Point>, nearest: Near, world: &World) -> Origin {
     let map = world.atlas.map();
-    let Some([east, north]) = last.filter(|last| last.metres_to(point) > 5.0).map(|last| point.offset_from(last)) else {
-        return Origin::Node(if nearest.share < 0.5 { map.road(nearest.road).from } else { map.road(nearest.road).to });
+    let Some([east, north]) =
+        last.filter(|last| last.metres_to(point) > 5.0).map(|last| point.offset_from(last))
+    else {
+        return Origin::Node(if nearest.share < 0.5 {
+            map.road(nearest.road).from
+        } else {
+            map.road(nearest.road).to
+        });
     };
     let misfit = |near: &Near| {
         let [start, end] = map.line(near.road);
         let [x, y] = end.offset_from(start);
         near.metres - 10.0 * (x * east + y * north) / (x.hypot(y) * east.hypot(north)).max(f64::MIN_POSITIVE)
     };
-    let near = world.atlas.drivable(point, world.kind).take_while(|near| near.metres <= nearest.metres + 20.0);
+    let near =
+        world.atlas.drivable(point, world.kind).take_while(|near| near.metres <= nearest.metres + 20.0);
     Origin::Road(near.min_by(|a, b| misfit(a).total_cmp(&misfit(b))).unwrap_or(nearest).road)
 }
+
+#[cfg(test)]
+mod tests;

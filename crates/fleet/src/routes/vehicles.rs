@@ -45,7 +45,8 @@ fn attend(vehicle: &str, trip: &mut Trip, world: &World, out: &mut BasicOutput) 
         let plan = trip.plan(vehicle, world);
         out.emit((vehicle, &plan.kind, plan.version, plan.cost(), Bytes(&pack(&plan)?)))?;
         out.emit_to("tiles", (vehicle, Bytes(&pack(&trip.tiles(world))?)))?;
-        trip.problems().try_for_each(|(problem, detail)| out.emit_to("problems", (vehicle, problem, detail)))?;
+        trip.problems()
+            .try_for_each(|(problem, detail)| out.emit_to("problems", (vehicle, problem, detail)))?;
     }
     Ok(())
 }
@@ -53,7 +54,8 @@ fn attend(vehicle: &str, trip: &mut Trip, world: &World, out: &mut BasicOutput) 
 impl Vehicles {
     pub fn new(atlas: &Arc<Atlas>, usual_type: &str) -> Self {
         let (grid, usual_type) = (Grid::over(atlas.map()), usual_type.to_owned());
-        let surroundings = Surroundings { atlas: atlas.clone(), grid, usual_type, slowdowns: Slowdowns::default() };
+        let surroundings =
+            Surroundings { atlas: atlas.clone(), grid, usual_type, slowdowns: Slowdowns::default() };
         Self { surroundings, trips: KeyedState::new(), types_told: 0 }
     }
 
@@ -76,9 +78,15 @@ impl Vehicles {
         if slowdowns == self.surroundings.slowdowns {
             return Ok(());
         }
-        let has_reopened = self.surroundings.slowdowns.iter().any(|(section, it)| it == CLOSED && slowdowns.of(section) != CLOSED);
+        let has_reopened = self
+            .surroundings
+            .slowdowns
+            .iter()
+            .any(|(section, it)| it == CLOSED && slowdowns.of(section) != CLOSED);
         let before = std::mem::replace(&mut self.surroundings.slowdowns, slowdowns);
-        self.each_trip(out, |trip, world| trip.conditions_changed(&World { slowdowns: &before, ..*world }, world, has_reopened))
+        self.each_trip(out, |trip, world| {
+            trip.conditions_changed(&World { slowdowns: &before, ..*world }, world, has_reopened)
+        })
     }
 }
 
@@ -87,8 +95,14 @@ impl BasicBolt for Vehicles {
         declarer.input("conditions").for_every_task();
         declarer.other_inputs().keyed_by(["vehicle"]);
         declarer.state_setting("map", self.surroundings.atlas.edition.fingerprint).state_setting("format", 1);
-        declarer.fields(ROUTES.fields()).stream("positions", POSITIONS.fields()).stream("problems", PROBLEMS.fields());
-        declarer.stream("queries", QUERY_FIELDS).stream("types", ["type"]).stream("tiles", ["vehicle", "tiles"]);
+        declarer
+            .fields(ROUTES.fields())
+            .stream("positions", POSITIONS.fields())
+            .stream("problems", PROBLEMS.fields());
+        declarer
+            .stream("queries", QUERY_FIELDS)
+            .stream("types", ["type"])
+            .stream("tiles", ["vehicle", "tiles"]);
     }
 
     fn state(&mut self, states: &mut States) {
@@ -113,7 +127,8 @@ impl BasicBolt for Vehicles {
             "answers" => trip.take_answer(unpack(input, "answer")?, &world),
             "stops" => trip.take_list(unpack(input, "list")?, &world),
             _ => {
-                let (time, lat, lon): (i64, f64, f64) = (input.get("time")?, input.get("lat")?, input.get("lon")?);
+                let (time, lat, lon): (i64, f64, f64) =
+                    (input.get("time")?, input.get("lat")?, input.get("lon")?);
                 match trip.take_fix(time, Point { lat, lon }, &world) {
                     Ok(Some(kmh)) => out.emit_to("positions", (vehicle, time, lat, lon, kmh))?,
                     Ok(None) => {}

@@ -26,11 +26,16 @@ pub fn read(path: &Path) -> Result<Map, String> {
             Ok(())
         }
         (_, Some(_)) => Err("expected `a FROM TO WEIGHT`".to_owned()),
-        (_, None) => Err("expected `p sp NODES ARCS`; a map is a DIMACS .gr or an OpenStreetMap .pbf".to_owned()),
+        (_, None) => {
+            Err("expected `p sp NODES ARCS`; a map is a DIMACS .gr or an OpenStreetMap .pbf".to_owned())
+        }
     })?;
     let (nodes, promised) = size.ok_or("it has no line `p sp NODES ARCS`")?;
     if arcs.len() < promised {
-        return Err(format!("it has {} arcs, and its `p` line says {promised}: is it cut short?", arcs.len()));
+        return Err(format!(
+            "it has {} arcs, and its `p` line says {promised}: is it cut short?",
+            arcs.len()
+        ));
     }
     let mut map = Map::default();
     if arcs.len() > promised {
@@ -55,12 +60,18 @@ pub fn read(path: &Path) -> Result<Map, String> {
 }
 
 fn node(word: &str, nodes: u32) -> Result<u32, String> {
-    word.parse().ok().filter(|&id| id <= nodes).ok_or_else(|| format!("`{word}` is not one of its {nodes} nodes"))
+    word.parse()
+        .ok()
+        .filter(|&id| id <= nodes)
+        .ok_or_else(|| format!("`{word}` is not one of its {nodes} nodes"))
 }
 
 fn cost(word: &str) -> Result<Cost, String> {
-    let weight = word.parse::<f64>().ok().filter(|it| it.fract() == 0.0 && (0.0..=HEAVIEST as f64).contains(it));
-    weight.map(|it| it as Cost).ok_or_else(|| format!("the weight `{word}` is not a whole number from 0 to {HEAVIEST}"))
+    let weight =
+        word.parse::<f64>().ok().filter(|it| it.fract() == 0.0 && (0.0..=HEAVIEST as f64).contains(it));
+    weight
+        .map(|it| it as Cost)
+        .ok_or_else(|| format!("the weight `{word}` is not a whole number from 0 to {HEAVIEST}"))
 }
 
 fn coordinates_beside(path: &Path) -> Option<PathBuf> {
@@ -77,7 +88,8 @@ fn coordinates(path: &Path, map: &Map) -> Result<Vec<Point>, String> {
     each_line(path, |words| match words {
         ["p" | "P", ..] => Ok(()),
         ["v" | "V", id, x, y] => {
-            let node = id.parse().ok().and_then(|id| map.node(id)).ok_or(format!("there is no node `{id}`"))?;
+            let node =
+                id.parse().ok().and_then(|id| map.node(id)).ok_or(format!("there is no node `{id}`"))?;
             let degrees = |word: &str| word.parse().map_or(f64::NAN, |millionths: f64| millionths / 1e6);
             let point = Point::new(degrees(y), degrees(x));
             points[node as usize] = Some(point.ok_or("expected millionths of degrees east and north")?);
@@ -85,7 +97,11 @@ fn coordinates(path: &Path, map: &Map) -> Result<Vec<Point>, String> {
         }
         _ => Err("expected `v ID X Y`".to_owned()),
     })?;
-    points.iter().zip(&map.ids).map(|(point, id)| point.ok_or_else(|| format!("it lacks node {id}"))).collect()
+    points
+        .iter()
+        .zip(&map.ids)
+        .map(|(point, id)| point.ok_or_else(|| format!("it lacks node {id}")))
+        .collect()
 }
 
 /// Leaves out comments and blank lines.

@@ -45,7 +45,9 @@ pub fn read(path: &Path) -> Result<Map, String> {
         _ => {}
     })?;
     each_element(path, |element| match element {
-        Element::Node(it) => extract.take_node(it.id(), Point::new(it.lat(), it.lon()), Tags(it.tags().collect())),
+        Element::Node(it) => {
+            extract.take_node(it.id(), Point::new(it.lat(), it.lon()), Tags(it.tags().collect()))
+        }
         Element::DenseNode(it) => {
             extract.take_node(it.id(), Point::new(it.lat(), it.lon()), Tags(it.tags().collect()));
         }
@@ -56,7 +58,9 @@ pub fn read(path: &Path) -> Result<Map, String> {
 }
 
 fn each_element(path: &Path, take: impl FnMut(Element)) -> Result<(), String> {
-    ElementReader::new(decompressed(path)?).for_each(take).map_err(|why| format!("it is damaged or cut short: {why}"))
+    ElementReader::new(decompressed(path)?)
+        .for_each(take)
+        .map_err(|why| format!("it is damaged or cut short: {why}"))
 }
 
 fn address(tags: &Tags, point: Point) -> Option<Address> {
@@ -91,7 +95,8 @@ impl Extract {
         for (address, corner) in &self.buildings {
             map.addresses.extend(self.nodes[corner].point.map(|point| Address { point, ..address.clone() }));
         }
-        let roads_of: HashMap<i64, Range<u32>> = self.ways.iter().map(|way| (way.id, self.add_way(&mut map, way))).collect();
+        let roads_of: HashMap<i64, Range<u32>> =
+            self.ways.iter().map(|way| (way.id, self.add_way(&mut map, way))).collect();
         let leaving = map.leaving();
         let mut bans = self.barriers(&mut map, &leaving);
         let mut broken = 0;
@@ -102,7 +107,9 @@ impl Extract {
             }
         }
         if broken > 0 {
-            map.warnings.push(format!("{broken} turn restrictions name no turn that could be taken, and are left out"));
+            map.warnings.push(format!(
+                "{broken} turn restrictions name no turn that could be taken, and are left out"
+            ));
         }
         Map { bans: Some(bans), ..map }
     }
@@ -124,7 +131,8 @@ impl Extract {
             let ends = [map.add_node(ids[0], Some(start)), map.add_node(ids[1], Some(end))];
             for side in (0..2).filter(|&side| way.limits[side].modes != 0) {
                 let price = Price::Time(way.limits[side]);
-                map.add_road([ends[side], ends[1 - side]], section, way.class, price).is_way_in = is_junction(at + side);
+                map.add_road([ends[side], ends[1 - side]], section, way.class, price).is_way_in =
+                    is_junction(at + side);
             }
         }
         first..map.roads.len() as u32
@@ -137,10 +145,13 @@ impl Extract {
             let (from, to) = (map.road(arriving).from, map.road(arriving).to);
             let Some(barrier) = self.nodes[&map.id(to)].barrier else { continue };
             if let Price::Time(limits) = &mut map.roads[arriving as usize].price {
-                (limits.tonnes, limits.height) = (limits.tonnes.min(barrier.tonnes), limits.height.min(barrier.height));
+                (limits.tonnes, limits.height) =
+                    (limits.tonnes.min(barrier.tonnes), limits.height.min(barrier.height));
             }
             let through = leaving[to as usize].iter().filter(|&&next| map.road(next).to != from);
-            bans.extend(through.map(|&next| Ban { roads: vec![arriving, next], modes: ALL & !barrier.modes }));
+            bans.extend(
+                through.map(|&next| Ban { roads: vec![arriving, next], modes: ALL & !barrier.modes }),
+            );
         }
         bans
     }

@@ -27,9 +27,13 @@ impl Restriction {
     /// A relation may say something else for each kind of vehicle.
     pub fn all_in(relation: &Relation) -> Vec<Self> {
         let tags = Tags(relation.tags().collect());
-        let Some(suffix) = tags.get("type").and_then(|it| it.strip_prefix("restriction")) else { return Vec::new() };
-        let modes_of = |name: &str| MODE_KEYS.iter().find(|(key, _)| *key == name.trim()).map_or(0, |(_, modes)| *modes);
-        let excepted = tags.get("except").unwrap_or_default().split(';').fold(0, |all, name| all | modes_of(name));
+        let Some(suffix) = tags.get("type").and_then(|it| it.strip_prefix("restriction")) else {
+            return Vec::new();
+        };
+        let modes_of =
+            |name: &str| MODE_KEYS.iter().find(|(key, _)| *key == name.trim()).map_or(0, |(_, modes)| *modes);
+        let excepted =
+            tags.get("except").unwrap_or_default().split(';').fold(0, |all, name| all | modes_of(name));
         let mut members = Self::default();
         for member in relation.members() {
             match (member.role().unwrap_or_default(), member.member_type) {
@@ -53,7 +57,12 @@ impl Restriction {
     }
 
     /// `None` if its members do not join up.
-    pub fn bans(&self, map: &Map, roads_of: &HashMap<i64, Range<u32>>, leaving: &[Vec<u32>]) -> Option<Vec<Ban>> {
+    pub fn bans(
+        &self,
+        map: &Map,
+        roads_of: &HashMap<i64, Range<u32>>,
+        leaving: &[Vec<u32>],
+    ) -> Option<Vec<Ban>> {
         let paths = self.paths(map, roads_of, leaving);
         let ban = |roads: Vec<u32>| Ban { roads, modes: self.modes };
         if paths.is_empty() {
@@ -71,18 +80,26 @@ impl Restriction {
 
     /// From the last road of a `from` way to the first of a `to` way.
     fn paths(&self, map: &Map, roads_of: &HashMap<i64, Range<u32>>, leaving: &[Vec<u32>]) -> Vec<Vec<u32>> {
-        let way_among = |ways: &[i64], road: u32| ways.iter().position(|way| roads_of.get(way).is_some_and(|it| it.contains(&road)));
+        let way_among = |ways: &[i64], road: u32| {
+            ways.iter().position(|way| roads_of.get(way).is_some_and(|it| it.contains(&road)))
+        };
         let firsts = self.from.iter().filter_map(|way| roads_of.get(way).cloned()).flatten();
-        let firsts = firsts.filter(|&road| self.via_node.map_or(!self.via_ways.is_empty(), |via| map.id(map.road(road).to) == via));
+        let firsts = firsts.filter(|&road| {
+            self.via_node.map_or(!self.via_ways.is_empty(), |via| map.id(map.road(road).to) == via)
+        });
         let (mut open, mut paths) = (Vec::from_iter(firsts.map(|road| vec![road])), Vec::new());
         let mut forks = 0;
         while let Some(path) = open.pop().filter(|_| forks < MOST_PATHS) {
             let (last, before) = (map.road(path[path.len() - 1]), open.len());
-            let has_every_via = (0..self.via_ways.len()).all(|via| path.iter().any(|&road| way_among(&self.via_ways, road) == Some(via)));
+            let has_every_via = (0..self.via_ways.len())
+                .all(|via| path.iter().any(|&road| way_among(&self.via_ways, road) == Some(via)));
             for &next in &leaving[last.to as usize] {
                 let turns_back = map.road(next).to == last.from;
                 let is_same_way = path.len() == 1 && way_among(&self.from, next).is_some();
-                if has_every_via && way_among(&self.to, next).is_some() && (!is_same_way || turns_back == self.is_u_turn) {
+                if has_every_via
+                    && way_among(&self.to, next).is_some()
+                    && (!is_same_way || turns_back == self.is_u_turn)
+                {
                     paths.push([&path[..], &[next]].concat());
                 } else if way_among(&self.via_ways, next).is_some() && !turns_back && !path.contains(&next) {
                     open.push([&path[..], &[next]].concat());

@@ -49,7 +49,9 @@ impl<'a> Tags<'a> {
             let limit = |key: &str, read: fn(&str) -> Option<f32>| {
                 self.get(&format!("{key}:{side}")).or(self.get(key)).and_then(read).filter(|it| *it > 0.0)
             };
-            let least = |keys: [&str; 2], read| keys.iter().filter_map(|key| limit(key, read)).fold(f32::INFINITY, f32::min);
+            let least = |keys: [&str; 2], read| {
+                keys.iter().filter_map(|key| limit(key, read)).fold(f32::INFINITY, f32::min)
+            };
             Limits {
                 kmh: limit("maxspeed", speed).unwrap_or(kmh).max(1.0),
                 modes: modes & allowed,
@@ -69,7 +71,8 @@ impl<'a> Tags<'a> {
             "reversible" => Some([false, false]),
             _ => None,
         };
-        let is_implied = highway == "motorway" || matches!(self.get("junction"), Some("roundabout" | "circular"));
+        let is_implied =
+            highway == "motorway" || matches!(self.get("junction"), Some("roundabout" | "circular"));
         let usual = self.get("oneway").and_then(read).unwrap_or([true, !is_implied]);
         let mut directions = usual.map(|is_open| if is_open { ALL } else { 0 });
         for (key, modes) in MODE_KEYS {
@@ -84,7 +87,9 @@ impl<'a> Tags<'a> {
         MODE_KEYS.iter().fold(usual, |admitted, &(key, modes)| {
             let is_open = |value: &str| match value.trim() {
                 "yes" | "designated" | "permissive" | "destination" | "delivery" | "customers" => Some(true),
-                "no" | "private" | "agricultural" | "forestry" | "emergency" | "military" | "permit" => Some(false),
+                "no" | "private" | "agricultural" | "forestry" | "emergency" | "military" | "permit" => {
+                    Some(false)
+                }
                 _ => None,
             };
             match self.get(key).and_then(|values| values.split(';').filter_map(is_open).max()) {
@@ -99,12 +104,13 @@ impl<'a> Tags<'a> {
     /// What a node lets through, if it is a barrier.
     pub fn barrier(&self) -> Option<Limits> {
         let usual = match self.get("barrier")? {
-            "bollard" | "block" | "chain" | "cycle_barrier" | "jersey_barrier" | "stile" | "turnstile" | "wall"
-            | "fence" | "kissing_gate" | "planter" => 0,
+            "bollard" | "block" | "chain" | "cycle_barrier" | "jersey_barrier" | "stile" | "turnstile"
+            | "wall" | "fence" | "kissing_gate" | "planter" => 0,
             "bus_trap" => BUS,
             _ => ALL,
         };
-        let limit = |key, read: fn(&str) -> Option<f32>| self.get(key).and_then(read).unwrap_or(f32::INFINITY);
+        let limit =
+            |key, read: fn(&str) -> Option<f32>| self.get(key).and_then(read).unwrap_or(f32::INFINITY);
         Some(Limits {
             kmh: f32::INFINITY,
             modes: self.admits(usual),
@@ -121,7 +127,8 @@ fn with(set: u8, modes: u8, is_in: bool) -> u8 {
 /// The number that a value begins with, and the rest. Of several values, the first counts.
 fn amount(value: &str) -> Option<(f32, &str)> {
     let value = value.split(';').next()?.trim();
-    let (number, unit) = value.split_at(value.find(|it: char| !it.is_ascii_digit() && !".,".contains(it)).unwrap_or(value.len()));
+    let (number, unit) = value
+        .split_at(value.find(|it: char| !it.is_ascii_digit() && !".,".contains(it)).unwrap_or(value.len()));
     Some((number.replace(',', ".").parse().ok()?, unit.trim()))
 }
 
@@ -152,6 +159,8 @@ fn metres(value: &str) -> Option<f32> {
     match amount(value)? {
         (metres, "" | "m") => Some(metres),
         (feet, "ft") => Some(feet * 0.3048),
-        (feet, rest) => Some(feet * 0.3048 + amount(rest.strip_prefix('\'')?).map_or(0.0, |(inches, _)| inches * 0.0254)),
+        (feet, rest) => {
+            Some(feet * 0.3048 + amount(rest.strip_prefix('\'')?).map_or(0.0, |(inches, _)| inches * 0.0254))
+        }
     }
 }

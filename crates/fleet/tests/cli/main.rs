@@ -1,0 +1,8 @@
+mod cluster;
+mod feeds;
+mod live;
+mod page;
+mod pairs;
+mod shuttles;
+mod support;
+mod town;
