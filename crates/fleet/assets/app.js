@@ -12,7 +12,11 @@ let place = null;
 let complaint = { until: 0 };
 
 async function ask(path, method = "GET", body = undefined) {
-  const response = await fetch(path, { method, body: JSON.stringify(body), headers: { "content-type": "application/json" } });
+  const response = await fetch(path, {
+    method,
+    body: JSON.stringify(body),
+    headers: { "content-type": "application/json" },
+  });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
@@ -23,15 +27,17 @@ function warn(text) {
 }
 
 // Makes a handler that shows why it has failed.
-const trying = (action) => async (...given) => {
-  given[0]?.preventDefault?.();
-  try {
-    await action(...given);
-  } catch ({ message }) {
-    complaint = { text: message, until: Date.now() + 6000 };
-    warn();
-  }
-};
+const trying =
+  (action) =>
+  async (...given) => {
+    given[0]?.preventDefault?.();
+    try {
+      await action(...given);
+    } catch ({ message }) {
+      complaint = { text: message, until: Date.now() + 6000 };
+      warn();
+    }
+  };
 
 const atlas = await ask("api/map");
 byId("addresses").append(...atlas.addresses.map((address) => new Option(address)));

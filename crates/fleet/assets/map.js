@@ -1,7 +1,11 @@
 // The canvas: roads, what happens on them, and moving about. Places are [longitude, latitude].
 
 const METRES_A_DEGREE = 111195;
-const ROAD_STYLES = [["street", 1.2], ["main", 2.2], ["highway", 3.5]];
+const ROAD_STYLES = [
+  ["street", 1.2],
+  ["main", 2.2],
+  ["highway", 3.5],
+];
 const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 export class MapView {
@@ -13,7 +17,11 @@ export class MapView {
     this.squeeze = Math.cos((this.origin[1] * Math.PI) / 180);
     this.paths = ROAD_STYLES.map(() => new Path2D());
     this.sections = Map.groupBy(roads, ([section]) => section);
-    for (const [, kind, x0, y0, x1, y1] of roads) this.trace(this.paths[kind], [[x0, y0], [x1, y1]]);
+    for (const [, kind, x0, y0, x1, y1] of roads)
+      this.trace(this.paths[kind], [
+        [x0, y0],
+        [x1, y1],
+      ]);
     const [width, height] = this.flat([east, south]).map((half) => Math.max(2 * half, 200));
     this.whole = 0.92 * Math.min(canvas.clientWidth / width, canvas.clientHeight / height);
     this.view = { x: 0, y: 0, scale: this.whole };
@@ -124,12 +132,16 @@ export class MapView {
     const pathOf = (sections) => {
       const path = new Path2D();
       for (const [, , x0, y0, x1, y1] of sections.flatMap((it) => this.sections.get(it) ?? [])) {
-        this.trace(path, [[x0, y0], [x1, y1]]);
+        this.trace(path, [
+          [x0, y0],
+          [x1, y1],
+        ]);
       }
       return path;
     };
     const slowed = (test) => pathOf(slowdowns.filter(([, percent]) => test(percent)).map(([it]) => it));
-    const routesOf = (features) => features.reduce((path, it) => this.trace(path, it.geometry?.coordinates ?? []), new Path2D());
+    const routesOf = (features) =>
+      features.reduce((path, it) => this.trace(path, it.geometry?.coordinates ?? []), new Path2D());
 
     for (const { at, radius } of sensors.filter((it) => it.radius && it.slowdown > 1.05)) {
       Object.assign(pen, { fillStyle: colour("route"), globalAlpha: 0.08 });
@@ -141,14 +153,31 @@ export class MapView {
     stroke(pathOf([section]), "chosen", 10, 0.35);
     stroke(routesOf(routes), "route", 2, chosen ? 0.35 : 0.75);
     stroke(routesOf(routes.filter((it) => it.id === chosen)), "chosen", 4);
-    stroke(slowed((percent) => percent >= 135 && percent < 250), "slow", 4);
-    stroke(slowed((percent) => percent >= 250), "jam", 4);
-    stroke(slowed((percent) => percent === null), "closed", 5);
+    stroke(
+      slowed((percent) => percent >= 135 && percent < 250),
+      "slow",
+      4,
+    );
+    stroke(
+      slowed((percent) => percent >= 250),
+      "jam",
+      4,
+    );
+    stroke(
+      slowed((percent) => percent === null),
+      "closed",
+      5,
+    );
   }
 
   drawMarks(pen, colour) {
     const { vehicles, sensors, incidents, chosen } = this.scene;
-    Object.assign(pen, { strokeStyle: colour("panel"), font: "600 11px system-ui", textAlign: "center", textBaseline: "middle" });
+    Object.assign(pen, {
+      strokeStyle: colour("panel"),
+      font: "600 11px system-ui",
+      textAlign: "center",
+      textBaseline: "middle",
+    });
     const mark = (at, name, size, { corners = 24, text } = {}) => {
       const [x, y] = this.toScreen(at);
       pen.beginPath();

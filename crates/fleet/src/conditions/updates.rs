@@ -15,7 +15,7 @@ pub struct Updates(BTreeMap<String, Report>);
 
 impl BasicBolt for Updates {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.fields(REPORTS.fields()).sets_aside();
+        declarer.fields(REPORTS.fields()).sets_aside().state_setting("format", 1);
     }
 
     fn state(&mut self, states: &mut States) {

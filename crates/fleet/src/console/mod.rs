@@ -68,6 +68,7 @@ impl BasicBolt for Console {
             .stream("stops", STOPS.fields())
             .stream("requests", REQUESTS.fields());
         declarer.single_task("it serves one port");
+        declarer.state_setting("map", self.desk.atlas.edition.fingerprint).state_setting("format", 1);
     }
 
     fn state(&mut self, states: &mut States) {

@@ -178,6 +178,7 @@ impl BasicBolt for Matcher {
         declarer
             .fields(STOPS.fields())
             .stream("rides", RIDES.fields())
+            .state_setting("format", 1)
             .single_task("it compares all the vans");
     }
 
