@@ -55,6 +55,8 @@ impl Board {
                 let plan = Plan::read(input, atlas)?;
                 let done = (!plan.done.is_empty()).then(|| (plan.vehicle.clone(), plan.done.clone()));
                 let vehicle = self.vehicles.entry(plan.vehicle.clone()).or_default();
+                // Positions are fresher, but are not repeated.
+                vehicle.point = vehicle.point.or(plan.point);
                 (vehicle.plan, vehicle.heard) = (Some(Arc::new(plan)), now);
                 return Ok(done);
             }

@@ -65,6 +65,8 @@ pub struct Plan {
     /// Goes up when the vehicle is given other roads, and not as it drives along them.
     pub version: u64,
     pub reason: String,
+    /// Its last fix.
+    pub point: Option<Point>,
     pub origin: Option<Origin>,
     pub legs: Vec<PlannedLeg>,
     /// The stops that it has been to, of those that are still listed.

@@ -233,6 +233,7 @@ impl Trip {
             kind: self.kind.clone(),
             version: self.version,
             reason: self.reason.clone(),
+            point: self.fix.map(|(_, point)| point),
             origin: self.origin,
             legs: self.legs.iter().map(planned).collect(),
             done: self.done.iter().cloned().collect(),

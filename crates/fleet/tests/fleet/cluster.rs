@@ -11,13 +11,14 @@ fn topologies_come_and_go_while_routing_runs_and_labels_guard_positions() {
     let pampero = |arguments: &str| town.pampero(&format!("{arguments} {nimbus}"));
     let submit = |arguments: &str| town.fleet(&format!("submit {arguments} --map town.gr {nimbus}"));
     let routes = "routes --gps gps.csv --stops stops.csv --workers 2 --checkpoints store";
-    has(&submit(routes).ends_with(2).err, "privacy");
+    has(&submit(routes).ends_with(1).err, "privacy");
     pampero("labels grant anonymous privacy").ends_with(0);
     submit(routes).ends_with(0);
     let port = free_port();
     submit(&format!("console --port {port}")).ends_with(0);
     let page = Page(format!("http://127.0.0.1:{port}/"));
     page.shows_route("t1", NORTH);
+    page.shows_each("vehicles", "at", json!([[0.0, 0.0]]));
 
     let feed = format!(
         "{{path: \"{}\", follow: true, parse: {{fields: [id, lat, lon, closed]}}}}",
@@ -48,7 +49,7 @@ fn topologies_come_and_go_while_routing_runs_and_labels_guard_positions() {
     page.shows("api/state", |state| state["slowdowns"].clone(), json!([[4, null]]));
     page.shows_route("t1", NORTH);
 
-    has(&submit("dispatch").ends_with(2).err, "anonymous");
+    has(&submit("dispatch").ends_with(1).err, "anonymous");
     pampero("labels grant anonymous privacy --downgrader fleet-dispatch.anonymous").ends_with(0);
     submit("dispatch").ends_with(0);
     let streams = pampero("streams --json").json();
@@ -56,7 +57,7 @@ fn topologies_come_and_go_while_routing_runs_and_labels_guard_positions() {
         streams.as_array().unwrap().iter().filter(|it| it["labels"] == json!([]) && it["state"] == "live");
     assert_eq!(Vec::from_iter(public.map(|it| &it["name"])), ["fleet-congestion"]);
 
-    town.write("public.yaml", "name: public\nspouts: {feed: {subscribe: {stream: fleet-congestion, fields: [lat, lon, kmh, vehicles]}}}\nbolts: {out: {from: feed, write: {path: public.jsonl}}}");
+    town.write("public.yaml", "name: public\nspouts: {feed: {subscribe: {stream: fleet-congestion, fields: [lat, lon, kmh, vehicles]}}}\nbolts: {out: {from: feed, write: {path: public.jsonl, format: jsonl}}}");
     pampero("submit public.yaml").ends_with(0);
     let mut time = 2000;
     let line = until("the public feed", || {

@@ -11,7 +11,7 @@ fn a_closure_reroutes_the_vehicle_and_the_active_sensors_follow() {
         sensor("north", "InductionLoop", &between(2, 3), "speed: 40"),
         sensor("south", "InductionLoop", &between(4, 5), "speed: 40"),
         sensor("south-camera", "Camera", &between(4, 5), "level: 0"),
-        sensor("weather", "WeatherStation", &between(1, 4), "rain: 0"),
+        sensor("weather", "WeatherStation", &between(4, 5), "rain: 0"),
         sensor("weather-elsewhere", "WeatherStation", &at(8), "rain: 0"),
     ];
     town.write("sensors.ttl", sensors.concat());
@@ -25,7 +25,7 @@ fn a_closure_reroutes_the_vehicle_and_the_active_sensors_follow() {
                 .unwrap()
                 .iter()
                 .filter(|it| it["readers"] != 0)
-                .map(|it| it["id"].as_str().unwrap());
+                .map(|it| it["iri"].as_str().unwrap());
             let read = read.filter(|id| !id.contains("stream") && !id.contains("weather"));
             read.eq(expected.into_iter().filter(|it| !it.is_empty())).then_some(())
         });

@@ -1,6 +1,6 @@
 use crate::support::*;
 use crate::town::town;
-use petgraph::graphmap::DiGraphMap;
+use petgraph::graph::DiGraph;
 
 #[test]
 fn costs_are_printed_in_order_and_bad_lines_named() {
@@ -35,7 +35,7 @@ fn the_type_of_vehicle_matters() {
 
 #[test]
 fn the_benchmark_gives_the_papers_rows_and_a_fourth() {
-    let out = Folder::new().fleet("bench --map city:400 --pairs 50 --time 50ms").ends_with(0).out;
+    let out = Folder::new().fleet("bench --map city --pairs 50 --time 50ms").ends_with(0).out;
     let cells = |name: &str| {
         Vec::from_iter(
             out.lines().find(|line| line.starts_with(&format!("| {name} |"))).unwrap().split(" | "),
@@ -51,20 +51,18 @@ fn the_benchmark_gives_the_papers_rows_and_a_fourth() {
 fn costs_in_rome_are_dijkstras_across_two_workers() {
     let (folder, rome) =
         (Folder::new(), format!("{}/roads/rome99.gr", std::env::var("PAMPERO_DATA").unwrap()));
-    let mut graph = DiGraphMap::<u64, u64>::new();
-    for arc in std::fs::read_to_string(&rome).unwrap().lines().filter_map(|line| line.strip_prefix("a ")) {
-        let [from, to, cost] = Vec::from_iter(arc.split_whitespace().map(|it| it.parse().unwrap()))[..]
-        else {
-            panic!("{arc}")
-        };
-        graph.add_edge(from, to, cost.min(*graph.edge_weight(from, to).unwrap_or(&cost)));
-    }
+    let text = std::fs::read_to_string(&rome).unwrap();
+    let arcs = text.lines().filter_map(|line| line.strip_prefix("a ")).map(|arc| {
+        let numbers = Vec::from_iter(arc.split_whitespace().map(|it| it.parse::<u32>().unwrap()));
+        (numbers[0], numbers[1], numbers[2])
+    });
+    let graph = DiGraph::<(), u32>::from_edges(arcs);
     let (mut pairs, mut expected) = (String::new(), String::new());
-    for from in (1..=3353).step_by(67) {
-        let costs = petgraph::algo::dijkstra(&graph, from, None, |(.., cost)| *cost);
+    for from in (1..=3353_u32).step_by(67) {
+        let costs = petgraph::algo::dijkstra(&graph, from.into(), None, |arc| *arc.weight());
         for to in (from % 83 + 1..=3353).step_by(83) {
             pairs += &format!("{from} {to}\n");
-            expected += &format!("{from} {to} {}\n", costs[&to]);
+            expected += &format!("{from} {to} {}\n", costs[&petgraph::graph::NodeIndex::from(to)]);
         }
     }
     folder.write("pairs", pairs);

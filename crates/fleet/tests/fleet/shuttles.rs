@@ -1,4 +1,3 @@
-use crate::support::*;
 use crate::town::*;
 use serde_json::json;
 
