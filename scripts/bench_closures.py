@@ -39,6 +39,9 @@ class Console:
         ]
         return Counter(((a[1] + b[1]) / 2, (a[0] + b[0]) / 2) for line in lines for a, b in pairwise(line))
 
+    def versions(self) -> dict[str, int]:
+        return {it["id"]: it["version"] for it in self.ask("api/state")["vehicles"]}
+
     def routed(self) -> set[str]:
         """The vehicles that have a way to every stop."""
         vehicles = self.ask("api/state")["vehicles"]
@@ -54,22 +57,31 @@ def until(what: str, look: Callable[[], bool], pause: float) -> None:
 
 
 def close(console: Console, place: Place) -> tuple[float, int, int]:
-    """Returns the milliseconds, the vehicles that were on the road's way, and those left with no route."""
+    """Returns the milliseconds until the last new route, how many there were, and how many lack a way to a stop."""
     lat, lon = place
-    began = time.perf_counter()
+    before, began = console.versions(), time.perf_counter()
     road = console.ask("api/closures", "POST", {"lat": lat, "lon": lon})
-    until("new routes", lambda: not console.ask(f"api/road?lat={lat}&lon={lon}")["vehicles"], 0.01)
-    taken = (time.perf_counter() - began) * 1000
-    stranded = set(road["vehicles"]) - console.routed()
+    waiting, waited = set(road["vehicles"]), dict[str, float]()
+
+    def is_clear() -> bool:
+        still = console.ask(f"api/road?lat={lat}&lon={lon}")["vehicles"]
+        waited.update(dict.fromkeys(waiting.difference(still), (time.perf_counter() - began) * 1000))
+        waiting.intersection_update(still)
+        return not waiting
+
+    until("new routes", is_clear, 0.02)
+    # The page's routes can be 5 s old, so some were past the road already, and have kept their routes.
+    rerouted = {it for it, version in console.versions().items() if it in waited and version != before[it]}
+    stranded = rerouted - console.routed()
     console.ask(f"api/closures/{road['section']}", "DELETE")
-    time.sleep(3)
-    return taken, len(road["vehicles"]), len(stranded)
+    time.sleep(2)
+    return max((waited[it] for it in rerouted), default=0), len(rerouted), len(stranded)
 
 
 def measure(console: Console) -> None:
     until("the first routes", lambda: len(console.routed()) >= VEHICLES * 0.99, 1)
     print(
-        "| Road | Closures | Vehicles on it, median and most | Left with no route | Median, ms | Worst, ms |"
+        "| Road | Closures | Vehicles rerouted, median and most | Left with no route | Median, ms | Worst, ms |"
     )
     print("|---|---|---|---|---|---|")
     chance = random.Random(1)
@@ -79,9 +91,9 @@ def measure(console: Console) -> None:
     }
     for name, choose in choices.items():
         rounds = [close(console, choose(console.roads_in_use())) for _ in range(ROUNDS)]
-        times, counts, stranded = zip(*rounds, strict=True)
+        times, counts, stranded = zip(*(it for it in rounds if it[1]), strict=True)
         print(
-            f"| {name} | {ROUNDS} | {median(counts):.0f}, {max(counts)} | {sum(stranded)} "
+            f"| {name} | {len(times)} | {median(counts):.0f}, {max(counts)} | {sum(stranded)} "
             f"| {median(times):,.0f} | {max(times):,.0f} |",
             flush=True,
         )

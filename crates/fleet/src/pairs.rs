@@ -188,6 +188,7 @@ impl Spout for Pairs {
             kind: self.settings.kind.clone(),
             from: Origin::Node(from),
             to,
+            is_urgent: false,
         };
         out.emit(("", Bytes(&pack(&query)?)))?;
         self.next += 1;

@@ -3,8 +3,6 @@ use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 pub const MOST_REGIONS: usize = 1000;
-/// Larger regions slow the search round a route's ends, and smaller ones the search between them.
-const USUAL_NODES: usize = 1500;
 const U_TURN: Cost = 30_000;
 
 /// A map's graph, numbered so that each region's vertices and moves lie together.
@@ -55,7 +53,8 @@ impl Network {
     /// It has fewer regions than are asked for if it has fewer nodes.
     pub fn new(map: Map, regions: Option<usize>) -> Self {
         let given = map.regions.iter().max().map(|&last| last as usize + 1);
-        let count = regions.or(given).unwrap_or((map.node_count() / USUAL_NODES).clamp(4, 256));
+        // Larger regions slow the search round a route's ends, and smaller ones the search between them.
+        let count = regions.or(given).unwrap_or((map.node_count().isqrt() * 2 / 5).clamp(4, 256));
         let count = count.min(map.node_count()).clamp(1, MOST_REGIONS);
         let (node_regions, turns) = (partition::regions(&map, count), turns::of(&map));
         let region = |vertex: u32| node_regions[turns.node_of[vertex as usize] as usize];

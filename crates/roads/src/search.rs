@@ -38,7 +38,7 @@ impl Search {
         self.touched.extend(avoiding);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, vertex: u32, cost: Cost, arrival: Arrival) {
         let best = &mut self.costs[vertex as usize];
         if cost < *best {

@@ -139,6 +139,7 @@ impl Spout for Input {
                 kind: self.load.kind.clone(),
                 from: Origin::Node(from),
                 to,
+                is_urgent: false,
             })?),
         ))?;
         let gap = rate.map_or(0.0, |rate| -(1.0 - self.random.f64()).ln() / rate);

@@ -44,16 +44,14 @@ fn beside(class: &str, Grid { south, west, height, width, columns }: &Grid, tile
         write!(all, " {tile}").ok();
         all
     });
+    // A join with VALUES would try every tile with every sensor.
     format!(
         "SELECT ?source ?lat ?lon ?free {{
-           {{ SELECT * {{
-             ?source a <urn:fleet:{class}> ; geo:lat ?lat ; geo:long ?lon
-             OPTIONAL {{ ?source <urn:fleet:freeSpeed> ?free }}
-             BIND(FLOOR((xsd:double(?lon) - ({west:e})) / {width:e}) AS ?column)
-             BIND(xsd:integer(FLOOR((xsd:double(?lat) - ({south:e})) / {height:e}) * {columns} + ?column) AS ?tile)
-             FILTER(?column >= 0 && ?column < {columns} && BOUND(?tile))
-           }} }}
-           VALUES ?tile {{{tiles} }}
+           ?source a <urn:fleet:{class}> ; geo:lat ?lat ; geo:long ?lon
+           OPTIONAL {{ ?source <urn:fleet:freeSpeed> ?free }}
+           BIND(FLOOR((xsd:double(?lon) - ({west:e})) / {width:e}) AS ?column)
+           BIND(xsd:integer(FLOOR((xsd:double(?lat) - ({south:e})) / {height:e}) * {columns} + ?column) AS ?tile)
+           FILTER(?column >= 0 && ?column < {columns} && CONTAINS('{tiles} ', CONCAT(' ', STR(?tile), ' ')))
          }}"
     )
 }

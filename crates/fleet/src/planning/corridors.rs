@@ -46,8 +46,10 @@ impl BasicBolt for Corridors {
             _ => {}
         }
         let query: Query = unpack(input, "query")?;
-        let corridors =
-            router.corridors(self.atlas.vehicle_type(&query.kind)?, query.from, query.to, self.count);
+        // The coarse method does not know which of its corridors is the best.
+        let count =
+            if query.is_urgent && self.method != pampero_roads::Method::Coarse { 1 } else { self.count };
+        let corridors = router.corridors(self.atlas.vehicle_type(&query.kind)?, query.from, query.to, count);
         let links = corridors.iter().flatten().filter_map(|step| match step {
             Step::Virtual(link) => Some(*link),
             Step::Known(_) => None,

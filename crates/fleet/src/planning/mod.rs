@@ -25,7 +25,7 @@ const PART_FIELDS: [&str; 2] = ["attempt", "part"];
 #[derive(Clone, clap::Args, Serialize, Deserialize)]
 #[group(skip)]
 pub struct Settings {
-    /// How many regions to cut the map into [default: one for each 1,500 nodes, from 4 to 256]
+    /// How many regions to cut the map into [default: 40 for 10,000 nodes, and 256 at most]
     #[arg(long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=MOST_REGIONS as u64))]
     pub regions: Option<usize>,
     /// How to find routes
@@ -59,6 +59,8 @@ pub struct Query {
     pub kind: String,
     pub from: Origin,
     pub to: u32,
+    /// Only the best corridor is wanted.
+    pub is_urgent: bool,
 }
 
 #[derive(Serialize, Deserialize)]

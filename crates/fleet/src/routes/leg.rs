@@ -44,6 +44,8 @@ pub struct Leg {
     tries: u32,
     asked: i64,
     due: i64,
+    /// It has no way that it can take, so its query does not wait its turn.
+    is_urgent: bool,
     improved: i64,
 }
 
@@ -61,6 +63,7 @@ impl Leg {
             tries: 0,
             asked: 0,
             due: 0,
+            is_urgent: true,
             improved: 0,
         }
     }
@@ -82,7 +85,7 @@ impl Leg {
     }
 
     fn ask_now(&mut self) {
-        (self.ticket, self.tries, self.due) = (None, 0, 0);
+        (self.ticket, self.tries, self.due, self.is_urgent) = (None, 0, 0, true);
     }
 
     pub fn conditions_changed(&mut self, before: &World, world: &World, has_reopened: bool) {
@@ -96,13 +99,24 @@ impl Leg {
         }
     }
 
-    pub fn query(&mut self, world: &World) -> Option<Query> {
-        let (from, to) = self.from.zip(self.node).filter(|_| self.due <= world.now)?;
+    /// When it is to look for a better way than one that will do.
+    pub fn review(&self) -> Option<i64> {
+        (!self.is_urgent).then_some(self.due)
+    }
+
+    pub fn is_asking(&self, now: i64) -> bool {
+        self.ticket.is_some() && now - self.asked < ANSWER_WITHIN
+    }
+
+    /// A review is made only if it fell due by `reviews_until`.
+    pub fn query(&mut self, world: &World, reviews_until: i64) -> Option<Query> {
+        let until = if self.is_urgent { world.now } else { reviews_until };
+        let (from, to) = self.from.zip(self.node).filter(|_| self.due <= until)?;
         // A late answer to an earlier try is as good.
         let ticket = *self.ticket.get_or_insert_with(|| fastrand::u64(..));
         (self.asked, self.due) = (world.now, world.now + (ANSWER_WITHIN << self.tries.min(5)));
         self.tries += 1;
-        Some(Query { ticket, kind: world.kind.name.clone(), from, to })
+        Some(Query { ticket, kind: world.kind.name.clone(), from, to, is_urgent: self.is_urgent })
     }
 
     pub fn awaits(&self, answer: &Answer) -> bool {
@@ -112,7 +126,10 @@ impl Leg {
     /// Returns why the way has changed, if it has.
     pub fn take(&mut self, answer: Answer, world: &World) -> Option<&'static str> {
         // Reviews are spread out, so that they do not all fall due together.
-        (self.ticket, self.tries, self.due) = (None, 0, world.now + REVIEW + fastrand::i64(0..REVIEW / 2));
+        let review = REVIEW + fastrand::i64(0..REVIEW / 2);
+        // An urgent query leaves the other corridors to the next.
+        let wait = if answer.query.is_urgent { LOOK_AGAIN } else { review };
+        (self.ticket, self.tries, self.due, self.is_urgent) = (None, 0, world.now + wait, false);
         let (map, from) = (world.atlas.map(), self.from?);
         self.others.clear();
         answer.routes.iter().skip(1).for_each(|route| world.grid.cover(map, &route.roads, &mut self.others));
@@ -129,7 +146,8 @@ impl Leg {
         }
         let Some(new) = world.atlas.network.cost_along(world.kind, world.slowdowns, from, &roads) else {
             // The vehicle or the conditions have moved on since it asked.
-            self.due = world.now + if old.is_some() { LOOK_AGAIN } else { 1 };
+            self.is_urgent = old.is_none();
+            self.due = world.now + if self.is_urgent { 1 } else { LOOK_AGAIN };
             return None;
         };
         let share = if world.now - self.improved < SETTLE { 0.5 } else { WORTH_IT };

@@ -195,8 +195,12 @@ impl Trip {
         self.legs.iter_mut().for_each(|leg| leg.conditions_changed(before, world, has_reopened));
     }
 
-    pub fn queries(&mut self, world: &World) -> Vec<Query> {
-        self.legs.iter_mut().filter_map(|leg| leg.query(world)).collect()
+    pub fn legs(&self) -> &[Leg] {
+        &self.legs
+    }
+
+    pub fn queries(&mut self, world: &World, reviews_until: i64) -> Vec<Query> {
+        self.legs.iter_mut().filter_map(|leg| leg.query(world, reviews_until)).collect()
     }
 
     pub fn problems(&self) -> impl Iterator<Item = Problem> {

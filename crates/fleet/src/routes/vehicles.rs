@@ -1,6 +1,6 @@
 //! The paper's Join Vehicle ID: brings each vehicle's fixes, stops and answers to its [`Trip`].
 
-use super::leg::World;
+use super::leg::{Leg, World};
 use super::trip::Trip;
 use crate::atlas::Atlas;
 use crate::planning::QUERY_FIELDS;
@@ -14,6 +14,9 @@ use std::sync::Arc;
 // In milliseconds.
 const REPEAT_PLAN: i64 = 5000;
 const FORGET: i64 = 3_600_000;
+/// Reviews wait while a task has this many queries under way, so that a blocked vehicle's is not queued behind them.
+const MOST_ASKED: usize = 32;
+const NO_REVIEWS: i64 = i64::MIN;
 
 pub struct Vehicles {
     surroundings: Surroundings,
@@ -36,8 +39,14 @@ impl Surroundings {
 }
 
 /// Sends what a trip has to ask and to tell.
-fn attend(vehicle: &str, trip: &mut Trip, world: &World, out: &mut BasicOutput) -> Result<()> {
-    for query in trip.queries(world) {
+fn attend(
+    vehicle: &str,
+    trip: &mut Trip,
+    world: &World,
+    reviews_until: i64,
+    out: &mut BasicOutput,
+) -> Result<()> {
+    for query in trip.queries(world, reviews_until) {
         out.emit_to("queries", (vehicle, Bytes(&pack(&query)?)))?;
     }
     if std::mem::take(&mut trip.has_news) || world.now - trip.sent >= REPEAT_PLAN {
@@ -59,12 +68,26 @@ impl Vehicles {
         Self { surroundings, trips: KeyedState::new(), types_told: 0 }
     }
 
-    fn each_trip(&mut self, out: &mut BasicOutput, mut change: impl FnMut(&mut Trip, &World)) -> Result<()> {
+    /// The time by which a review must have fallen due to be made now. Those that have waited longest go first.
+    fn reviews_until(&self, now: i64) -> i64 {
+        let legs = || self.trips.iter().flat_map(|(_, trip)| trip.legs());
+        let room = MOST_ASKED.saturating_sub(legs().filter(|leg| leg.is_asking(now)).count());
+        let mut due = Vec::from_iter(legs().filter_map(Leg::review).filter(|&due| due <= now));
+        due.sort_unstable();
+        due.into_iter().take(room).next_back().unwrap_or(NO_REVIEWS)
+    }
+
+    fn each_trip(
+        &mut self,
+        reviews_until: i64,
+        out: &mut BasicOutput,
+        mut change: impl FnMut(&mut Trip, &World),
+    ) -> Result<()> {
         let (mut outcome, now) = (Ok(()), out.now());
         self.trips.retain(|key, trip| {
             let attended = self.surroundings.for_type(&trip.kind, now).and_then(|world| {
                 change(trip, &world);
-                attend(key.read(0).unwrap_or_default(), trip, &world, out)
+                attend(key.read(0).unwrap_or_default(), trip, &world, reviews_until, out)
             });
             if attended.is_err() {
                 outcome = attended;
@@ -84,7 +107,7 @@ impl Vehicles {
             .iter()
             .any(|(section, it)| it == CLOSED && slowdowns.of(section) != CLOSED);
         let before = std::mem::replace(&mut self.surroundings.slowdowns, slowdowns);
-        self.each_trip(out, |trip, world| {
+        self.each_trip(NO_REVIEWS, out, |trip, world| {
             trip.conditions_changed(&World { slowdowns: &before, ..*world }, world, has_reopened)
         })
     }
@@ -136,7 +159,7 @@ impl BasicBolt for Vehicles {
                 }
             }
         }
-        attend(vehicle, trip, &world, out)
+        attend(vehicle, trip, &world, NO_REVIEWS, out)
     }
 
     fn tick(&mut self, out: &mut BasicOutput) -> Result<()> {
@@ -145,6 +168,6 @@ impl BasicBolt for Vehicles {
             let types = BTreeSet::from_iter(self.trips.iter().map(|(_, trip)| trip.kind.as_str()));
             types.into_iter().try_for_each(|name| out.emit_to("types", [name]))?;
         }
-        self.each_trip(out, |_, _| {})
+        self.each_trip(self.reviews_until(out.now()), out, |_, _| {})
     }
 }

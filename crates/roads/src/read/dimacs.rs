@@ -115,15 +115,11 @@ fn each_line(path: &Path, mut take: impl FnMut(&[&str]) -> Result<(), String>) -
         }
         let text = String::from_utf8_lossy(&line);
         let text = text.trim_matches(|it: char| it.is_whitespace() || it == '\u{feff}' || it == '\u{1a}');
-        if text.is_empty() || text.starts_with(['c', 'C', '#', '%']) {
-            continue;
+        if text.contains('\r') {
+            return Err(format!("line {number}: its lines end in a carriage return alone"));
+        } else if !text.is_empty() && !text.starts_with(['c', 'C', '#', '%']) {
+            take(&Vec::from_iter(text.split_whitespace())).map_err(|why| format!("line {number}: {why}"))?;
         }
-        let is_lone_return = text.contains('\r');
-        let taken = match is_lone_return {
-            true => Err("its lines end in a carriage return alone".to_owned()),
-            false => take(&Vec::from_iter(text.split_whitespace())),
-        };
-        taken.map_err(|why| format!("line {number}: {why}"))?;
     }
     Ok(())
 }

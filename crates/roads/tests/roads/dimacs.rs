@@ -36,6 +36,7 @@ fn a_bad_graph_is_refused_with_its_line() {
         ("p sp 2 1\na 1 2 -3\n", "line 2: the weight `-3`"),
         ("p sp 2 1\na 1 2 2.5\n", "line 2: the weight `2.5`"),
         ("p sp 2 1\na 1 2\n", "line 2: expected `a FROM TO WEIGHT`"),
+        ("c old\rp sp 2 1\ra 1 2 3\r", "carriage return alone"),
         ("p sp 99999999999 1\n", "50000000 nodes at most"),
         ("<?xml version='1.0'?><osm/>", "osmium cat"),
     ] {

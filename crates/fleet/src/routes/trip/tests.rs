@@ -46,7 +46,7 @@ impl Drive {
         act(&mut self.trip, &world);
         let mut router = Router::new(self.atlas.network.clone(), Method::Central);
         router.set_slowdowns(&self.slowdowns);
-        for query in self.trip.queries(&world) {
+        for query in self.trip.queries(&world, self.now) {
             let routes = router.corridors(kind, query.from, query.to, 1).into_iter().map(|mut steps| {
                 match steps.pop() {
                     Some(Step::Known(piece)) => piece,
