@@ -1,3 +1,5 @@
+#![allow(clippy::unwrap_used)]
+
 mod cluster;
 mod feeds;
 mod live;
