@@ -58,6 +58,7 @@ const actions = {
     chosen = id === chosen ? null : id;
     view.show({ chosen });
   },
+  cancel: trying((id) => ask(`api/rides/${id}`, "DELETE")),
   reopen: trying((section) => ask(`api/closures/${section}`, "DELETE")),
   removeStop: trying((id) => ask(`api/stops/${encodeURIComponent(chosen)}/${encodeURIComponent(id)}`, "DELETE")),
 };

@@ -1,6 +1,7 @@
 // The lists beside the map. Whatever comes from outside is set as text.
 
 const MOST_VEHICLES = 200;
+const UNDER_WAY = ["waiting", "assigned", "aboard"];
 const REASONS = {
   closure: "round a closure",
   conditions: "round a delay",
@@ -38,7 +39,11 @@ export function showPanel(state, { chosen, timed }, actions) {
     "rides",
     rides
       .toReversed()
-      .map((it) => [`${it.pickup} → ${it.dropoff}`, [it.state, it.vehicle ?? it.detail].filter(Boolean).join(": ")]),
+      .map((it) => [
+        `${it.pickup} → ${it.dropoff}`,
+        [it.state, it.vehicle, it.detail].filter(Boolean).join(": "),
+        ...(UNDER_WAY.includes(it.state) ? [{ text: "Cancel", press: () => actions.cancel(it.id) }] : []),
+      ]),
   );
   fill(
     "closures",

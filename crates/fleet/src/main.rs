@@ -11,6 +11,7 @@ mod launch;
 mod pairs;
 mod parts;
 mod planning;
+mod problems;
 mod routes;
 mod streams;
 mod terminal;

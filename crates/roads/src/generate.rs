@@ -48,6 +48,7 @@ fn city(nodes: u32) -> Map {
                 let point = map.point(from).towards(map.point(from + step), 0.3);
                 map.addresses.push(Address {
                     street: name.clone(),
+                    town: String::new(),
                     number: (block * 10 + 10).to_string(),
                     point,
                 });

@@ -78,6 +78,8 @@ pub(crate) struct Ban {
 pub(crate) struct Address {
     pub street: String,
     pub number: String,
+    /// Empty if the map does not say.
+    pub town: String,
     pub point: Point,
 }
 

@@ -16,7 +16,8 @@ fn the_reference_and_the_schema_in_the_docs_are_those_that_the_command_prints() 
 #[test]
 fn components_shows_settings_and_an_example() {
     let bench = Bench::new();
-    assert!(bench.run(&["components"]).ok().out.contains("\n  dedupe    Passes on the first tuple"));
+    let all = bench.run(&["components"]).ok().out;
+    assert!(all.lines().any(|it| it.starts_with("  dedupe  ") && it.contains("  Passes on the first tuple")));
     let kafka = bench.run(&["components", "kafka"]).ok().out;
     let words = [
         "kafka (spout)",

@@ -252,13 +252,20 @@ impl Rows {
         }
     }
 
+    /// Whether the lines after an open quote end in whole rows, so that its close is not worth waiting for.
+    fn has_moved_on(&self) -> bool {
+        let is_row =
+            |line: &str| self.fitted.0.decode(line).is_ok_and(|it| it.is_some_and(|values| values.len() > 1));
+        self.ahead.iter().skip(1).rev().take_while(|(line, _)| is_row(line)).nth(2).is_some()
+    }
+
     /// Puts the next record in `text`, and returns how many lines it has. `None` if it is still being written.
     fn gather(&mut self, lines: &mut Lines<Bytes>) -> Result<Option<usize>, LineError> {
         self.text.clone_from(&self.ahead[0].0);
         let (mut taken, mut is_open) = (1, self.fitted.0.continues(&self.text));
         while is_open && taken < Decoder::MOST_LINES_IN_A_ROW && self.text.len() <= limits::TUPLE_BYTES {
             if taken == self.ahead.len() && !self.pull(lines)? {
-                match lines.is_growing {
+                match lines.is_growing && !self.has_moved_on() {
                     true => return Ok(None),
                     false => break,
                 }

@@ -28,6 +28,10 @@ impl Agent {
     fn query(&self, grid: &Grid, tiles: &[u32]) -> String {
         let class = self.kind.modality().class;
         match self.kind {
+            // A feed may tell of a closure only once.
+            Kind::Incidents if tiles.is_empty() => format!(
+                "SELECT ?source {{ ?source a <urn:fleet:{class}> FILTER NOT EXISTS {{ ?source geo:lat ?lat }} }}"
+            ),
             _ if tiles.is_empty() => NOTHING.to_owned(),
             // A feed's own place must not pass for that of an incident.
             Kind::Incidents => format!("SELECT DISTINCT ?source {{ {} }}", covering(class, grid, tiles)),

@@ -90,6 +90,7 @@ pub fn topology(atlas: &Arc<Atlas>, settings: &Settings) -> Result<TopologyBuild
         .bolt("updates", updates::Updates::default)
         .tick(Duration::from_millis(REPEAT as u64))
         .global("analytics");
+    crate::problems::add(&mut topology, modality.name, std::iter::empty())?;
     REPORTS.publish(&mut topology, modality.name)?.global("updates");
     Ok(topology)
 }

@@ -70,7 +70,8 @@ impl Board {
                 Report::read(&Record::of(input)).into_iter().for_each(|report| self.hear(report, now))
             }
             _ => {
-                let (subject, problem, detail): (String, String, String) = input.unpack()?;
+                let (subject, problem, detail): (String, String, String) =
+                    (input.get("subject")?, input.get("problem")?, input.get("detail")?);
                 self.problems.retain(|it| (&it.1, &it.2) != (&subject, &problem));
                 self.problems.push_front((now, subject, problem, detail));
                 self.problems.truncate(MOST_PROBLEMS);

@@ -35,6 +35,8 @@ pub struct Ride {
 }
 
 const WAITING: &str = "waiting";
+const CANCELLING: &str = "cancelling";
+const ENDS: [&str; 3] = ["done", "refused", "cancelled"];
 
 fn has_room(count: usize, what: &str) -> Result<(), String> {
     if count < MOST_OF_EACH { Ok(()) } else { Err(format!("the page has {MOST_OF_EACH} {what} already")) }
@@ -118,12 +120,24 @@ impl Orders {
         Ok(id)
     }
 
+    /// Says whether there was such a ride, under way.
+    pub fn cancel(&mut self, id: &str) -> bool {
+        self.sent = 0;
+        let ride = self.rides.iter_mut().find(|ride| ride.id == id && !ENDS.contains(&ride.state.as_str()));
+        ride.map(|ride| (ride.state, ride.riders) = (CANCELLING.to_owned(), 0)).is_some()
+    }
+
     pub fn hear_of_ride(
         &mut self,
         (id, state, vehicle, detail): (&str, String, Option<String>, String),
         now: i64,
     ) {
-        if let Some(ride) = self.rides.iter_mut().find(|ride| ride.id == id && ride.state != state) {
+        if let Some(ride) = self
+            .rides
+            .iter_mut()
+            .find(|ride| ride.id == id && (&ride.state, &ride.detail) != (&state, &detail))
+            && (ride.state != CANCELLING || ENDS.contains(&state.as_str()))
+        {
             *ride = Ride { state, vehicle, detail, changed: now, ..ride.clone() };
         }
     }
@@ -136,9 +150,7 @@ impl Orders {
         self.sent = now;
         self.closures.retain(|_, closure| now < closure.expires + AFTERWARDS);
         self.stops.retain(|_, (changed, stops)| !stops.is_empty() || now < *changed + AFTERWARDS);
-        self.rides.retain(|ride| {
-            !["done", "refused"].contains(&ride.state.as_str()) || now < ride.changed + SHOWN_FOR
-        });
+        self.rides.retain(|ride| !ENDS.contains(&ride.state.as_str()) || now < ride.changed + SHOWN_FOR);
         let closures = self.closures.values().map(|closure| ("closures", closure.values()));
         let stops = self.stops.iter().map(|(vehicle, (_, stops))| {
             (
@@ -151,7 +163,8 @@ impl Orders {
                 ],
             )
         });
-        let requests = self.rides.iter().filter(|ride| ride.state == WAITING).cloned();
+        let requests =
+            self.rides.iter().filter(|ride| [WAITING, CANCELLING].contains(&ride.state.as_str())).cloned();
         let requests = requests.map(|Ride { id, pickup, dropoff, riders, .. }| {
             ("requests", values![id, pickup, dropoff, i64::from(riders)])
         });

@@ -78,6 +78,7 @@ fn routes(desk: Arc<Desk>) -> Router {
         .route("/api/stops", post(add_stop))
         .route("/api/stops/{vehicle}/{id}", delete(remove_stop))
         .route("/api/rides", post(request_ride))
+        .route("/api/rides/{id}", delete(cancel_ride))
         .layer(DefaultBodyLimit::max(4096))
         .layer(middleware::from_fn(guard))
         .with_state(desk)
@@ -202,4 +203,8 @@ async fn request_ride(
     let id =
         desk.orders.lock().request(pickup, dropoff, riders.map_or(1, Into::into), now()).map_err(refuse)?;
     Ok(Json(json!({"id": id})))
+}
+
+async fn cancel_ride(State(desk): Shared, Path(id): Path<String>) -> Reply {
+    found(desk.orders.lock().cancel(&id), "ride")
 }

@@ -19,6 +19,7 @@ const GONE: i64 = 20_000;
 /// A ride is remembered for this long after its end, so that a repeat of its request is not taken for a new one.
 const REMEMBER: i64 = 60_000;
 const MOST_RIDES: usize = 10_000;
+const VERBS: [&str; 2] = ["pick up", "drop off"];
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Ride {
@@ -26,7 +27,30 @@ struct Ride {
     riders: u32,
     /// Those that are left of the pick-up and the drop-off.
     stops: Vec<Stop>,
+    /// The drop-off is kept back while the pick-up cannot be made.
+    is_held: bool,
+    is_cancelled: bool,
     changed: i64,
+}
+
+impl Ride {
+    fn listed(&self) -> impl Iterator<Item = &Stop> {
+        self.stops.iter().take(if self.is_held { 1 } else { 2 })
+    }
+
+    /// Says whether it has changed.
+    fn follow(&mut self, plan: &Plan) -> bool {
+        let made = self.stops.iter().take_while(|stop| plan.done.contains(&stop.id)).count();
+        self.stops.drain(..made);
+        let is_blocked =
+            |stop: &Stop| plan.legs.iter().any(|leg| leg.stop.id == stop.id && leg.way == Way::Unreachable);
+        let is_held = matches!(&self.stops[..], [pickup, dropoff] if is_blocked(pickup) || plan.done.contains(&dropoff.id));
+        std::mem::replace(&mut self.is_held, is_held) != is_held || made > 0
+    }
+}
+
+fn stop_id(ride: &str, end: usize) -> String {
+    format!("{ride} {}", VERBS[end])
 }
 
 pub struct Matcher {
@@ -51,9 +75,14 @@ impl Matcher {
 
     /// It has a way to every stop that the van has been given.
     fn is_settled(&self, plan: &Plan) -> bool {
-        let mut stops = self.rides_of(&plan.vehicle).flat_map(|ride| &ride.stops);
+        let mut stops = self.rides_of(&plan.vehicle).flat_map(Ride::listed);
         stops.all(|stop| plan.legs.iter().any(|leg| leg.stop.id == stop.id))
             && plan.legs.iter().all(|leg| leg.node.is_none() || leg.way != Way::Unknown)
+    }
+
+    /// A ride that is held has no place in the plan, so its seats could not be counted.
+    fn is_available(&self, plan: &Plan) -> bool {
+        plan.is_live && self.is_settled(plan) && !self.rides_of(&plan.vehicle).any(|ride| ride.is_held)
     }
 
     /// The added cost, and the ranks of the two stops.
@@ -99,7 +128,7 @@ impl Matcher {
     fn assign(&mut self, request: &Request, now: i64) -> Result<Option<Ride>> {
         let mut surveyor = self.surveyor.take().unwrap_or_else(|| Surveyor::new(self.atlas.network.clone()));
         let (mut surveys, mut offers) = (BTreeMap::new(), Vec::new());
-        for (_, plan) in self.vans.values().filter(|(_, plan)| self.is_settled(plan)) {
+        for (_, plan) in self.vans.values().filter(|(_, plan)| self.is_available(plan)) {
             let kind = self.atlas.vehicle_type(&plan.kind)?;
             let survey = surveys.entry(&plan.kind).or_insert_with(|| {
                 let [pickup, dropoff] =
@@ -114,15 +143,22 @@ impl Matcher {
         }
         let ride = offers.into_iter().min_by_key(|(cost, ..)| *cost).map(|(_, ranks, van)| {
             let stop = |end: usize| {
-                let ((address, point), verb) = (request.places[end].clone(), ["pick up", "drop off"][end]);
+                let ((address, point), verb) = (request.places[end].clone(), VERBS[end]);
                 Stop {
-                    id: format!("{} {verb}", request.id),
+                    id: stop_id(&request.id, end),
                     name: format!("{verb} at {address}"),
                     point,
                     rank: ranks[end],
                 }
             };
-            Ride { van: van.clone(), riders: request.riders, stops: vec![stop(0), stop(1)], changed: now }
+            Ride {
+                van: van.clone(),
+                riders: request.riders,
+                stops: vec![stop(0), stop(1)],
+                is_held: false,
+                is_cancelled: false,
+                changed: now,
+            }
         });
         self.surveyor = Some(surveyor);
         Ok(ride)
@@ -142,7 +178,10 @@ impl Matcher {
                 self.rides.insert(request.id.clone(), ride.clone());
                 self.tell(&ride.van, out)?;
             } else {
-                let why = format!("no van with {} free seats can reach both places", request.riders);
+                let why = format!(
+                    "no van with {} free seats and a recent fix can reach both places",
+                    request.riders
+                );
                 out.emit_to("rides", (request.id, "refused", None::<&str>, why))?;
             }
         }
@@ -151,17 +190,47 @@ impl Matcher {
 
     /// Sends a van's stops, and the states of its rides.
     fn tell(&self, van: &str, out: &mut BasicOutput) -> Result<()> {
-        let stops = self.rides_of(van).flat_map(|ride| &ride.stops).map(Stop::to_value);
+        let stops = self.rides_of(van).flat_map(Ride::listed).map(Stop::to_value);
         out.emit((van, None::<&str>, out.now(), Value::List(stops.collect())))?;
         self.rides.iter().filter(|(_, ride)| ride.van == van).try_for_each(|(id, ride)| {
-            out.emit_to("rides", (id, ["done", "aboard", "assigned"][ride.stops.len()], van, ""))
+            let state = if ride.is_cancelled {
+                "cancelled"
+            } else {
+                ["done", "aboard", "assigned"][ride.stops.len()]
+            };
+            out.emit_to(
+                "rides",
+                (id, state, van, if ride.is_held { "no open road leads to the pick-up" } else { "" }),
+            )
         })
+    }
+
+    fn cancel(&mut self, id: String, out: &mut BasicOutput) -> Result<()> {
+        self.waiting.retain(|(_, request)| request.id != id);
+        // After a restart with no state, only a van's plan knows of the ride.
+        let has_stop = |plan: &Plan| {
+            plan.legs.iter().any(|leg| leg.stop.id == stop_id(&id, 0) || leg.stop.id == stop_id(&id, 1))
+        };
+        let planned = self.vans.iter().find(|(_, (_, plan))| has_stop(plan)).map(|(van, _)| van);
+        let Some(van) = self.rides.get(&id).map(|ride| &ride.van).or(planned).cloned() else {
+            return out.emit_to("rides", (id, "cancelled", None::<&str>, ""));
+        };
+        let ride = Ride {
+            van: van.clone(),
+            riders: 0,
+            stops: Vec::new(),
+            is_held: false,
+            is_cancelled: true,
+            changed: out.now(),
+        };
+        self.rides.insert(id, ride);
+        self.tell(&van, out)
     }
 
     fn follow(&mut self, plan: Plan, out: &mut BasicOutput) -> Result<()> {
         let (van, mut has_changed) = (plan.vehicle.clone(), false);
         for ride in self.rides.values_mut().filter(|ride| ride.van == van) {
-            if ride.stops.extract_if(.., |stop| plan.done.contains(&stop.id)).count() > 0 {
+            if ride.follow(&plan) {
                 (ride.changed, has_changed) = (out.now(), true);
             }
         }
@@ -192,7 +261,9 @@ impl BasicBolt for Matcher {
             "routes" => self.follow(Plan::read(input, &self.atlas)?, out)?,
             _ => {
                 let request: Request = unpack(input, "request")?;
-                if self.rides.len() + self.waiting.len() >= MOST_RIDES {
+                if request.riders == 0 {
+                    self.cancel(request.id, out)?;
+                } else if self.rides.len() + self.waiting.len() >= MOST_RIDES {
                     return out
                         .emit_to("rides", (request.id, "refused", None::<&str>, "there are too many rides"));
                 } else if !self.rides.contains_key(&request.id)

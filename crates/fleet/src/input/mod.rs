@@ -22,7 +22,10 @@ pub struct Feeds {
     /// A CSV file of positions, or a pattern for several; it is followed as it grows
     #[arg(long, value_name = "FILE")]
     gps: Option<String>,
-    /// Read --gps at so many rows a second, to replay a recording
+    /// Take old fixes as new ones, for a recording
+    #[arg(long)]
+    replay: bool,
+    /// Replay --gps at so many rows a second
     #[arg(long, value_name = "N", requires = "gps")]
     gps_rate: Option<u32>,
     /// A GTFS-realtime feed of vehicle positions
@@ -47,6 +50,10 @@ fn is_url(text: &str) -> bool {
 }
 
 impl Feeds {
+    pub fn is_replay(&self) -> bool {
+        self.replay || self.gps_rate.is_some()
+    }
+
     /// Gives paths in full, and refuses what could never be read.
     pub fn checked(mut self) -> Result<Self, InvalidInput> {
         for path in

@@ -12,6 +12,7 @@ fn aliases(name: &str) -> &[&str] {
         "vehicle" => &[
             "vehicle",
             "vehicleid",
+            "vehiclename",
             "vehid",
             "veh",
             "truck",
@@ -29,7 +30,7 @@ fn aliases(name: &str) -> &[&str] {
         "lon" => &["lon", "lng", "long", "longitude", "stoplon", "x"],
         "id" => &["id", "stopid"],
         "name" => &["name", "stopname", "customer", "label"],
-        "rank" => &["rank", "sequence", "stopsequence", "seq", "order", "position"],
+        "rank" => &["rank", "sequence", "stopsequence", "seq"],
         _ => &[],
     }
 }
@@ -37,9 +38,13 @@ fn aliases(name: &str) -> &[&str] {
 impl Record {
     /// Its fields, or the entries of its one field `record`.
     pub fn of(input: &Tuple) -> Self {
-        match input.get("record") {
-            Ok(Value::Map(entries)) => Self(entries),
-            _ => Self(input.fields().iter().cloned().zip(input.to_vec()).collect()),
+        Self(input.fields().iter().cloned().zip(input.to_vec()).collect()).unwrapped()
+    }
+
+    pub fn unwrapped(mut self) -> Self {
+        match self.0.iter_mut().find(|(name, _)| name == "record") {
+            Some((_, Value::Map(entries))) => Self(std::mem::take(entries)),
+            _ => self,
         }
     }
 
@@ -132,7 +137,7 @@ mod tests {
             "unit,recorded_at,y,x,note\n7,2023-11-14 22:13:20,435000000,-72500000,\"a,\nb\"\n",
         ] {
             let (_, rows) = table::read(text.as_bytes()).unwrap();
-            let [row] = &rows[..] else { panic!("{text}") };
+            let [Ok(row)] = &rows[..] else { panic!("{text}") };
             let read =
                 (row.text("vehicle").unwrap(), row.time("time").unwrap(), row.point().unwrap().to_string());
             assert_eq!(
@@ -146,6 +151,7 @@ mod tests {
     #[test]
     fn what_is_wrong_is_named() {
         let (_, rows) = table::read(b"lat,lon,time\n95,7,soon\nNaN,7\n,7").unwrap();
+        let rows = Vec::from_iter(rows.into_iter().flatten());
         let errors = Vec::from_iter(rows.iter().map(|row| row.point().unwrap_err().to_string()));
         assert_eq!(
             errors,

@@ -1,7 +1,7 @@
 //! A small table that is read whole.
 
 use super::Record;
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow};
 use encoding_rs::{UTF_8, WINDOWS_1252};
 use pampero::Value;
 
@@ -13,8 +13,8 @@ pub fn decode(bytes: &[u8]) -> String {
     }
 }
 
-/// Its header, as a record of nulls, and its rows.
-pub fn read(bytes: &[u8]) -> Result<(Record, Vec<Record>)> {
+/// Its header, as a record of nulls, and its rows, each of which may be wrong by itself.
+pub fn read(bytes: &[u8]) -> Result<(Record, Vec<Result<Record>>)> {
     let text = decode(bytes);
     let mut text = text.trim_start();
     while text.starts_with('#') || text.starts_with("sep=") {
@@ -28,19 +28,15 @@ pub fn read(bytes: &[u8]) -> Result<(Record, Vec<Record>)> {
         .from_reader(text.as_bytes());
     let names = Vec::from_iter(reader.headers()?.iter().map(str::to_owned));
     let mut rows = Vec::new();
-    for (row, number) in reader.records().zip(1..) {
+    for row in reader.records() {
         let row = row?;
         let is_blank = |from: usize| row.iter().skip(from).all(|cell| cell.trim().is_empty());
-        ensure!(
-            is_blank(names.len()),
-            "row {number} has {} values, and the header {}",
-            row.len(),
-            names.len()
-        );
         let is_comment = row.len() == 1 && row[0].starts_with('#');
-        if !is_blank(0) && !is_comment {
+        if !is_blank(names.len()) {
+            rows.push(Err(anyhow!("it has {} values, and the header {}", row.len(), names.len())));
+        } else if !is_blank(0) && !is_comment {
             let cells = row.iter().map(Value::from).chain(std::iter::repeat(Value::Null));
-            rows.push(Record(names.iter().cloned().zip(cells).collect()));
+            rows.push(Ok(Record(names.iter().cloned().zip(cells).collect())));
         }
     }
     Ok((Record(names.into_iter().map(|name| (name, Value::Null)).collect()), rows))

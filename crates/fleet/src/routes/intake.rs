@@ -1,25 +1,17 @@
 //! The paper's Vehicle LOC and Vehicle DEST: they check what feeds give, and put it in one form.
 
 use super::Stop;
+use super::lists::{AGAIN, List};
 use crate::atlas::Atlas;
 use crate::input::Record;
 use crate::streams::{GPS, PROBLEMS, now, pack};
 use anyhow::{Result, anyhow, bail, ensure};
 use pampero::{BasicBolt, BasicOutput, Bytes, Declarer, Tuple, Value};
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 const MOST_STOPS: usize = 1000;
 /// A fix from further in the future would make all that follow it late.
-const CLOCKS_DIFFER: i64 = 24 * 3600 * 1000;
-
-/// All the stops that one source has for a vehicle.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct List {
-    pub source: String,
-    pub time: i64,
-    pub stops: Vec<Stop>,
-}
+const CLOCKS_DIFFER: i64 = 300_000;
 
 pub struct Positions;
 
@@ -30,10 +22,13 @@ impl BasicBolt for Positions {
 
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
         let record = Record::of(input);
-        let vehicle = record.text("vehicle").or_else(|| record.text("id"));
+        let vehicle = record.text("vehicle");
         let read = || {
             let (point, time) = (record.point()?, record.time("time")?.unwrap_or_else(now));
-            ensure!(time < now() + CLOCKS_DIFFER, "its time is more than a day ahead");
+            ensure!(
+                time < now() + CLOCKS_DIFFER,
+                "its time is over 5 minutes ahead; a time with no zone is taken as UTC"
+            );
             Ok((record.require("vehicle", vehicle.clone())?, record.text("type"), time, point.lat, point.lon))
         };
         match read() {
@@ -65,7 +60,7 @@ impl Stops {
         let mut id = record.text("id").unwrap_or_else(|| format!("{name}@{point}"));
         // A round may come to the same place twice.
         while earlier.iter().any(|stop| stop.id == id) {
-            id.push('+');
+            id.push(AGAIN);
         }
         Ok(Stop { id, name, point, rank: record.number("rank")?.unwrap_or(earlier.len() as f64) })
     }

@@ -4,7 +4,7 @@ use super::{Stop, Way};
 use crate::atlas::Atlas;
 use crate::planning::{Answer, Query};
 use crate::tiles::Grid;
-use pampero_roads::{Cost, Origin, Slowdowns, VehicleType};
+use pampero_roads::{Cost, Origin, Point, Slowdowns, VehicleType};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -27,12 +27,17 @@ pub struct World<'a> {
     pub kind: &'a VehicleType,
     pub slowdowns: &'a Slowdowns,
     pub now: i64,
+    /// Fixes count as new whatever their times.
+    pub is_replay: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Leg {
     pub stop: Stop,
     pub node: Option<u32>,
+    /// When the stop was first heard of.
+    pub listed: i64,
+    beside: Option<Point>,
     /// Where the way begins. `None` until the vehicle has a position.
     pub from: Option<Origin>,
     pub way: Way,
@@ -51,10 +56,16 @@ pub struct Leg {
 
 impl Leg {
     pub fn new(stop: Stop, world: &World) -> Self {
+        let beside = world.atlas.drivable(stop.point, world.kind).next().map(|near| {
+            let [start, end] = world.atlas.map().line(near.road);
+            start.towards(end, near.share)
+        });
         let (node, (others, given_up)) = (world.atlas.kerb(stop.point, world.kind), Default::default());
         Self {
             stop,
             node,
+            beside,
+            listed: world.now,
             from: None,
             way: Way::Unknown,
             others,
@@ -66,6 +77,13 @@ impl Leg {
             is_urgent: true,
             improved: 0,
         }
+    }
+
+    /// How many metres a point is from the stop, from the road beside it, or from its node.
+    pub fn metres_from(&self, point: Point, world: &World) -> f64 {
+        let map = world.atlas.map();
+        let places = [Some(self.stop.point), self.beside, self.node.map(|node| map.point(node))];
+        places.into_iter().flatten().map(|place| point.metres_to(place)).fold(f64::INFINITY, f64::min)
     }
 
     /// `None` if it has no way that is open.

@@ -11,9 +11,9 @@
 
 mod intake;
 mod leg;
+mod lists;
 mod locations;
 mod plan;
-mod problems;
 mod store;
 mod trip;
 mod vehicles;
@@ -24,7 +24,8 @@ pub use store::{Cause, Report};
 use crate::atlas::Atlas;
 use crate::input::Feeds;
 use crate::planning::{self, Inputs};
-use crate::streams::{ANSWERS, GPS, LOCATIONS, POSITIONS, PROBLEMS, REPORTS, ROUTES, SLOWDOWNS, STOPS};
+use crate::problems;
+use crate::streams::{ANSWERS, GPS, LOCATIONS, POSITIONS, REPORTS, ROUTES, SLOWDOWNS, STOPS};
 use anyhow::Result;
 use pampero::TopologyBuilder;
 use serde::{Deserialize, Serialize};
@@ -63,7 +64,8 @@ pub fn topology(atlas: &Arc<Atlas>, settings: &Settings) -> Result<TopologyBuild
     topology.bolt("conditions", move || store::ConditionStore::new(&own)).tick(TICK).global("reports");
 
     let own = atlas.clone();
-    let bolt = topology.bolt("vehicles", move || vehicles::Vehicles::new(&own, &usual));
+    let is_replay = settings.feeds.is_replay();
+    let bolt = topology.bolt("vehicles", move || vehicles::Vehicles::new(&own, &usual, is_replay));
     let bolt = bolt.parallelism(settings.planning.parallelism).tick(TICK).all("conditions");
     ["positions", "stops", "answers"].into_iter().fold(bolt, |bolt, from| bolt.fields(from, ["vehicle"]));
     let inputs = Inputs {
@@ -79,16 +81,16 @@ pub fn topology(atlas: &Arc<Atlas>, settings: &Settings) -> Result<TopologyBuild
         .global(("vehicles", "tiles"));
 
     let own_feeds = gps_feeds.into_iter().chain(stop_feeds).filter(|&feed| feed != "gps-file");
-    let bolt = topology.bolt("problems", problems::Problems::default).tick(Duration::from_secs(1));
-    own_feeds
-        .chain(["positions", "stops", "conditions", "vehicles"])
-        .fold(bolt, |bolt, from| bolt.global((from, "problems")));
+    problems::add(
+        &mut topology,
+        "routes",
+        own_feeds.chain(["positions", "stops", "conditions", "vehicles"]),
+    )?;
 
     ANSWERS.publish(&mut topology, "")?.global(planning::JOIN);
     ROUTES.publish(&mut topology, "")?.global("vehicles");
     POSITIONS.publish(&mut topology, "")?.global(("vehicles", "positions"));
     LOCATIONS.publish(&mut topology, "")?.global("locations");
     SLOWDOWNS.publish(&mut topology, "")?.global("conditions");
-    PROBLEMS.publish(&mut topology, "")?.global("problems");
     Ok(topology)
 }

@@ -67,6 +67,8 @@ pub struct Plan {
     pub reason: String,
     /// Its last fix.
     pub point: Option<Point>,
+    /// That fix is recent.
+    pub is_live: bool,
     pub origin: Option<Origin>,
     pub legs: Vec<PlannedLeg>,
     /// The stops that it has been to, of those that are still listed.

@@ -1,7 +1,7 @@
 //! One vehicle: where it is, which stops are left, and the way to each.
 
-use super::intake::List;
 use super::leg::{Leg, World};
+use super::lists::List;
 use super::plan::PlannedLeg;
 use super::{Plan, Way};
 use crate::atlas::ON_THE_MAP;
@@ -17,12 +17,22 @@ const ON_ROUTE: f64 = 30.0;
 const FAR_OFF: f64 = 100.0;
 const ARRIVED: f64 = 25.0;
 
+// In milliseconds.
+/// A fix that is older than a stop by this much is history, and does not complete it. A vehicle whose last fix is
+/// this old is not where it was.
+const STALE: i64 = 900_000;
+
+/// The source whose word on a vehicle's type comes first.
+pub const POSITIONS: &str = "its positions";
+
 /// Its kind and its detail.
 pub type Problem = (&'static str, String);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Trip {
     pub kind: String,
+    /// The source that has named its type.
+    typed_by: Option<String>,
     fix: Option<(i64, Point)>,
     origin: Option<Origin>,
     has_strayed: bool,
@@ -33,11 +43,22 @@ pub struct Trip {
     reason: String,
     /// The plan differs from the last that was sent, by more than driving along it.
     pub has_news: bool,
+    /// What has yet to be reported.
+    #[serde(skip)]
+    pub problems: Vec<Problem>,
     pub sent: i64,
     pub heard: i64,
 }
 
 impl Trip {
+    /// Says whether a source may name its type. Only one does, or two that differ would change it back and forth.
+    pub fn takes_type_from(&mut self, source: &str) -> bool {
+        if self.typed_by.is_none() || source == POSITIONS {
+            self.typed_by = Some(source.to_owned());
+        }
+        self.typed_by.as_deref() == Some(source)
+    }
+
     pub fn set_kind(&mut self, world: &World) {
         if self.kind != world.kind.name {
             self.kind = world.kind.name.clone();
@@ -48,8 +69,9 @@ impl Trip {
         }
     }
 
-    pub fn take_list(&mut self, list: List, world: &World) {
+    pub fn take_list(&mut self, mut list: List, world: &World) {
         let old = self.lists.get(&list.source);
+        list.keep_ids(old.map_or(&[], |old| &old.stops));
         let is_news = old.is_none_or(|old| old.stops != list.stops);
         if old.is_none_or(|old| old.time <= list.time) {
             self.lists.insert(list.source.clone(), list);
@@ -113,7 +135,32 @@ impl Trip {
         };
         let last = self.fix.replace((time, point));
         let seconds = last.map_or(0.0, |(last, _)| (time - last) as f64 / 1e3);
-        let off_by = self.advance(point, seconds * f64::from(world.kind.kmh) / 3.6 + FAR_OFF, world);
+        let is_history = |leg: &Leg| !world.is_replay && time < leg.listed - STALE;
+        let is_history = self.legs.first().is_some_and(is_history);
+        if is_history {
+            let detail = format!(
+                "a fix is {} minutes old, so it completes no stop (see --replay)",
+                (world.now - time) / 60_000
+            );
+            self.problems.push(("old fix", detail));
+        }
+        let last_point = last.map_or(point, |(_, last)| last);
+        let reach = seconds * f64::from(world.kind.kmh) / 3.6 + FAR_OFF;
+        // A stop that is far out of the way between two fixes was not made.
+        let past_stops = if is_history { -1.0 } else { 2.0 * last_point.metres_to(point) + FAR_OFF };
+        let (off_by, passed) = self.advance(point, reach, past_stops, world);
+        for leg in passed {
+            let metres = leg.metres_from(point, world).min(leg.metres_from(last_point, world));
+            if metres > FAR_OFF {
+                let detail = format!(
+                    "the stop {} is taken as done, though the nearest fix was {metres:.0} m from it",
+                    leg.stop.name
+                );
+                self.problems.push(("stop not seen", detail));
+            }
+            self.has_news = true;
+            self.done.insert(leg.stop.id);
+        }
         let has_route = self.legs.iter().any(|leg| !leg.way.roads().is_empty());
         if off_by <= ON_ROUTE.max(nearest.metres + 5.0) {
             self.has_strayed = false;
@@ -125,27 +172,32 @@ impl Trip {
                 self.reason = "strayed".to_owned();
             }
         }
-        self.arrive(point, world);
+        if !is_history {
+            self.arrive(point, world);
+        }
+        self.chain();
         Ok(Some(last.filter(|_| seconds > 0.0).map(|(_, last)| last.metres_to(point) / seconds * 3.6)))
     }
 
-    /// Moves along the route to the first place that is near the point, no further than `reach`. Returns how far the
-    /// point is from the route.
-    fn advance(&mut self, point: Point, reach: f64, world: &World) -> f64 {
+    /// Moves along the route to the first place that is near the point, no further than `reach`, or than
+    /// `past_stops` if that is beyond a stop. Returns how far the point is from the route, and the legs that are behind.
+    fn advance(&mut self, point: Point, reach: f64, past_stops: f64, world: &World) -> (f64, Vec<Leg>) {
         let map = world.atlas.map();
         let mut least = match self.origin {
             Some(Origin::Road(road)) => point.beside(map.line(road)).0,
             Some(Origin::Node(node)) => point.metres_to(map.point(node)),
-            None => return f64::INFINITY,
+            None => return (f64::INFINITY, Vec::new()),
         };
         let legs =
             self.legs.iter().enumerate().take_while(|(_, leg)| leg.way != Way::Unknown || leg.node.is_none());
         let ahead = legs.flat_map(|(number, leg)| {
             leg.way.roads().iter().enumerate().map(move |(at, &road)| (number, at, road))
         });
+        let first = self.legs.iter().position(|leg| matches!(leg.way, Way::Roads(_)));
         let (mut best, mut driven) = (None, 0.0);
         for (number, at, road) in ahead {
             let metres = point.beside(map.line(road)).0;
+            let reach = if Some(number) == first { reach } else { reach.min(past_stops) };
             if driven > reach || (least <= ON_ROUTE && metres > least + ON_ROUTE) {
                 break;
             } else if metres < least - 1.0 {
@@ -157,26 +209,21 @@ impl Trip {
             self.origin = Some(Origin::Road(road));
             let leg = &mut self.legs[number];
             (leg.way, leg.from) = (Way::Roads(leg.way.roads()[at + 1..].to_vec()), self.origin);
-            let passed =
-                Vec::from_iter(self.legs.extract_if(..number, |leg| matches!(leg.way, Way::Roads(_))));
-            self.has_news |= !passed.is_empty();
-            self.done.extend(passed.into_iter().map(|leg| leg.stop.id));
+            return (least, self.legs.extract_if(..number, |leg| matches!(leg.way, Way::Roads(_))).collect());
         }
-        least
+        (least, Vec::new())
     }
 
     /// Ticks off the next stops, if the vehicle is at them.
     fn arrive(&mut self, point: Point, world: &World) {
-        let map = world.atlas.map();
         while let Some(next) =
             self.legs.iter().position(|leg| leg.node.is_some() && leg.way != Way::Unreachable)
             && let Some(node) =
-                self.legs[next].node.filter(|&node| point.metres_to(map.point(node)) <= ARRIVED)
+                self.legs[next].node.filter(|_| self.legs[next].metres_from(point, world) <= ARRIVED)
         {
             self.done.insert(self.legs.remove(next).stop.id);
             (self.origin, self.has_news) = (Some(Origin::Node(node)), true);
         }
-        self.chain();
     }
 
     pub fn take_answer(&mut self, answer: Answer, world: &World) {
@@ -203,7 +250,7 @@ impl Trip {
         self.legs.iter_mut().filter_map(|leg| leg.query(world, reviews_until)).collect()
     }
 
-    pub fn problems(&self) -> impl Iterator<Item = Problem> {
+    pub fn unreachable(&self) -> impl Iterator<Item = Problem> {
         self.legs.iter().filter_map(|Leg { stop, node, way, .. }| match (node, way) {
             (None, _) => Some((
                 "unreachable",
@@ -238,6 +285,7 @@ impl Trip {
             version: self.version,
             reason: self.reason.clone(),
             point: self.fix.map(|(_, point)| point),
+            is_live: self.fix.is_some_and(|(time, _)| world.is_replay || world.now - time < STALE),
             origin: self.origin,
             legs: self.legs.iter().map(planned).collect(),
             done: self.done.iter().cloned().collect(),

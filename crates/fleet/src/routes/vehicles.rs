@@ -1,7 +1,8 @@
 //! The paper's Join Vehicle ID: brings each vehicle's fixes, stops and answers to its [`Trip`].
 
 use super::leg::{Leg, World};
-use super::trip::Trip;
+use super::lists::List;
+use super::trip::{self, Trip};
 use crate::atlas::Atlas;
 use crate::planning::QUERY_FIELDS;
 use crate::streams::{POSITIONS, PROBLEMS, ROUTES, pack, unpack};
@@ -28,13 +29,21 @@ struct Surroundings {
     atlas: Arc<Atlas>,
     grid: Grid,
     usual_type: String,
+    is_replay: bool,
     slowdowns: Slowdowns,
 }
 
 impl Surroundings {
     fn for_type(&self, name: &str, now: i64) -> Result<World<'_>> {
         let kind = self.atlas.vehicle_type(name).or_else(|_| self.atlas.vehicle_type(&self.usual_type))?;
-        Ok(World { atlas: &self.atlas, grid: &self.grid, kind, slowdowns: &self.slowdowns, now })
+        Ok(World {
+            atlas: &self.atlas,
+            grid: &self.grid,
+            kind,
+            slowdowns: &self.slowdowns,
+            now,
+            is_replay: self.is_replay,
+        })
     }
 }
 
@@ -54,17 +63,24 @@ fn attend(
         let plan = trip.plan(vehicle, world);
         out.emit((vehicle, &plan.kind, plan.version, plan.cost(), Bytes(&pack(&plan)?)))?;
         out.emit_to("tiles", (vehicle, Bytes(&pack(&trip.tiles(world))?)))?;
-        trip.problems()
-            .try_for_each(|(problem, detail)| out.emit_to("problems", (vehicle, problem, detail)))?;
+        let unreachable = Vec::from_iter(trip.unreachable());
+        trip.problems.extend(unreachable);
     }
-    Ok(())
+    trip.problems
+        .drain(..)
+        .try_for_each(|(problem, detail)| out.emit_to("problems", (vehicle, problem, detail)))
 }
 
 impl Vehicles {
-    pub fn new(atlas: &Arc<Atlas>, usual_type: &str) -> Self {
+    pub fn new(atlas: &Arc<Atlas>, usual_type: &str, is_replay: bool) -> Self {
         let (grid, usual_type) = (Grid::over(atlas.map()), usual_type.to_owned());
-        let surroundings =
-            Surroundings { atlas: atlas.clone(), grid, usual_type, slowdowns: Slowdowns::default() };
+        let surroundings = Surroundings {
+            atlas: atlas.clone(),
+            grid,
+            usual_type,
+            is_replay,
+            slowdowns: Slowdowns::default(),
+        };
         Self { surroundings, trips: KeyedState::new(), types_told: 0 }
     }
 
@@ -143,13 +159,20 @@ impl BasicBolt for Vehicles {
             named = None;
             out.emit_to("problems", (vehicle, "unknown type", why.to_string()))?;
         }
+        let list: Option<List> = (input.source() == "stops").then(|| unpack(input, "list")).transpose()?;
+        let source = list.as_ref().map_or(trip::POSITIONS, |list| &list.source);
+        if let Some(other) = named.take_if(|_| !trip.takes_type_from(source))
+            && !other.eq_ignore_ascii_case(&trip.kind)
+        {
+            trip.problems.push(("two types", format!("it is a {}, and its stops say {other}", trip.kind)));
+        }
         let world = self.surroundings.for_type(named.unwrap_or(&trip.kind), now)?;
         trip.set_kind(&world);
         trip.heard = if input.source() == "answers" { trip.heard } else { now };
-        match input.source() {
-            "answers" => trip.take_answer(unpack(input, "answer")?, &world),
-            "stops" => trip.take_list(unpack(input, "list")?, &world),
-            _ => {
+        match list {
+            None if input.source() == "answers" => trip.take_answer(unpack(input, "answer")?, &world),
+            Some(list) => trip.take_list(list, &world),
+            None => {
                 let (time, lat, lon): (i64, f64, f64) =
                     (input.get("time")?, input.get("lat")?, input.get("lon")?);
                 match trip.take_fix(time, Point { lat, lon }, &world) {

@@ -10,7 +10,7 @@ fn topologies_come_and_go_while_routing_runs_and_labels_guard_positions() {
     let nimbus = format!("--nimbus {}", dev.says("PAMPERO_NIMBUS="));
     let pampero = |arguments: &str| town.pampero(&format!("{arguments} {nimbus}"));
     let submit = |arguments: &str| town.fleet(&format!("submit {arguments} --map town.gr {nimbus}"));
-    let routes = "routes --gps gps.csv --stops stops.csv --workers 2 --checkpoints store";
+    let routes = "routes --gps gps.csv --stops stops.csv --replay --workers 2 --checkpoints store";
     has(&submit(routes).ends_with(1).err, "privacy");
     pampero("labels grant anonymous privacy").ends_with(0);
     submit(routes).ends_with(0);

@@ -39,7 +39,7 @@ fn positions_come_from_a_gtfs_server_and_stops_from_postgresql() {
         .ends_with(0);
     let url = format!("postgres://postgres@127.0.0.1:{port}/postgres");
     let (_process, page) = town.serve(&format!(
-        "serve --map town.gr --poll 200ms --gtfs http://127.0.0.1:{web_port}/feed.pb --stops {url}"
+        "serve --map town.gr --replay --poll 200ms --gtfs http://127.0.0.1:{web_port}/feed.pb --stops {url}"
     ));
     page.shows_each("vehicles", "at", json!([[0.0, 0.0]]));
     page.shows_problem("the list of stops", "unreadable", "refused");

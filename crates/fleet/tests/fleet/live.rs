@@ -2,7 +2,7 @@ use crate::support::*;
 use crate::town::*;
 use serde_json::{Value, json};
 
-const SERVE: &str = "serve --map town.gr --gps gps.csv --stops stops.csv --poll 200ms --corridors 1";
+const SERVE: &str = "serve --map town.gr --gps gps.csv --stops stops.csv --replay --poll 200ms --corridors 1";
 
 #[test]
 fn a_closure_reroutes_the_vehicle_and_the_active_sensors_follow() {
@@ -12,6 +12,7 @@ fn a_closure_reroutes_the_vehicle_and_the_active_sensors_follow() {
         sensor("south", "InductionLoop", &between(4, 5), "speed: 40"),
         sensor("south-camera", "Camera", &between(4, 5), "level: 0"),
         sensor("weather", "WeatherStation", &between(4, 5), "rain: 0"),
+        sensor("weather-broken", "WeatherStation", &between(2, 3), r#"rain: "\'wet\'""#),
         sensor("weather-elsewhere", "WeatherStation", &at(8), "rain: 0"),
     ];
     town.write("sensors.ttl", sensors.concat());
@@ -32,6 +33,7 @@ fn a_closure_reroutes_the_vehicle_and_the_active_sensors_follow() {
     };
     page.shows_route("t1", NORTH);
     page.shows_each("sensors", "id", json!(["urn:north"]));
+    page.shows_problem("urn:weather-broken", "unreadable", "its rain, `wet`, is not a number");
     are_running(["urn:north", ""]);
 
     let closed = page.post("api/closures", place(&between(2, 3)));
@@ -54,7 +56,12 @@ fn bad_input_is_reported_and_the_vehicle_is_followed_to_its_stops() {
     let town = town();
     town.write(
         "stops.csv",
-        format!("vehicle;address\nt1;{}\nt1;1 Nowhere Lane\nt1;{}\n;{}\n", at(7), at(6), at(2)),
+        format!(
+            "vehicle;address\nt1;{}\nt1;1 Nowhere Lane\nt1;{}\nt2;one;too many\n;{}\n",
+            at(7),
+            at(6),
+            at(2)
+        ),
     );
     let (_process, page) = town.serve(SERVE);
     page.shows_route("t1", NORTH);
@@ -66,10 +73,13 @@ fn bad_input_is_reported_and_the_vehicle_is_followed_to_its_stops() {
     page.shows_problem("t1", "bad fix", "`north`");
     page.shows_problem("t1", "bad stop", "no address `1 Nowhere Lane`");
     page.shows_problem("t1", "unreachable", "over 150 m from any road for a van");
-    page.shows_problem("the list of stops", "unreadable", "row 4: its vehicle is empty");
+    page.shows_problem("the list of stops", "unreadable", "row 4: it has 3 values");
+    town.append("gps.csv", "t1,1003,0,0,0");
+    page.shows_problem(town.path("gps.csv").to_str().unwrap(), "unreadable", "line 6: ");
     page.shows_each("vehicles", "version", json!([1]));
 
-    town.append("gps.csv", &format!("t1,1060,{}", between(1, 4)));
+    town.append("gps.csv", "t1,1004,\"0,0");
+    (1060..1063).for_each(|time| town.append("gps.csv", &format!("t1,{time},{}", between(1, 4))));
     page.shows_route("t1", &[4, 5, 6]);
     page.shows_each("vehicles", "reason", json!(["strayed"]));
     let route = &page.get("routes.geojson")["features"][0];

@@ -82,6 +82,9 @@ def dispatch(page, url):
         page.get_by_label("From", exact=True).fill("Birch Street")
     expect(rides).to_contain_text(f"the map has no address `{HOSTILE}`")
 
+    press(page, "Cancel")
+    expect(rides).to_contain_text("cancelled")
+
     page.get_by_label("Stop", exact=True).fill("30 Hazel Street")
     press(page, "Add")
     expect(page.get_by_role("list", name="Stops")).to_contain_text("30 Hazel Street")

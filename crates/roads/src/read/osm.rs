@@ -65,7 +65,8 @@ fn each_element(path: &Path, take: impl FnMut(Element)) -> Result<(), String> {
 
 fn address(tags: &Tags, point: Point) -> Option<Address> {
     let street = tags.get("addr:street").or(tags.get("addr:place"))?.to_owned();
-    Some(Address { street, number: tags.get("addr:housenumber")?.to_owned(), point })
+    let town = tags.get("addr:city").unwrap_or_default().to_owned();
+    Some(Address { street, town, number: tags.get("addr:housenumber")?.to_owned(), point })
 }
 
 impl Extract {

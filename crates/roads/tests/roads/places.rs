@@ -38,6 +38,29 @@ fn addresses_are_found_as_people_write_them() {
 }
 
 #[test]
+fn an_address_that_two_towns_have_needs_its_town() {
+    let mut pbf = Pbf::default();
+    for (first, east, town) in [(1, 0, "Vaduz"), (11, 50, "Schaan")] {
+        pbf.node(first, [east, 0], "");
+        pbf.node(first + 1, [east, 2], &format!("addr:street=Kirchweg|addr:housenumber=1|addr:city={town}"));
+        pbf.node(
+            first + 2,
+            [east, 3],
+            &format!("addr:street=Kirchweg|addr:housenumber=2{east}|addr:city={town}"),
+        );
+        pbf.way(first, &[first, first + 1], "highway=residential|name=Kirchweg");
+    }
+    let geocoder = Geocoder::new(&open("map.pbf", pbf.bytes()).unwrap());
+    let find = |text| geocoder.find(text).map_or_else(|why| why, |point| point.to_string());
+    assert_eq!(find("Kirchweg 1, 9494 Schaan, Liechtenstein"), "0.00200,0.05000");
+    assert_eq!(find("Kirchweg, Vaduz"), "0.00300,0.00000");
+    assert_eq!(find("Kirchweg 20, Liechtenstein"), "0.00300,0.00000");
+    assert!(find("Kirchweg 20, Schaan").ends_with("only elsewhere, such as in Vaduz"));
+    assert!(find("Kirchweg 1").contains("any of 0.00200,0.00000; 0.00200,0.05000: add its town"));
+    assert!(find("Kirchweg").contains("could be at any of"));
+}
+
+#[test]
 fn the_main_part_is_where_a_type_can_get_to_and_from() {
     let network = Arc::new(Network::new(village(), None));
     assert_eq!(network.main_part(&vehicle("car")), [true, true, true, true, false]);

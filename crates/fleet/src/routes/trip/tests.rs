@@ -41,8 +41,14 @@ impl Drive {
     fn step(&mut self, seconds: i64, act: impl FnOnce(&mut Trip, &World)) -> Plan {
         self.now += seconds * 1000;
         let (grid, kind) = (Grid::over(self.atlas.map()), self.atlas.vehicle_type("car").unwrap());
-        let world =
-            World { atlas: &self.atlas, grid: &grid, kind, slowdowns: &self.slowdowns, now: self.now };
+        let world = World {
+            atlas: &self.atlas,
+            grid: &grid,
+            kind,
+            slowdowns: &self.slowdowns,
+            now: self.now,
+            is_replay: false,
+        };
         act(&mut self.trip, &world);
         let mut router = Router::new(self.atlas.network.clone(), Method::Central);
         router.set_slowdowns(&self.slowdowns);
@@ -103,7 +109,7 @@ fn noise_is_not_straying() {
 #[test]
 fn driving_the_route_does_every_stop_with_no_new_route_however_seldom_it_reports() {
     for every in [1, 3, 7] {
-        let mut drive = Drive::to(&[2 * 40 + 2, 17 * 40 + 17, 2 * 40 + 32]);
+        let mut drive = Drive::to(&[12 * 40 + 17, 2 * 40 + 22, 2 * 40 + 32]);
         let (atlas, plan) = (drive.atlas.clone(), drive.plan());
         let points = Vec::from_iter(
             plan.roads().map(|road| atlas.map().line(road)).map(|[start, end]| start.towards(end, 0.6)),
@@ -113,5 +119,28 @@ fn driving_the_route_does_every_stop_with_no_new_route_however_seldom_it_reports
         }
         let last = drive.fix(60, atlas.map().point(2 * 40 + 32));
         assert_eq!((last.version, last.legs.len(), last.done.len()), (3, 0, 3), "every {every}");
+        // Blocks are 90 m long, so only the sparsest fixes can miss a stop by over 100 m on both sides.
+        assert_eq!(drive.trip.problems.iter().any(|it| it.0 == "stop not seen"), every == 7, "every {every}");
     }
+}
+
+#[test]
+fn a_parked_vehicle_does_not_do_its_round_by_noise() {
+    let (mut drive, mut random) =
+        (Drive::to(&[17 * 40 + 22, 22 * 40 + 22, 17 * 40 + 12]), fastrand::Rng::with_seed(1));
+    let start = drive.atlas.map().point(17 * 40 + 17);
+    for _ in 0..200 {
+        assert_eq!(drive.fix(300, start.moved([(); 2].map(|()| random.f64() * 90.0 - 45.0))).legs.len(), 3);
+    }
+}
+
+#[test]
+fn only_a_fix_that_is_not_older_than_a_stop_completes_it() {
+    let mut drive = Drive::to(&[17 * 40 + 22]);
+    let (stop, yesterday) = (drive.atlas.map().point(17 * 40 + 22), drive.now - 86_400_000);
+    drive.trip.fix = None;
+    let plan = drive.step(0, |trip, world| _ = trip.take_fix(yesterday, stop, world).unwrap());
+    assert_eq!((plan.legs.len(), plan.is_live, drive.trip.problems[0].0), (1, false, "old fix"));
+    let plan = drive.fix(1, stop);
+    assert_eq!((plan.legs.len(), plan.is_live), (0, true));
 }
