@@ -216,6 +216,11 @@ impl Decoder {
         self.cells(text).is_ok()
     }
 
+    /// Any text would pass for a row of one column, so none does.
+    pub fn looks_like_a_row(&self, text: &str) -> bool {
+        matches!(self.cells(text), Ok(Some(cells)) if cells.len() > 1)
+    }
+
     /// `None` for what is no record, such as a blank line.
     pub fn decode(&self, text: &str) -> Result<Option<Vec<Value>>, String> {
         let text = text.trim_start_matches('\u{feff}');

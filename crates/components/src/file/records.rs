@@ -254,9 +254,13 @@ impl Rows {
 
     /// Whether the lines after an open quote end in whole rows, so that its close is not worth waiting for.
     fn has_moved_on(&self) -> bool {
-        let is_row =
-            |line: &str| self.fitted.0.decode(line).is_ok_and(|it| it.is_some_and(|values| values.len() > 1));
-        self.ahead.iter().skip(1).rev().take_while(|(line, _)| is_row(line)).nth(2).is_some()
+        self.ahead
+            .iter()
+            .skip(1)
+            .rev()
+            .take_while(|(line, _)| self.fitted.0.looks_like_a_row(line))
+            .nth(2)
+            .is_some()
     }
 
     /// Puts the next record in `text`, and returns how many lines it has. `None` if it is still being written.

@@ -44,9 +44,12 @@ fn positions_come_from_a_gtfs_server_and_stops_from_postgresql() {
     page.shows_each("vehicles", "at", json!([[0.0, 0.0]]));
     page.shows_problem("the list of stops", "unreadable", "refused");
 
-    let _server = town.spawn(
-        unprivileged(town.command("postgres", &format!("-D pg -p {port} -h 127.0.0.1 -F"))).args(["-k", ""]),
-    );
+    let _server = town
+        .spawn(
+            unprivileged(town.command("postgres", &format!("-D pg -p {port} -h 127.0.0.1 -F")))
+                .args(["-k", ""]),
+        )
+        .stopped_by_interrupt();
     let sql = |text: &str| {
         until(text, || {
             town.command("psql", &url).args(["-c", text]).output().unwrap().status.success().then_some(())

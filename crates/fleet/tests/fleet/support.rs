@@ -23,6 +23,7 @@ pub struct Folder(TempDir, AtomicUsize);
 pub struct Process {
     child: Child,
     streams: [PathBuf; 2],
+    stop: Signal,
 }
 
 pub struct Outcome {
@@ -65,7 +66,7 @@ impl Folder {
         let number = self.1.fetch_add(1, Ordering::SeqCst);
         let streams = ["out", "err"].map(|stream| self.path(&format!(".{number}.{stream}")));
         let [out, err] = streams.each_ref().map(|path| File::create(path).unwrap());
-        Process { child: command.stdout(out).stderr(err).spawn().unwrap(), streams }
+        Process { child: command.stdout(out).stderr(err).spawn().unwrap(), streams, stop: Signal::TERM }
     }
 
     pub fn fleet(&self, arguments: &str) -> Process {
@@ -85,6 +86,12 @@ impl Folder {
 }
 
 impl Process {
+    /// For a program that handles the signal itself: in a background job, others inherit an order to ignore it.
+    pub fn stopped_by_interrupt(mut self) -> Self {
+        self.stop = Signal::INT;
+        self
+    }
+
     fn outcome(&self) -> Outcome {
         let [out, err] = self.streams.each_ref().map(|path| std::fs::read_to_string(path).unwrap());
         Outcome { out, err }
@@ -117,7 +124,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         if self.child.try_wait().unwrap().is_none() {
-            kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+            kill_process(Pid::from_child(&self.child), self.stop).unwrap();
             self.child.wait().unwrap();
         }
     }

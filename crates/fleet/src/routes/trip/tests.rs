@@ -119,8 +119,8 @@ fn driving_the_route_does_every_stop_with_no_new_route_however_seldom_it_reports
         }
         let last = drive.fix(60, atlas.map().point(2 * 40 + 32));
         assert_eq!((last.version, last.legs.len(), last.done.len()), (3, 0, 3), "every {every}");
-        // Blocks are 90 m long, so only the sparsest fixes can miss a stop by over 100 m on both sides.
-        assert_eq!(drive.trip.problems.iter().any(|it| it.0 == "stop not seen"), every == 7, "every {every}");
+        // Blocks are 90 m long, so a fix on every block cannot miss a stop by over 100 m on both sides.
+        assert_eq!(drive.trip.problems.iter().any(|it| it.0 == "stop not seen"), every > 1, "every {every}");
     }
 }
 
