@@ -1,7 +1,7 @@
 //! Vehicles that drive the routes which they are given, and take new stops when they have done the old.
 
 use crate::atlas::Atlas;
-use crate::routes::{Plan, Stop, Way, read_slowdowns};
+use crate::routes::{Plan, Stop, read_slowdowns};
 use crate::streams::{GPS, REPEAT, STOPS};
 use fastrand::Rng;
 use pampero::{BasicBolt, BasicOutput, Context, Declarer, Result, Tuple, Value};
@@ -41,7 +41,7 @@ struct Driver {
 impl Driver {
     /// It drives to its next stop, and waits there for the plan that follows.
     fn follow(&mut self, plan: &Plan, map: &Map, now: i64) {
-        let known = plan.legs.iter().take_while(|leg| leg.way != Way::Unknown || leg.node.is_none());
+        let known = plan.legs.iter().take_while(|leg| leg.is_decided());
         let roads = known.map(|leg| leg.way.roads()).find(|roads| !roads.is_empty()).unwrap_or_default();
         match roads.iter().position(|&road| map.road(road).from == self.node) {
             Some(next) => self.ahead = roads[next..].iter().copied().collect(),

@@ -34,6 +34,10 @@ struct Ride {
 }
 
 impl Ride {
+    fn new(van: &str, riders: u32, stops: Vec<Stop>, now: i64) -> Self {
+        Self { van: van.to_owned(), riders, stops, is_held: false, is_cancelled: false, changed: now }
+    }
+
     fn listed(&self) -> impl Iterator<Item = &Stop> {
         self.stops.iter().take(if self.is_held { 1 } else { 2 })
     }
@@ -77,7 +81,7 @@ impl Matcher {
     fn is_settled(&self, plan: &Plan) -> bool {
         let mut stops = self.rides_of(&plan.vehicle).flat_map(Ride::listed);
         stops.all(|stop| plan.legs.iter().any(|leg| leg.stop.id == stop.id))
-            && plan.legs.iter().all(|leg| leg.node.is_none() || leg.way != Way::Unknown)
+            && plan.legs.iter().all(|leg| leg.is_decided())
     }
 
     /// A ride that is held has no place in the plan, so its seats could not be counted.
@@ -151,14 +155,7 @@ impl Matcher {
                     rank: ranks[end],
                 }
             };
-            Ride {
-                van: van.clone(),
-                riders: request.riders,
-                stops: vec![stop(0), stop(1)],
-                is_held: false,
-                is_cancelled: false,
-                changed: now,
-            }
+            Ride::new(van, request.riders, vec![stop(0), stop(1)], now)
         });
         self.surveyor = Some(surveyor);
         Ok(ride)
@@ -215,15 +212,7 @@ impl Matcher {
         let Some(van) = self.rides.get(&id).map(|ride| &ride.van).or(planned).cloned() else {
             return out.emit_to("rides", (id, "cancelled", None::<&str>, ""));
         };
-        let ride = Ride {
-            van: van.clone(),
-            riders: 0,
-            stops: Vec::new(),
-            is_held: false,
-            is_cancelled: true,
-            changed: out.now(),
-        };
-        self.rides.insert(id, ride);
+        self.rides.insert(id, Ride { is_cancelled: true, ..Ride::new(&van, 0, Vec::new(), out.now()) });
         self.tell(&van, out)
     }
 

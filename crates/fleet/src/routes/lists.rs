@@ -23,7 +23,7 @@ impl List {
     /// a doubt, it is the earlier visits that have gone, since those are the ones that may be done.
     pub fn keep_ids(&mut self, old: &[Stop]) {
         let new = &mut self.stops;
-        if !old.iter().chain(new.iter()).any(|stop| stop.id.ends_with(AGAIN)) {
+        if old == new.as_slice() || !old.iter().chain(new.iter()).any(|stop| stop.id.ends_with(AGAIN)) {
             return;
         }
         let mut common = vec![vec![0_u16; new.len() + 1]; old.len() + 1];
@@ -66,6 +66,7 @@ fn a_visit_keeps_its_id_when_rows_come_and_go() {
         Vec::from_iter(ids.split(' ').map(stop))
     };
     for (old, new, expected) in [
+        ("d a d+", "d a d+", "d a d+"),
         ("d a d+", "a d", "a d+"),
         ("a d+", "a d", "a d+"),
         ("d a d+", "d", "d+"),

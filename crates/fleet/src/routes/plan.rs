@@ -57,6 +57,13 @@ pub struct PlannedLeg {
     pub cost: Option<Cost>,
 }
 
+impl PlannedLeg {
+    /// It waits for no answer. A stop that is off the map never gets one.
+    pub fn is_decided(&self) -> bool {
+        self.way != Way::Unknown || self.node.is_none()
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub map: u64,

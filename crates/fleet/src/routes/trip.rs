@@ -71,9 +71,9 @@ impl Trip {
 
     pub fn take_list(&mut self, mut list: List, world: &World) {
         let old = self.lists.get(&list.source);
-        list.keep_ids(old.map_or(&[], |old| &old.stops));
-        let is_news = old.is_none_or(|old| old.stops != list.stops);
         if old.is_none_or(|old| old.time <= list.time) {
+            list.keep_ids(old.map_or(&[], |old| &old.stops));
+            let is_news = old.is_none_or(|old| old.stops != list.stops);
             self.lists.insert(list.source.clone(), list);
             if is_news {
                 self.arrange(world);

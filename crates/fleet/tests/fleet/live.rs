@@ -96,6 +96,8 @@ fn bad_input_is_reported_and_the_vehicle_is_followed_to_its_stops() {
     town.write("stops.csv", "vehicle;address\n");
     town.append("gps.csv", &format!("t1,1300,{}", at(3)));
     page.shows_each("vehicles", "stops", json!([[]]));
+    town.write("stops.csv", format!("vehicle;address\n;{}\n", at(2)));
+    page.shows_problem("the list of stops", "unreadable", "row 1: its vehicle is empty");
 
     let refusal = |path, body: Value| page.ask(path, &["--json", &body.to_string()]);
     assert_eq!(
