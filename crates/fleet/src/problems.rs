@@ -10,6 +10,8 @@ use pampero::{
 use std::collections::HashMap;
 use std::time::Duration;
 
+/// Those of a component's stream `problems`.
+pub const FIELDS: [&str; 3] = ["subject", "problem", "detail"];
 /// In ticks of a second.
 const QUIET_FOR: u32 = 10;
 const MOST_TOLD: usize = 200;
@@ -51,7 +53,14 @@ fn of_dead_letter(input: &Tuple) -> Result<(String, String, String)> {
 #[derive(Default)]
 struct Problems {
     counters: HashMap<&'static str, Counter>,
-    told: HashMap<(String, String), u32>,
+    /// By subject and kind.
+    told: HashMap<(String, String), Told>,
+}
+
+struct Told {
+    time: i64,
+    detail: String,
+    ticks_left: u32,
 }
 
 impl BasicBolt for Problems {
@@ -67,24 +76,25 @@ impl BasicBolt for Problems {
     }
 
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
-        let (subject, problem, detail) = if input.fields().len() == PROBLEMS.fields.len() {
-            input.unpack()?
-        } else {
-            of_dead_letter(input)?
-        };
+        let (subject, problem, detail) =
+            if input.fields().len() == FIELDS.len() { input.unpack()? } else { of_dead_letter(input)? };
         self.counters.get(problem.as_str()).into_iter().for_each(|counter| counter.add(1));
         let key = (subject.clone(), problem.clone());
         if self.told.contains_key(&key) || self.told.len() >= MOST_TOLD {
             return Ok(());
         }
-        self.told.insert(key, QUIET_FOR);
+        let time = out.now();
+        self.told.insert(key, Told { time, detail: detail.clone(), ticks_left: QUIET_FOR });
         out.report(anyhow!("{subject}: {problem}: {detail}"));
-        out.emit((subject, problem, detail))
+        out.emit((time, subject, problem, detail))
     }
 
-    fn tick(&mut self, _: &mut BasicOutput) -> Result<()> {
-        self.told.values_mut().for_each(|ticks| *ticks -= 1);
-        self.told.retain(|_, ticks| *ticks > 0);
-        Ok(())
+    /// Says each again, for a console that had not found the stream yet.
+    fn tick(&mut self, out: &mut BasicOutput) -> Result<()> {
+        self.told.values_mut().for_each(|told| told.ticks_left -= 1);
+        self.told.retain(|_, told| told.ticks_left > 0);
+        self.told.iter().try_for_each(|((subject, problem), told)| {
+            out.emit((told.time, subject.as_str(), problem.as_str(), told.detail.as_str()))
+        })
     }
 }

@@ -32,7 +32,8 @@ pub const POSITIONS: Stream =
     Stream { name: "fleet-positions", fields: &["vehicle", "time", "lat", "lon", "kmh"] };
 pub const LOCATIONS: Stream = Stream { name: "fleet-locations", fields: &["grid", "tiles"] };
 pub const SLOWDOWNS: Stream = Stream { name: "fleet-slowdowns", fields: &["map", "slowdowns"] };
-pub const PROBLEMS: Stream = Stream { name: "fleet-problems-", fields: &["subject", "problem", "detail"] };
+pub const PROBLEMS: Stream =
+    Stream { name: "fleet-problems-", fields: &["time", "subject", "problem", "detail"] };
 pub const REQUESTS: Stream =
     Stream { name: "fleet-requests", fields: &["id", "pickup", "dropoff", "riders"] };
 pub const RIDES: Stream = Stream { name: "fleet-rides", fields: &["id", "state", "vehicle", "detail"] };

@@ -73,7 +73,9 @@ impl Board {
                 let (subject, problem, detail): (String, String, String) =
                     (input.get("subject")?, input.get("problem")?, input.get("detail")?);
                 self.problems.retain(|it| (&it.1, &it.2) != (&subject, &problem));
-                self.problems.push_front((now, subject, problem, detail));
+                // The newest come first, however often each is said again.
+                let heard = (input.get("time")?, subject, problem, detail);
+                self.problems.insert(self.problems.partition_point(|it| *it > heard), heard);
                 self.problems.truncate(MOST_PROBLEMS);
             }
         }

@@ -1,7 +1,8 @@
 //! Vehicle positions in GTFS-realtime, from a file or a URL.
 
 use super::{is_url, wait_for};
-use crate::streams::{GPS, PROBLEMS};
+use crate::problems;
+use crate::streams::GPS;
 use anyhow::{Context, Result, ensure};
 use pampero::{Declarer, Next, Spout, SpoutOutput, Tracking};
 use prost::Message;
@@ -100,7 +101,7 @@ async fn download(url: &str) -> Result<Vec<u8>> {
 
 impl Spout for Feed {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.fields(GPS.fields()).stream("problems", PROBLEMS.fields());
+        declarer.fields(GPS.fields()).stream("problems", problems::FIELDS);
     }
 
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next> {

@@ -2,7 +2,8 @@
 
 use super::postgres::Database;
 use super::{Record, table};
-use crate::streams::{PROBLEMS, STOPS, now};
+use crate::problems;
+use crate::streams::{STOPS, now};
 use anyhow::Result;
 use pampero::{Context, Declarer, Next, Spout, SpoutOutput, Tracking, Value};
 use std::collections::BTreeMap;
@@ -75,7 +76,7 @@ impl StopList {
 
 impl Spout for StopList {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.fields(STOPS.fields()).stream("problems", PROBLEMS.fields());
+        declarer.fields(STOPS.fields()).stream("problems", problems::FIELDS);
     }
 
     fn open(&mut self, context: &Context) -> Result<()> {

@@ -4,7 +4,8 @@ use super::Stop;
 use super::lists::{AGAIN, List};
 use crate::atlas::Atlas;
 use crate::input::Record;
-use crate::streams::{GPS, PROBLEMS, now, pack};
+use crate::problems;
+use crate::streams::{GPS, now, pack};
 use anyhow::{Result, anyhow, bail, ensure};
 use pampero::{BasicBolt, BasicOutput, Bytes, Declarer, Tuple, Value};
 use std::sync::Arc;
@@ -17,7 +18,7 @@ pub struct Positions;
 
 impl BasicBolt for Positions {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.fields(GPS.fields()).stream("problems", PROBLEMS.fields());
+        declarer.fields(GPS.fields()).stream("problems", problems::FIELDS);
     }
 
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {
@@ -68,7 +69,7 @@ impl Stops {
 
 impl BasicBolt for Stops {
     fn declare(&self, declarer: &mut Declarer) {
-        declarer.fields(["vehicle", "type", "list"]).stream("problems", PROBLEMS.fields());
+        declarer.fields(["vehicle", "type", "list"]).stream("problems", problems::FIELDS);
     }
 
     fn execute(&mut self, input: &Tuple, out: &mut BasicOutput) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use crate::atlas::Atlas;
 use crate::input::Record;
-use crate::streams::{PROBLEMS, REPEAT, SLOWDOWNS, pack};
+use crate::problems;
+use crate::streams::{REPEAT, SLOWDOWNS, pack};
 use anyhow::{Result, bail, ensure};
 use pampero::{BasicBolt, BasicOutput, Bytes, Declarer, Tuple, Value, values};
 use pampero_roads::{CLOSED, FREE, Point, Slowdowns};
@@ -198,7 +199,7 @@ impl BasicBolt for ConditionStore {
     fn declare(&self, declarer: &mut Declarer) {
         declarer
             .fields(SLOWDOWNS.fields())
-            .stream("problems", PROBLEMS.fields())
+            .stream("problems", problems::FIELDS)
             .single_task("it fuses all the reports");
     }
 

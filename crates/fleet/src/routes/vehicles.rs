@@ -5,7 +5,8 @@ use super::lists::List;
 use super::trip::{self, Trip};
 use crate::atlas::Atlas;
 use crate::planning::QUERY_FIELDS;
-use crate::streams::{POSITIONS, PROBLEMS, ROUTES, pack, unpack};
+use crate::problems;
+use crate::streams::{POSITIONS, ROUTES, pack, unpack};
 use crate::tiles::Grid;
 use pampero::{BasicBolt, BasicOutput, Bytes, Declarer, KeyedState, Result, States, Tuple};
 use pampero_roads::{CLOSED, Point, Slowdowns};
@@ -137,7 +138,7 @@ impl BasicBolt for Vehicles {
         declarer
             .fields(ROUTES.fields())
             .stream("positions", POSITIONS.fields())
-            .stream("problems", PROBLEMS.fields());
+            .stream("problems", problems::FIELDS);
         declarer
             .stream("queries", QUERY_FIELDS)
             .stream("types", ["type"])

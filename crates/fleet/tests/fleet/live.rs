@@ -114,6 +114,14 @@ fn bad_input_is_reported_and_the_vehicle_is_followed_to_its_stops() {
 }
 
 #[test]
+fn a_problem_from_before_the_console_had_started_is_shown() {
+    let town = town();
+    town.append("gps.csv", "t1,1001,north,0");
+    let (_process, page) = town.serve(SERVE);
+    page.shows_problem("t1", "bad fix", "`north`");
+}
+
+#[test]
 fn what_could_never_work_is_refused_at_the_start() {
     let town = town();
     town.write("bare.gr", "p sp 2 1\na 1 2 3\n");
