@@ -1,12 +1,14 @@
-"""Print workload W's corpus: 10,000 sentences of 10 words, drawn uniformly from 10,000 words."""
+"""Print word count's corpus: N sentences of 10 words, drawn uniformly from N words. N is 10,000 unless given."""
 
 import random
 import string
+import sys
 
+size = int(sys.argv[1]) if sys.argv[1:] else 10_000
 rng = random.Random(42)
 words: set[str] = set()
-while len(words) < 10_000:
+while len(words) < size:
     words.add("".join(rng.choices(string.ascii_lowercase, k=rng.randint(3, 10))))
 vocab = sorted(words)
-for _ in range(10_000):
+for _ in range(size):
     print(" ".join(rng.choices(vocab, k=10)))

@@ -50,7 +50,7 @@ fn run(corpus: &Path, setting: &Setting, passes: u64) -> Result<Cost> {
     // Valgrind runs one thread at a time, and by default lets a busy one starve the rest.
     command.args(["--quiet", "--tool=cachegrind", "--cache-sim=no", "--fair-sched=yes"]);
     command.arg(format!("--cachegrind-out-file={}", counted.display())).arg(std::env::current_exe()?);
-    command.env(crate::AS_TOPOLOGY, "word-count").envs(log::VARIABLES).stdin(Stdio::null());
+    command.args(["run", "--set=topology=word-count"]).envs(log::VARIABLES).stdin(Stdio::null());
     command.args([
         format!("--guarantee={}", setting.guarantee),
         format!("--set=corpus={}", corpus.display()),

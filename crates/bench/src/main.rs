@@ -1,10 +1,13 @@
 //! Benchmarks, written on Pampero's public API alone. `scripts/bench` and `scripts/bench-state` run them.
 
+mod ad_events;
 mod counts;
 mod expressions;
 mod histograms;
 mod instructions;
 mod keys;
+mod latency;
+mod launch;
 mod log;
 mod measure;
 mod probe;
@@ -13,16 +16,18 @@ mod totals;
 mod word_count;
 
 use clap::Parser;
+use pampero::cli;
 use std::process::ExitCode;
-
-/// Names a topology for the child that runs it, and so for its workers, which are this executable too.
-const AS_TOPOLOGY: &str = "PAMPERO_BENCH_TOPOLOGY";
 
 #[derive(Parser)]
 #[command(name = "pampero-bench", version, about = "Pampero's benchmarks")]
 enum Benchmark {
     /// Count the words of a corpus many times over, check the counts, and print one line of JSON
     WordCount(measure::WordCountArgs),
+    /// Time tuples from one worker to another, and print one line of JSON
+    Latency(latency::LatencyArgs),
+    /// Write the input of the Yahoo streaming benchmark, and its answers
+    AdEvents(ad_events::AdEventsArgs),
     /// Count word count's instructions under valgrind, with each kind of map and with checkpoints
     Instructions(instructions::InstructionsArgs),
     /// Time the snapshots, pauses and restore of a large keyed state, and check what is restored
@@ -31,13 +36,21 @@ enum Benchmark {
     Expressions(expressions::ExpressionsArgs),
     /// Measure the delay, cost, size and error of each histogram algorithm, over rates and window sizes
     Histograms(histograms::HistogramsArgs),
+    #[command(hide = true)]
+    Run(cli::Run),
+    #[command(hide = true)]
+    Submit(cli::Submit),
+    #[command(flatten)]
+    Engine(cli::EngineCall),
 }
 
 fn main() -> ExitCode {
-    if let Some(name) = std::env::var_os(AS_TOPOLOGY) {
-        return pampero::main(if name == "keys" { keys::topology } else { word_count::topology });
-    }
     let outcome = match Benchmark::parse() {
+        Benchmark::Run(run) => return run.start(launch::topology),
+        Benchmark::Submit(submit) => return submit.start(launch::topology),
+        Benchmark::Engine(call) => return call.start(launch::topology),
+        Benchmark::Latency(args) => latency::report(&args),
+        Benchmark::AdEvents(args) => ad_events::write(&args),
         Benchmark::WordCount(args) => measure::word_count(&args),
         Benchmark::Instructions(args) => instructions::report(&args),
         Benchmark::Expressions(args) => expressions::report(&args),

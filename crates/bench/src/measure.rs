@@ -1,12 +1,12 @@
 //! Runs the topology in worker processes, and turns its sinks' probes into the peers' JSON line.
 
+use crate::launch;
 use crate::probe::{Probe, seconds};
 use crate::totals::Totals;
 use pampero::{Guarantee, Result, ensure};
 use rustix::time::ClockId;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 /// The part of the words that is timed. It is Flink's, which needs the warm-up.
 const WINDOW: [f64; 2] = [0.4, 0.9];
@@ -19,12 +19,18 @@ pub struct WordCountArgs {
     /// Worker processes
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=2))]
     workers: u32,
-    /// at-least-once, which acks every word, or at-most-once
+    /// at-least-once acks every word, and exactly-once counts in keyed state with a checkpoint every second
     #[arg(long, default_value_t)]
     guarantee: Guarantee,
     /// How many times to go through the corpus
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     passes: u64,
+    /// The tasks of each of the three bolts
+    #[arg(long, default_value_t = 2)]
+    tasks: u32,
+    /// Run on the cluster that PAMPERO_NIMBUS and PAMPERO_TLS name, which has to be on this machine
+    #[arg(long)]
+    submit: bool,
     /// Slow the sink down to about this many words a second, to see what memory does
     #[arg(long, value_name = "WORDS", value_parser = clap::value_parser!(u64).range(1..))]
     sink_rate: Option<u64>,
@@ -32,18 +38,27 @@ pub struct WordCountArgs {
 
 fn run(args: &WordCountArgs, words: u64) -> Result<Vec<Probe>> {
     // A slow sink naps at each sample, so it takes them every few milliseconds.
-    let sample_every = args.sink_rate.map_or(words / SAMPLES, |rate| rate / 200).max(1);
-    let mut command = Command::new(std::env::current_exe()?);
-    command.env(crate::AS_TOPOLOGY, "word-count").stdin(Stdio::null());
-    command.args([format!("--workers={}", args.workers), format!("--guarantee={}", args.guarantee)]);
-    command
-        .args([format!("--set=corpus={}", args.corpus.display()), format!("--set=passes={}", args.passes)]);
-    command
-        .arg(format!("--set=sample_every={sample_every}"))
-        .args(args.sink_rate.map(|rate| format!("--set=sink_rate={rate}")));
-    let output = command.output()?;
-    ensure!(output.status.success(), "the topology failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    Probe::read_all(&output.stdout)
+    let sample_every = args
+        .sink_rate
+        .map_or(words / SAMPLES / u64::from(args.tasks.div_ceil(2).max(1)), |rate| rate / 200)
+        .max(1);
+    let mut command = launch::command(if args.submit { "submit" } else { "run" }, "word-count")?;
+    command.args([
+        format!("--name=word-count-{}", std::process::id()),
+        format!("--workers={}", args.workers),
+        format!("--guarantee={}", args.guarantee),
+        format!("--set=corpus={}", args.corpus.display()),
+        format!("--set=passes={}", args.passes),
+        format!("--set=tasks={}", args.tasks),
+        format!("--set=sample_every={sample_every}"),
+    ]);
+    command.args(args.submit.then_some("--wait"));
+    command.args(args.sink_rate.map(|rate| format!("--set=sink_rate={rate}")));
+    let store = tempfile::tempdir()?;
+    if args.guarantee == Guarantee::ExactlyOnce {
+        command.args(["--set=map=keyed", "--checkpoints"]).arg(store.path());
+    }
+    Probe::read_all(&launch::output_of(&mut command)?)
 }
 
 /// When the sinks together had seen that many words.
@@ -72,25 +87,22 @@ pub fn word_count(args: &WordCountArgs) -> Result<()> {
         .values()
         .map(|probe| probe.at(to, |sample| sample.cpu) - probe.at(from, |sample| sample.cpu))
         .sum();
-    let peaks = || processes.values().map(|probe| probe.peak_rss_mib);
+    let peaks = || processes.values().map(|probe| probe.peak_mib);
     let first = probes
         .iter()
         .filter_map(|probe| probe.samples.first())
         .map(|sample| sample.at)
         .fold(f64::MAX, f64::min);
 
-    let acks = if args.guarantee == Guarantee::AtMostOnce { "-no-acks" } else { "" };
-    let slow = if args.sink_rate.is_some() { "-slow-sink" } else { "" };
-    println!(
-        "{{\"peer\":\"pampero-{}w{acks}{slow}\",\"words_per_s\":{:.0},\"cpu_s_per_1e9_words\":{:.1},\"window_s\":{wall:.2},\
-         \"peak_rss_mib\":{:.1},\"worker_peak_rss_mib\":{:.1},\"first_result_ms\":{:.1},\"correct\":{correct}}}",
-        args.workers,
-        timed / wall,
-        cpu * 1e9 / timed,
-        peaks().sum::<f64>(),
-        peaks().fold(0.0, f64::max),
-        (first - launched) * 1e3,
-    );
+    let figures = serde_json::json!({
+        "per_s": timed / wall,
+        "cpu_ns": cpu * 1e9 / timed,
+        "peak_mib": peaks().sum::<f64>(),
+        "worker_peak_mib": peaks().fold(0.0, f64::max),
+        "first_result_ms": (first - launched) * 1e3,
+        "correct": correct,
+    });
+    println!("{figures}");
     ensure!(correct, "the counts are wrong");
     Ok(())
 }

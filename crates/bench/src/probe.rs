@@ -10,6 +10,13 @@ pub fn seconds(clock: ClockId) -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
+/// The most that this process has had resident.
+pub fn peak_mib() -> Result<f64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+    Ok(kib.unwrap_or_default().parse::<f64>()? / 1024.0)
+}
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Sample {
     pub at: f64,
@@ -25,7 +32,7 @@ pub struct Probe {
     pub checksum: u64,
     /// The first is taken at the first word, and the last on closing.
     pub samples: Vec<Sample>,
-    pub peak_rss_mib: f64,
+    pub peak_mib: f64,
     sample_every: u64,
     next_sample: u64,
 }
@@ -59,9 +66,7 @@ impl Probe {
 
     pub fn print(&mut self) -> Result<()> {
         self.sample();
-        let status = std::fs::read_to_string("/proc/self/status")?;
-        let peak_kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
-        self.peak_rss_mib = peak_kib.unwrap_or_default().parse::<f64>()? / 1024.0;
+        self.peak_mib = peak_mib()?;
         println!("{}", serde_json::to_string(self)?);
         Ok(())
     }

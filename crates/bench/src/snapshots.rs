@@ -5,7 +5,7 @@ use crate::log::{self, Commit, Logged};
 use pampero::{Result, bail, ensure};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 const TASKS: usize = 2;
@@ -94,8 +94,8 @@ impl Outcome {
 }
 
 fn run(plan: Plan) -> Result<Outcome> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.env(crate::AS_TOPOLOGY, "keys").envs(log::VARIABLES).stdin(Stdio::null()).stderr(Stdio::piped());
+    let mut command = crate::launch::command("run", "keys")?;
+    command.envs(log::VARIABLES).stderr(Stdio::piped());
     command.args([
         format!("--set=keys={}", plan.keys),
         format!("--set=tasks={}", plan.tasks),

@@ -1,5 +1,5 @@
 //! The peers' workload: cycle through a corpus, split, partition by word, keep a running count, and
-//! send every update to a sink. Each step has parallelism 2.
+//! send every update to a sink. Each step has parallelism 2 by default.
 
 use crate::counts::{Counts, Map};
 use crate::probe::Probe;
@@ -30,6 +30,7 @@ pub fn topology(params: &Params) -> Result<TopologyBuilder> {
     let corpus: Arc<[String]> = read_corpus(&params.absolute(params.require::<String>("corpus")?))?.into();
     let (passes, sample_every) = (params.require("passes")?, params.require("sample_every")?);
     let sink_rate: Option<u64> = params.get("sink_rate")?;
+    let tasks = params.get_or("tasks", PARALLELISM)?;
     let mut topology = TopologyBuilder::new("word-count");
     if let Some(millis) = params.get("interval_ms")? {
         topology.checkpoint_interval(Duration::from_millis(millis));
@@ -43,21 +44,21 @@ pub fn topology(params: &Params) -> Result<TopologyBuilder> {
             partition: None,
         })
         .parallelism(PARALLELISM);
-    topology.bolt("split", || Split).parallelism(PARALLELISM).local_or_shuffle("sentences");
+    topology.bolt("split", || Split).parallelism(tasks).local_or_shuffle("sentences");
     match params.get("map")?.unwrap_or(Map::Foldhash) {
-        Map::Std => add_count::<HashMap<String, u64>>(&mut topology),
-        Map::Foldhash => add_count::<foldhash::HashMap<String, u64>>(&mut topology),
-        Map::Keyed => add_count::<KeyedState<u64>>(&mut topology),
+        Map::Std => add_count::<HashMap<String, u64>>(&mut topology, tasks),
+        Map::Foldhash => add_count::<foldhash::HashMap<String, u64>>(&mut topology, tasks),
+        Map::Keyed => add_count::<KeyedState<u64>>(&mut topology, tasks),
     }
     topology
         .bolt("sink", move || Sink::new(sample_every, sink_rate))
-        .parallelism(PARALLELISM)
+        .parallelism(tasks)
         .local_or_shuffle("count");
     Ok(topology)
 }
 
-fn add_count<C: Counts>(topology: &mut TopologyBuilder) {
-    topology.bolt("count", Count::<C>::default).parallelism(PARALLELISM).fields("split", ["word"]);
+fn add_count<C: Counts>(topology: &mut TopologyBuilder, tasks: u32) {
+    topology.bolt("count", Count::<C>::default).parallelism(tasks).fields("split", ["word"]);
 }
 
 struct Sentences {

@@ -1,0 +1,1 @@
+"""The benchmarks against peers, and of growth. The method is in docs/performance.md."""
