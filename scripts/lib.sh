@@ -140,7 +140,8 @@ need() {
 # Builds what the benchmarks run, and writes word count's corpus. Their files go to a disk, which /tmp may not be.
 prepare_benchmarks() {
     say "building"
-    cargo build --locked --release -p pampero-bench -p pampero-cli --bin pampero-bench --bin pampero
+    cargo build --locked --release -p pampero-bench -p pampero-cli -p pampero-sim \
+        --bin pampero-bench --bin pampero --bin pampero-crowd
     mkdir -p "$target/bench"
     python3 scripts/peers/gen_corpus.py >"$target/bench/corpus.txt"
     export TMPDIR=$target/bench

@@ -9,7 +9,9 @@ def arguments(script: str, description: str | None, cases: Collection[str]) -> a
     parser = argparse.ArgumentParser(prog=script, description=description)
     parser.add_argument("--rounds", type=int, default=5, help="how often each case runs (default: 5)")
     parser.add_argument("--only", action="append", choices=cases, help="run this case; repeat it for others")
-    parser.add_argument("--scale", type=float, default=1, help="below 1, shortens the runs, to try the script")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="below 1, shortens the runs, to try the script"
+    )
     parser.add_argument("--built", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--dir", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()

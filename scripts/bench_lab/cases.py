@@ -25,6 +25,8 @@ class Lab:
     folder: Path
     # Every run's size is multiplied by this.
     scale: float
+    # A command to run a YAML topology under, in one process.
+    under: tuple[str, ...] = ()
 
     @property
     def pampero(self) -> Path:
@@ -46,26 +48,36 @@ class Lab:
         return max(1, round(size * self.scale))
 
     def word_count(self, *flags: str, variables: dict[str, str] | None = None) -> Figures:
-        return figures_of([self.bench, "word-count", self.corpus, f"--passes={self.passes}", *flags], variables)
+        return figures_of(
+            [self.bench, "word-count", self.corpus, f"--passes={self.passes}", *flags], variables
+        )
 
     def flink_word_count(self, task_managers: int, checkpoints: str = "-") -> Figures:
         return figures_of([PEER, "flink", "WordCount", self.corpus, self.passes, checkpoints, task_managers])
 
-    def run_yaml(self, name: str, records: int, **params: object) -> tuple[Figures, list[dict[str, str]], str]:
+    def run_yaml(
+        self, name: str, records: int, **params: object
+    ) -> tuple[Figures, list[dict[str, str]], str]:
         """Times the whole process. Also returns the rows that it wrote, and its summary."""
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / "output.csv"
             flags = [f"--set={key}={value}" for key, value in {**params, "output": output}.items()]
             began, cpu = time.monotonic(), children_cpu_seconds()
-            summary = run([self.pampero, "run", HERE / name, "--workers=1", *flags]).stderr
+            flags += [] if self.under else ["--workers=1"]
+            summary = run([*self.under, self.pampero, "run", HERE / name, *flags]).stderr
             seconds, cpu = time.monotonic() - began, children_cpu_seconds() - cpu
             rows = list(csv.DictReader(output.read_text().splitlines()))
-        return {"per_s": records / seconds, "cpu_ns": cpu * 1e9 / records}, rows, summary
+        return {"records": records, "per_s": records / seconds, "cpu_ns": cpu * 1e9 / records}, rows, summary
 
 
 def children_cpu_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def read_into_memory(files: list[Path]) -> None:
+    """So that no engine waits for the disk."""
+    run(["wc", "-l", *files, *files])
 
 
 def yaml_word_count(lab: Lab) -> Figures:
@@ -76,6 +88,7 @@ def yaml_word_count(lab: Lab) -> Figures:
         run(["sync", book])
     once = Counter(text.split())
     words = once.total() * lab.passes
+    read_into_memory([book])
     figures, rows, summary = lab.run_yaml("word-count.yaml", words, input=book, passes=lab.passes)
     expected = [(word, (nth + 1) * lab.passes) for word, count in once.items() for nth in range(count)]
     require(sorted((it["word"], int(it["count"])) for it in rows) == sorted(expected), "the counts are wrong")
@@ -90,6 +103,7 @@ def one_worker(lab: Lab) -> Runs:
     yield "Pampero", lab.word_count()
     yield "Flink", lab.flink_word_count(1)
     yield "Pampero, YAML", yaml_word_count(lab)
+    yield "Pampero, HashMap", lab.word_count("--hash-map")
     yield "Pampero, no acks", lab.word_count("--guarantee=at-most-once")
 
 
@@ -97,7 +111,10 @@ def two_workers(lab: Lab) -> Runs:
     yield "timely, 2 processes", figures_of([PEER, "timely", lab.corpus, lab.passes, "procs"])
     yield "Pampero, 2 workers", lab.word_count("--workers=2")
     with services.cluster(lab.pampero, slots=2, tls=True) as cluster:
-        yield "Pampero, 2 workers, TLS", lab.word_count("--workers=2", "--submit", variables=cluster.variables)
+        yield (
+            "Pampero, 2 workers, TLS",
+            lab.word_count("--workers=2", "--submit", variables=cluster.variables),
+        )
     yield "Flink, 2 task managers", lab.flink_word_count(2)
 
 
@@ -107,20 +124,42 @@ def exactly_once(lab: Lab) -> Runs:
         yield "Flink, checkpoints", lab.flink_word_count(1, store)
 
 
-def yahoo(lab: Lab) -> Runs:
+def ad_events(lab: Lab) -> tuple[Path, int]:
+    """Their folder, and how many there are."""
     events = lab.scaled(20_000_000)
     folder = lab.folder / f"ad-events-{events}"
     if not (folder / "expected.csv").exists():
         run([lab.bench, "ad-events", folder, f"--events={events}"])
-    # Both then read from memory.
-    run(["wc", "-l", *folder.glob("events/*")])
+    return folder, events
+
+
+def yaml_yahoo(lab: Lab) -> Figures:
+    folder, events = ad_events(lab)
     with services.postgres() as url:
         table = "CREATE TABLE ads (ad_id text PRIMARY KEY, campaign_id text)"
-        run(["psql", "-X", "-vON_ERROR_STOP=1", "-c", table, "-c", f"\\copy ads FROM '{folder}/ads.csv' csv", url])
+        run(
+            [
+                "psql",
+                "-X",
+                "-vON_ERROR_STOP=1",
+                "-c",
+                table,
+                "-c",
+                f"\\copy ads FROM '{folder}/ads.csv' csv",
+                url,
+            ]
+        )
+        read_into_memory(list(folder.glob("events/*")))
         figures, rows, _ = lab.run_yaml("ad-campaigns.yaml", events, folder=folder, database=url)
     found = [f"{it['campaign_id']},{it['window_start']},{it['views']}" for it in rows]
     require(sorted(found) == sorted((folder / "expected.csv").read_text().split()), "the views are wrong")
-    yield "Pampero, Yahoo", figures
+    return figures
+
+
+def yahoo(lab: Lab) -> Runs:
+    yield "Pampero, Yahoo", yaml_yahoo(lab)
+    folder, events = ad_events(lab)
+    read_into_memory(list(folder.glob("events/*")))
     yield "Flink, Yahoo", figures_of([PEER, "flink", "AdCampaigns", folder, events])
 
 
@@ -162,5 +201,6 @@ def idle(lab: Lab) -> Runs:
 
 
 CASES: dict[str, Callable[[Lab], Runs]] = {
-    case.__name__.replace("_", "-"): case for case in [one_worker, two_workers, exactly_once, yahoo, latency, idle]
+    case.__name__.replace("_", "-"): case
+    for case in [one_worker, two_workers, exactly_once, yahoo, latency, idle]
 }

@@ -32,7 +32,8 @@ def tables(rounds: Rounds) -> str:
         for it in having("cpu_ns")
     )
     delays = (
-        [it, middle(it, "per_s"), middle(it, "p50_ms"), spread(all_of(it, "p99_ms"))] for it in having("p99_ms")
+        [it, middle(it, "per_s"), middle(it, "p50_ms"), spread(all_of(it, "p99_ms"))]
+        for it in having("p99_ms")
     )
     processes = ["worker", "supervisor", "nimbus", "etcd"]
     idle = ([it, *(middle(it, f"{name}_percent") for name in processes)] for it in having("worker_percent"))

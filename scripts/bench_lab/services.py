@@ -42,7 +42,9 @@ def cluster(pampero: Path, slots: int, tls: bool) -> Iterator[Cluster]:
         it = Cluster(pampero, f"http://127.0.0.1:{client}", {"PAMPERO_NIMBUS": f"127.0.0.1:{nimbus}"})
 
         def certify(role: str) -> Path:
-            it.run("certs", "issue", role, f"--role={role}", f"--ca={folder}/ca", f"--out={folder}/tls/{role}")
+            it.run(
+                "certs", "issue", role, f"--role={role}", f"--ca={folder}/ca", f"--out={folder}/tls/{role}"
+            )
             return folder / "tls" / role
 
         def start(name: str, *words: object) -> None:
@@ -73,7 +75,9 @@ def postgres() -> Iterator[str]:
         (port,), log = free_ports(1), Path(name) / "postgres.log"
         if user:
             shutil.chown(name, user)
-        with daemon(["initdb", "-D", "data", "-U", "postgres", "-A", "trust", "--no-sync"], log, user) as made:
+        with daemon(
+            ["initdb", "-D", "data", "-U", "postgres", "-A", "trust", "--no-sync"], log, user
+        ) as made:
             made.wait()
         url = f"postgres://postgres@127.0.0.1:{port}/postgres"
         with daemon(["postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", ""], log, user):

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from random import Random
 
-from . import at_least_once, exactly_once
+from . import at_least_once, exactly_once, soak
 from .checkpoint_faults import CHECKPOINTED
 from .cluster import LONGER_THAN_THE_TIMEOUT, Failure
 from .relay_faults import RELAY
@@ -46,6 +46,12 @@ def arguments() -> argparse.Namespace:
         metavar="SECS",
         help="how long the database is down",
     )
+    parser.add_argument(
+        "--soak",
+        type=float,
+        metavar="MINUTES",
+        help="inflict faults for this long, and check that memory, descriptors and etcd's size stay flat",
+    )
     parser.add_argument("--plant-loss", action="store_true", help="drop one record, to see the run fail")
     parser.add_argument("--plant-repeat", action="store_true", help="under exactly-once, repeat one line")
     parser.add_argument("--built", type=Path, required=True, help=argparse.SUPPRESS)
@@ -58,6 +64,12 @@ def arguments() -> argparse.Namespace:
         parser.error("--faults cannot be negative")
     if args.plant_repeat and args.guarantee != "exactly-once":
         parser.error("--plant-repeat needs --guarantee exactly-once")
+    if args.soak is not None and not 0 < args.soak <= 1440:
+        parser.error("--soak is above 0, and at most a day")
+    if args.soak and (
+        args.guarantee != "at-least-once" or args.faults is not None or args.only or args.plant_loss
+    ):
+        parser.error("--soak picks its own faults, under at-least-once")
     return args
 
 
@@ -67,7 +79,13 @@ def main() -> int:
     args.dir.mkdir(parents=True)
     print(f"seed {args.seed}; logs are in {args.dir}", file=sys.stderr)
     try:
-        (exactly_once.run if args.guarantee == "exactly-once" else at_least_once.run)(args)
+        (
+            soak.run
+            if args.soak
+            else exactly_once.run
+            if args.guarantee == "exactly-once"
+            else at_least_once.run
+        )(args)
     except (Failure, RuntimeError) as failure:
         print(f"\nerror: {failure}; seed {args.seed}", file=sys.stderr)
         return 1

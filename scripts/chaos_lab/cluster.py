@@ -91,7 +91,8 @@ class Worker:
 class Cluster(ABC):
     """A subclass has a topology to run on it, and knows whether that is getting anywhere."""
 
-    def __init__(self, built: Path, folder: Path, name: str) -> None:
+    def __init__(self, built: Path, folder: Path, name: str, etcd_history: str = "0") -> None:
+        """An `etcd_history` of 0 is never compacted."""
         self.folder, self.name, self.wanted_workers = folder, name, WORKERS
         self.pampero = str(built / "pampero")
         make_bridge()
@@ -109,6 +110,7 @@ class Cluster(ABC):
                     f"--name={host.name}",
                     f"--initial-cluster={peers}",
                     "--quota-backend-bytes=16000000",
+                    f"--auto-compaction-retention={etcd_history}",
                 ],
                 *[
                     f"--listen-client-urls={client}",

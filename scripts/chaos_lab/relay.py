@@ -11,8 +11,10 @@ RATE = 2000
 
 
 class Relay(Cluster):
-    def __init__(self, built: Path, folder: Path, records: Records, outage_seconds: float) -> None:
-        super().__init__(built, folder, "chaos")
+    def __init__(
+        self, built: Path, folder: Path, records: Records, outage_seconds: float, etcd_history: str = "0"
+    ) -> None:
+        super().__init__(built, folder, "chaos", etcd_history)
         self.topology, self.records, self.outage_seconds = built / "examples/chaos", records, outage_seconds
         self.poisoned: set[int] = set()
         (folder / "faults").mkdir()

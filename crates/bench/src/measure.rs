@@ -19,9 +19,12 @@ pub struct WordCountArgs {
     /// Worker processes
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=2))]
     workers: u32,
-    /// at-least-once acks every word, and exactly-once counts in keyed state with a checkpoint every second
+    /// at-least-once acks every word, and exactly-once takes a checkpoint every second
     #[arg(long, default_value_t)]
     guarantee: Guarantee,
+    /// Count in a `HashMap` with foldhash, as the peers in Rust do, and not in `KeyedState`
+    #[arg(long)]
+    hash_map: bool,
     /// How many times to go through the corpus
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     passes: u64,
@@ -53,10 +56,11 @@ fn run(args: &WordCountArgs, words: u64) -> Result<Vec<Probe>> {
         format!("--set=sample_every={sample_every}"),
     ]);
     command.args(args.submit.then_some("--wait"));
+    command.args(args.hash_map.then_some("--set=map=foldhash"));
     command.args(args.sink_rate.map(|rate| format!("--set=sink_rate={rate}")));
     let store = tempfile::tempdir()?;
     if args.guarantee == Guarantee::ExactlyOnce {
-        command.args(["--set=map=keyed", "--checkpoints"]).arg(store.path());
+        command.arg("--checkpoints").arg(store.path());
     }
     Probe::read_all(&launch::output_of(&mut command)?)
 }

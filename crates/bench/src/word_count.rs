@@ -45,7 +45,7 @@ pub fn topology(params: &Params) -> Result<TopologyBuilder> {
         })
         .parallelism(PARALLELISM);
     topology.bolt("split", || Split).parallelism(tasks).local_or_shuffle("sentences");
-    match params.get("map")?.unwrap_or(Map::Foldhash) {
+    match params.get("map")?.unwrap_or(Map::Keyed) {
         Map::Std => add_count::<HashMap<String, u64>>(&mut topology, tasks),
         Map::Foldhash => add_count::<foldhash::HashMap<String, u64>>(&mut topology, tasks),
         Map::Keyed => add_count::<KeyedState<u64>>(&mut topology, tasks),

@@ -7,8 +7,13 @@ use smallvec::SmallVec;
 
 pub type Key<'a> = SmallVec<[ValueRef<'a>; 4]>;
 
+#[inline(always)]
 pub fn key_of<'a>(input: &Tuple<'a>, fields: &[String]) -> Result<Key<'a>> {
-    fields.iter().map(|field| input.get(field)).collect()
+    let mut key = Key::new();
+    for field in fields {
+        key.push(input.get(field)?);
+    }
+    Ok(key)
 }
 
 /// The time that a bolt goes by.

@@ -4,11 +4,11 @@ use crate::background::Background;
 use anyhow::{Context as _, anyhow};
 use futures_util::FutureExt;
 use pampero_runtime::{Bolt, BoltOutput, Context, Declarer, Error, Handle, Result, Tuple, Waker};
-use pampero_topology::{InvalidInput, Unavailable, Value, limits, unknown};
+use pampero_topology::{InvalidInput, Unavailable, Value, ValueRef, limits, unknown};
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Results that may wait for an earlier one, for each call that may run.
 const WAITING_FOR_EACH: usize = 8;
@@ -27,6 +27,18 @@ pub trait AsyncBolt: Send + Sync + 'static {
     /// Returns the tuples to emit on the default stream. After [`Unavailable`] or a timeout the bolt is in
     /// an outage, and the call is made again. [`BadRecord`] sets the tuple aside. Any other error fails it.
     fn execute(&self, input: &OwnedTuple) -> impl Future<Output = Result<Vec<Vec<Value>>>> + Send;
+
+    /// Emits the results of an input that needs no call as of `now`, such as one whose answer is cached.
+    /// `None`, with nothing emitted, leaves it to `execute`.
+    #[doc(hidden)]
+    fn recall(
+        &self,
+        input: &Tuple<'_>,
+        now: Instant,
+        emit: impl FnMut(&[ValueRef<'_>]) -> Result<()>,
+    ) -> Option<Result<()>> {
+        None
+    }
 }
 
 /// An error of an [`AsyncBolt`]'s that no retry could help. Its tuple is [set aside](BoltOutput::set_aside).
@@ -78,8 +90,8 @@ struct Calls {
     background: Background,
     waker: Waker,
     fields: Arc<[String]>,
-    /// By the order in which they came.
-    unsettled: BTreeMap<u64, (Handle, Arc<OwnedTuple>)>,
+    /// By the order in which they came. Those that need a call have a copy.
+    unsettled: BTreeMap<u64, (Handle, Option<Arc<OwnedTuple>>)>,
     next: u64,
     queued: VecDeque<u64>,
     running: usize,
@@ -88,6 +100,8 @@ struct Calls {
     /// While it is set, no call begins.
     outage: Option<Error>,
     is_outage_reported: bool,
+    /// Read once for a run of tuples that need no call.
+    now: Option<Instant>,
 }
 
 impl<B: AsyncBolt> Async<B> {
@@ -121,7 +135,7 @@ impl<B: AsyncBolt> Async<B> {
         let calls = self.open.as_mut().context("the bolt is not open")?;
         while calls.outage.is_none()
             && calls.running < most
-            && let Some((number, (_, input))) =
+            && let Some((number, (_, Some(input)))) =
                 calls.queued.pop_front().and_then(|it| calls.unsettled.get_key_value(&it))
         {
             let (number, input, bolt, timeout) = (*number, input.clone(), self.bolt.clone(), self.timeout);
@@ -161,6 +175,21 @@ fn panicked(panic: &(dyn std::any::Any + Send)) -> Error {
 }
 
 impl Calls {
+    fn hold(&mut self, input: Tuple<'_>, copy: Option<Arc<OwnedTuple>>, out: &mut BoltOutput) {
+        self.unsettled.insert(self.next, (out.hold(input), copy));
+        self.next += 1;
+    }
+
+    /// Keeps the results of the next input, if it needs no call, until those before it have left.
+    fn recall_in_turn(&mut self, bolt: &impl AsyncBolt, input: &Tuple<'_>, now: Instant) -> bool {
+        let mut rows = Vec::new();
+        let recalled = bolt.recall(input, now, |row| {
+            rows.push(row.iter().cloned().map(Value::from).collect());
+            Ok(())
+        });
+        recalled.map(|outcome| self.done.insert(self.next, outcome.map(|()| rows))).is_some()
+    }
+
     fn settle(&mut self, is_ordered: bool, out: &mut BoltOutput) {
         while let Some(done) = self.done.first_entry()
             && (!is_ordered || self.unsettled.keys().next() == Some(done.key()))
@@ -203,20 +232,30 @@ impl<B: AsyncBolt> Bolt for Async<B> {
             outcomes: mpsc::channel(),
             outage: None,
             is_outage_reported: false,
+            now: None,
         });
         Ok(())
     }
 
-    /// Nothing is emitted here, where a retry of this tuple would count it as its own.
+    /// No other tuple's results are emitted here, where a retry of this one would count them as its own.
     fn execute(&mut self, input: Tuple<'_>, out: &mut BoltOutput) -> Result<()> {
         let calls = self.open.as_mut().context("the bolt is not open")?;
+        let now = *calls.now.get_or_insert_with(Instant::now);
+        if calls.unsettled.is_empty() {
+            if let Some(emitted) = self.bolt.recall(&input, now, |row| out.emit(&input, row)) {
+                return emitted.map(|()| out.ack(input));
+            }
+        } else if calls.recall_in_turn(&*self.bolt, &input, now) {
+            calls.hold(input, None, out);
+            return Ok(());
+        }
         if *calls.fields != *input.fields() {
             calls.fields = input.fields().into();
         }
         let copy = OwnedTuple { fields: calls.fields.clone(), values: input.to_vec() };
-        calls.unsettled.insert(calls.next, (out.hold(input), copy.into()));
         calls.queued.push_back(calls.next);
-        calls.next += 1;
+        calls.hold(input, Some(copy.into()), out);
+        calls.now = None;
         let mut waits = false;
         loop {
             let most = self.concurrency;
@@ -231,6 +270,7 @@ impl<B: AsyncBolt> Bolt for Async<B> {
     fn flush(&mut self, out: &mut BoltOutput) -> Result<()> {
         let (most, is_ordered) = (self.concurrency, self.is_ordered);
         let calls = self.open.as_mut().context("the bolt is not open")?;
+        calls.now = None;
         // In an outage one call at a time finds out whether it is over.
         if std::mem::take(&mut calls.is_outage_reported) {
             calls.outage = None;

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::functions::Function;
-use crate::operators::{self, Arithmetic, Comparison};
+use crate::operators::{self, Arithmetic, Comparison, Number};
 use crate::value::Val;
 use pampero_topology::{Row, ValueRef};
 use regex::Regex;
@@ -110,18 +110,17 @@ impl Node {
         }
     }
 
-    /// With whether it is a double.
     #[inline(always)]
-    fn number(&self, scope: &Scope<'_>) -> Option<(f64, bool)> {
+    fn number(&self, scope: &Scope<'_>) -> Option<Number> {
         match self {
-            Self::Constant(Val::Float(number)) => Some((*number, true)),
-            Self::Constant(Val::Int(number)) => Some((*number as f64, false)),
+            Self::Constant(Val::Float(number)) => Some(Number::Float(*number)),
+            Self::Constant(Val::Int(number)) => Some(Number::Int(*number)),
             Self::Field(field) => match scope.field(*field) {
-                ValueRef::Float(number) => Some((number, true)),
-                ValueRef::Int(number) => Some((number as f64, false)),
+                ValueRef::Float(number) => Some(Number::Float(number)),
+                ValueRef::Int(number) => Some(Number::Int(number)),
                 _ => None,
             },
-            Self::Arithmetic(operator, sides) => float(*operator, sides, scope).map(|number| (number, true)),
+            Self::Arithmetic(operator, sides) => calculate(*operator, sides, scope),
             _ => None,
         }
     }
@@ -149,12 +148,25 @@ impl Node {
         }
     }
 
-    /// Most comparisons are of a field with a constant.
+    /// Most comparisons are of a field, or of arithmetic on fields, with a constant.
     #[inline(always)]
     pub fn test<'a>(&'a self, scope: &Scope<'a>) -> Result<bool> {
         if let Self::Compare(operator, sides) = self
-            && let [Self::Field(field), Self::Constant(constant)] = &**sides
-            && let Some(holds) = operator.quickly(scope.field(*field), constant)
+            && let Some(holds) = match &**sides {
+                [Self::Field(field), Self::Constant(constant)] => {
+                    operator.quickly(scope.field(*field), constant)
+                }
+                [Self::Arithmetic(sign, operands), Self::Constant(constant)] => {
+                    let left = match &**operands {
+                        [field @ Self::Field(_), Self::Constant(Val::Int(right))] => {
+                            field.number(scope).and_then(|left| sign.numbers(left, Number::Int(*right)))
+                        }
+                        _ => calculate(*sign, operands, scope),
+                    };
+                    left.and_then(|left| operator.quickly(left.into(), constant))
+                }
+                _ => None,
+            }
         {
             return Ok(holds);
         }
@@ -184,16 +196,15 @@ impl Node {
 }
 
 fn arithmetic<'a>(operator: Arithmetic, sides: &'a [Node; 2], scope: &Scope<'a>) -> Result<Val<'a>> {
-    match float(operator, sides, scope) {
-        Some(number) => Ok(Val::Float(number)),
+    match calculate(operator, sides, scope) {
+        Some(number) => Ok(ValueRef::from(number).into()),
         None => operator.apply(sides[0].eval(scope)?, sides[1].eval(scope)?),
     }
 }
 
 /// The commonest case, with no value to make and drop on the way. `None` leaves it to the general one.
-fn float(operator: Arithmetic, [left, right]: &[Node; 2], scope: &Scope<'_>) -> Option<f64> {
-    let ((left, is_float), (right, or_is)) = (left.number(scope)?, right.number(scope)?);
-    operator.floats(left, right).filter(|_| is_float || or_is)
+fn calculate(operator: Arithmetic, [left, right]: &[Node; 2], scope: &Scope<'_>) -> Option<Number> {
+    operator.numbers(left.number(scope)?, right.number(scope)?)
 }
 
 fn member<'a>(value: ValueRef<'a>, key: &String) -> Result<ValueRef<'a>> {

@@ -74,22 +74,25 @@ impl Expression {
     }
 
     /// Like [`evaluate`](Self::evaluate), for a condition.
-    #[inline]
+    #[inline(always)]
     pub fn holds(&mut self, fields: &[String], row: Row<'_>) -> std::result::Result<bool, String> {
         self.bind(fields)?;
         self.root.test(&Scope::new(row, &self.positions)).map_err(|why| self.failure(&why))
     }
 
-    #[inline]
+    #[inline(always)]
     fn bind(&mut self, fields: &[String]) -> std::result::Result<(), String> {
-        if self.bound_to != fields.as_ptr().addr() {
-            let position = |name: &String| {
-                let found = fields.iter().position(|field| field == name);
-                found.ok_or_else(|| pampero_topology::unknown("field", name, fields))
-            };
-            self.positions = self.fields.iter().map(position).collect::<std::result::Result<_, _>>()?;
-            self.bound_to = fields.as_ptr().addr();
-        }
+        if self.bound_to == fields.as_ptr().addr() { Ok(()) } else { self.bind_anew(fields) }
+    }
+
+    #[cold]
+    fn bind_anew(&mut self, fields: &[String]) -> std::result::Result<(), String> {
+        let position = |name: &String| {
+            let found = fields.iter().position(|field| field == name);
+            found.ok_or_else(|| pampero_topology::unknown("field", name, fields))
+        };
+        self.positions = self.fields.iter().map(position).collect::<std::result::Result<_, _>>()?;
+        self.bound_to = fields.as_ptr().addr();
         Ok(())
     }
 

@@ -28,7 +28,43 @@ pub enum Comparison {
     In,
 }
 
+#[derive(Clone, Copy)]
+pub enum Number {
+    Int(i64),
+    Float(f64),
+}
+
+impl From<Number> for ValueRef<'_> {
+    #[inline(always)]
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Int(number) => Self::Int(number),
+            Number::Float(number) => Self::Float(number),
+        }
+    }
+}
+
 impl Arithmetic {
+    /// `None` leaves it to [`apply`](Self::apply), which says what is wrong.
+    #[inline(always)]
+    pub fn numbers(self, left: Number, right: Number) -> Option<Number> {
+        let (Number::Int(one), Number::Int(other)) = (left, right) else {
+            let float = |number| match number {
+                Number::Int(number) => number as f64,
+                Number::Float(number) => number,
+            };
+            return self.floats(float(left), float(right)).map(Number::Float);
+        };
+        let exact = match self {
+            Self::Add => one.checked_add(other),
+            Self::Subtract => one.checked_sub(other),
+            Self::Multiply => one.checked_mul(other),
+            Self::Divide => one.checked_div(other),
+            Self::Remainder => one.checked_rem(other),
+        };
+        exact.map(Number::Int)
+    }
+
     #[inline(always)]
     pub fn apply<'a>(self, left: Val<'a>, right: Val<'a>) -> Result<Val<'a>> {
         let (one, other) = match (&left, &right) {
@@ -41,7 +77,7 @@ impl Arithmetic {
     }
 
     #[inline(always)]
-    pub fn floats(self, left: f64, right: f64) -> Option<f64> {
+    fn floats(self, left: f64, right: f64) -> Option<f64> {
         match self {
             Self::Add => Some(left + right),
             Self::Subtract => Some(left - right),

@@ -4,7 +4,7 @@ use crate::number::{self, Ambiguous};
 use crate::parsing::{DateOrder, Decimal, Field, Parsing, Type};
 use crate::time::{self, Unreadable};
 use jiff::tz::TimeZone;
-use pampero_topology::Value;
+use pampero_topology::{Value, ValueRef};
 
 #[derive(Debug, Clone)]
 pub struct Cell {
@@ -133,6 +133,23 @@ impl Cell {
             },
             Type::Time => Ok(time::read(text, self.format.as_deref(), self.dates, &self.zone)?.into()),
         }
+    }
+
+    /// Like [`convert`](Self::convert), with no copy. `None` leaves it to that.
+    #[inline(always)]
+    pub fn convert_borrowed<'a>(&self, value: ValueRef<'a>) -> Option<ValueRef<'a>> {
+        if let ValueRef::Str(text) = value
+            && (self.missing.is_empty() || !self.is_marker(text.trim()))
+        {
+            if matches!(self.kind, Type::Auto | Type::String) {
+                return Some(value);
+            } else if self.kind == Type::Int
+                && let Ok(number) = text.parse()
+            {
+                return Some(ValueRef::Int(number));
+            }
+        }
+        crate::json::scalar(self.convert(value.into()).ok()?)
     }
 
     /// For a value that has a kind of its own, as in JSON.

@@ -3,9 +3,13 @@
 use crate::cell::{Cell, Misread};
 use crate::parsing::{Field, Fields, Parsing, Syntax, Type};
 use crate::{csv, json, time};
-use pampero_topology::{Value, unknown};
+use pampero_topology::{Value, ValueRef, same_bytes, unknown};
 use regex::Regex;
+use smallvec::SmallVec;
 use std::borrow::Cow;
+
+/// A record's values, with their text still in the record.
+pub type Borrowed<'a> = SmallVec<[ValueRef<'a>; 12]>;
 
 /// The field that holds a whole record.
 const RECORD: &str = "record";
@@ -38,6 +42,8 @@ pub struct Decoder {
     pub(crate) columns: Vec<Column>,
     /// Whether the values go into one map.
     is_whole: bool,
+    /// For each column, the member of a JSON object that it is, unless some column is made of several.
+    members: Vec<Box<[u8]>>,
 }
 
 /// Letter case, spaces and punctuation do not count.
@@ -91,14 +97,22 @@ impl Parsing {
             _ => self.columns.clone(),
         };
         let fields = self.fields.clone().or(own_names.map(Fields::named));
-        let mut decoder =
-            Decoder { parsing: self.clone(), shape, columns: Vec::new(), is_whole: fields.is_none() };
+        let mut decoder = Decoder {
+            parsing: self.clone(),
+            shape,
+            columns: Vec::new(),
+            is_whole: fields.is_none(),
+            members: Vec::new(),
+        };
         if format == Syntax::Clf {
             decoder.parsing.missing.push("-".to_owned());
         }
         for (name, field) in fields.map_or(Vec::new(), |fields| fields.0) {
             decoder.add_column(name, field)?;
         }
+        let member =
+            |column: &Column| <&[String; 1]>::try_from(&*column.from).ok().map(|[it]| it.as_bytes().into());
+        decoder.members = decoder.columns.iter().map(member).collect::<Option<_>>().unwrap_or_default();
         match decoder.shape {
             Shape::Pattern(_) if decoder.columns.is_empty() => {
                 return Err("the pattern has no named group, such as (?<id>\\d+)".to_owned());
@@ -199,6 +213,12 @@ impl Decoder {
         Ok(())
     }
 
+    /// Whether a record can have several lines.
+    #[inline]
+    pub fn spans_lines(&self) -> bool {
+        matches!(self.shape, Shape::Table { .. })
+    }
+
     /// Whether the text ends inside quotes, so that its record goes on in the next line.
     #[inline]
     pub fn continues(&self, text: &str) -> bool {
@@ -221,8 +241,44 @@ impl Decoder {
         matches!(self.cells(text), Ok(Some(cells)) if cells.len() > 1)
     }
 
+    /// Fills the empty `values` if the record is a flat JSON object that has every field under its exact
+    /// name. False leaves it to [`decode`](Self::decode), which gives the same for such records.
+    pub fn decode_borrowed<'a>(&self, text: &'a str, values: &mut Borrowed<'a>) -> bool {
+        if !matches!(self.shape, Shape::Json) || self.members.is_empty() {
+            return false;
+        }
+        // JSON has no bytes.
+        const ABSENT: ValueRef<'_> = ValueRef::Bytes(&[]);
+        self.columns.iter().for_each(|_| values.push(ABSENT));
+        let values = values.as_mut_slice();
+        let is_flat = json::flat_object(
+            text,
+            #[inline(always)]
+            |name, value| {
+                for (member, own) in self.members.iter().zip(&mut *values) {
+                    if same_bytes(member, name) {
+                        *own = value.clone();
+                    }
+                }
+            },
+        );
+        is_flat.is_some()
+            && self.columns.iter().zip(values).all(|(column, value)| {
+                !matches!(value, ValueRef::Bytes(_))
+                    && column.cell.convert_borrowed(value.clone()).map(|typed| *value = typed).is_some()
+            })
+    }
+
     /// `None` for what is no record, such as a blank line.
     pub fn decode(&self, text: &str) -> Result<Option<Vec<Value>>, String> {
+        let mut values = Borrowed::new();
+        match self.decode_borrowed(text, &mut values) {
+            true => Ok(Some(values.into_iter().map(Value::from).collect())),
+            false => self.decode_any(text),
+        }
+    }
+
+    fn decode_any(&self, text: &str) -> Result<Option<Vec<Value>>, String> {
         let text = text.trim_start_matches('\u{feff}');
         if text.trim().is_empty() {
             return Ok(None);
@@ -300,5 +356,49 @@ impl Column {
 
     pub fn complain(&self, text: &str, misread: &Misread) -> String {
         format!("`{text:.60}` in `{}` {}", self.name, misread.why)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VALUES: &str = r#""x"|"é, {y}: "|""|" 7"|"-007"|"+5"|"1.234"|"n/a"|"yes"|"2024-01-02T03:04:05Z"|0|-0|1|17|01|2.5|1e999|
+        18446744073709551615|true|null|nul|[1]|{"a":1}|"a\"b"|"\u0041""#;
+
+    fn record(rng: &mut fastrand::Rng) -> String {
+        let mut pick = |all: &str| rng.choice(Vec::from_iter(all.split('|'))).unwrap().to_owned();
+        let members = ["a", "long_name", &pick("a|A|other|")].map(|name| {
+            format!("{}\"{name}\"{}:{}{}", pick("| "), pick("|| "), pick("| |  "), pick(VALUES).trim_start())
+        });
+        let mut record = format!("{{{}{}}}", members.join(","), pick("|| "));
+        let at = record.floor_char_boundary(rng.usize(..record.len()));
+        match rng.u8(..6) {
+            0 => drop(record.remove(at)),
+            1 => record.insert(at, rng.choice("\",:{} \t1".chars().collect::<Vec<_>>()).unwrap()),
+            _ => {}
+        }
+        record
+    }
+
+    #[test]
+    fn a_record_that_is_borrowed_has_the_values_that_the_full_parser_gives() {
+        let (rng, mut borrowed) = (&mut fastrand::Rng::with_seed(1), 0);
+        for kind in ["auto", "string", "int", "float", "bool", "time"] {
+            for more in ["", r#", "missing": ["n/a", "+5"]"#, r#", "decimal": "comma""#] {
+                let parsing = format!(r#"{{"fields": {{"a": "{kind}", "long_name": "auto"}}{more}}}"#);
+                let decoder = serde_json::from_str::<Parsing>(&parsing).unwrap().for_messages().unwrap();
+                for _ in 0..1000 {
+                    let record = record(rng);
+                    borrowed += usize::from(decoder.decode_borrowed(&record, &mut Borrowed::new()));
+                    assert_eq!(
+                        decoder.decode(&record),
+                        decoder.decode_any(&record),
+                        "{kind}{more}: {record}"
+                    );
+                }
+            }
+        }
+        assert!(borrowed > 1500, "{borrowed}");
     }
 }

@@ -4,6 +4,7 @@ use crate::logging::Logging;
 use anyhow::{Context, Result};
 use pampero_client::NoSuchTopology;
 use pampero_topology::{InvalidInput, Problems};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::process::ExitCode;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -12,6 +13,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 ///
 /// There is one thread for all I/O: executors have their own, and a second one only slows links.
 pub fn main(logging: Logging, work: impl Future<Output = Result<()>>) -> ExitCode {
+    allow_more_files();
+    keep_freed_memory();
     let outcome = logging.start().and_then(|()| {
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
@@ -26,6 +29,28 @@ pub fn main(logging: Logging, work: impl Future<Output = Result<()>>) -> ExitCod
     } else {
         1
     })
+}
+
+/// The usual soft limit is 1,024, and nimbus has a connection for each supervisor, as a worker has for each peer.
+fn allow_more_files() {
+    const WANTED: u64 = 65_536;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < WANTED) {
+        let current = Some(maximum.map_or(WANTED, |most| most.min(WANTED)));
+        // Where the system allows less, the limit stays as it is.
+        setrlimit(Resource::Nofile, Rlimit { current, maximum }).ok();
+    }
+}
+
+/// By default glibc hands the top of a heap back as soon as 128 KiB of it is free, so the buffers of a busy
+/// link are faulted in again and again.
+#[allow(unsafe_code)]
+fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    for (setting, bytes) in [(libc::M_TRIM_THRESHOLD, 4 << 20), (libc::M_MMAP_THRESHOLD, 2 << 20)] {
+        // SAFETY: it takes no pointers, and changes only what later calls of the allocator choose to do.
+        unsafe { libc::mallopt(setting, bytes) };
+    }
 }
 
 /// SIGINT and SIGTERM, which no longer end the process once this exists.

@@ -7,6 +7,7 @@ use crate::supervision::Lines;
 use crate::taps::Tappers;
 use crate::tickets::Tickets;
 use crate::{Nimbus, not_leading};
+use futures_util::future::OptionFuture;
 use pampero_proto::net::Caller;
 use pampero_store::{Change, ClusterState, Leadership, StoreError};
 use pampero_topology::status::unix_ms;
@@ -15,12 +16,16 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::{Notify, mpsc, oneshot};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 const COMMANDS_WAITING: usize = 64;
 const TICK: Duration = Duration::from_millis(250);
+/// Reports come all the time in a large cluster, and few change anything. After looking in vain for something
+/// to do, the leader lets them gather for this many times as long.
+const REST_AFTER_LOOKING: u32 = 19;
+const SHORTEST_REST: Duration = Duration::from_millis(2);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 type Reply = oneshot::Sender<Result<Result<(), Refusal>, StoreError>>;
@@ -99,7 +104,12 @@ async fn serve(
     let mut writer = Writer { nimbus, term: &term, leadership, troubled: false };
     let (mut tick, mut sweep) = (interval(TICK), interval(SWEEP_INTERVAL));
     tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut rests_until = None;
     loop {
+        let news = async {
+            OptionFuture::from(rests_until.take().map(sleep_until)).await;
+            term.news.notified().await;
+        };
         tokio::select! {
             Some((caller, command, reply)) = waiting.recv() => {
                 let outcome = writer.carry_out(&caller, &command).await;
@@ -109,10 +119,23 @@ async fn serve(
             Ok(()) = supervisors.changed() => term.observe(Event::Registered(supervisors.borrow().clone().unwrap_or_default())),
             _ = sweep.tick() => writer.sweep(),
             _ = tick.tick() => {}
-            () = term.news.notified() => {}
+            () = news => {}
         }
+        let began = Instant::now();
         if let Some((change, why)) = term.ask(Cluster::reconcile) {
+            let is_saving = matches!(change, Change::Positions { .. });
             writer.store(change, why).await?;
+            // A cluster's topologies save these one after another, and that changes no plan.
+            while is_saving
+                && waiting.is_empty()
+                && began.elapsed() < TICK
+                && let Some(change) = term.ask(Cluster::positions_due)
+            {
+                writer.store(change, why).await?;
+            }
+        } else {
+            let rest = began.elapsed() * REST_AFTER_LOOKING;
+            rests_until = (rest >= SHORTEST_REST).then(|| (Instant::now() + rest).into());
         }
     }
 }

@@ -33,6 +33,9 @@ pub struct Assignment {
     /// By logger.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub log_levels: BTreeMap<String, LogSetting>,
+    /// How many of its tasks may have readings of their own, if that is fewer than usual.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tasks_read_singly: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -112,6 +112,7 @@ impl Briefing {
             topology_id: assignment.topology_id,
             executors: assignment.executors,
             sharing,
+            tasks_read_singly: assignment.tasks_read_singly,
             checkpoints: assignment.checkpoints.map(|CheckpointOrders { plan, wishes, .. }| {
                 v1::CheckpointOrders {
                     folder: plan.folder,

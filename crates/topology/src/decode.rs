@@ -270,6 +270,10 @@ mod tests {
         values.field_hash(field, 7)
     }
 
+    fn is_as(values: &impl Values, encoded: &[u8]) -> bool {
+        values.is_encoded_as(encoded)
+    }
+
     fn random_value(rng: &mut fastrand::Rng, levels: usize) -> Value {
         let text = |rng: &mut fastrand::Rng| (0..rng.usize(..70)).map(|_| rng.char(..)).collect();
         match rng.u8(..if levels == 0 { 7 } else { 9 }) {
@@ -296,6 +300,14 @@ mod tests {
             assert_eq!(Row::check(&bytes), Ok(values.len()), "seed {seed}");
             assert_eq!(Row(&bytes).map(Value::from).collect::<Vec<_>>(), values, "seed {seed}");
             assert_eq!(encoded(&Row(&bytes).collect::<Vec<_>>()), bytes, "seed {seed}");
+            let other = encoded(&Vec::from_iter((0..rng.usize(..3)).map(|_| random_value(rng, 0))));
+            assert!(is_as(&values, &bytes) && is_as(&Vec::from_iter(Row(&bytes)), &bytes), "seed {seed}");
+            assert_eq!(is_as(&values, &other), other == bytes, "seed {seed}");
+            if let Some(at) = rng.choice(0..bytes.len()) {
+                let mut changed = bytes.clone();
+                changed[at] ^= 1 << rng.u8(..8);
+                assert!(!is_as(&values, &changed) && !is_as(&values, &bytes[..at]), "seed {seed}");
+            }
             for field in 0..values.len() {
                 assert_eq!(hash(&values, field), hash(&Row(&bytes), field), "seed {seed}");
             }

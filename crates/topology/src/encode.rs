@@ -9,10 +9,11 @@
 //!
 //! A list holds values; a map holds a string and a value in turn. A value has one encoding only,
 //! because fields grouping hashes it.
+#![allow(unsafe_code)]
 
 use crate::keys::{hash_encoded, hash_text};
 use crate::writer::Writer;
-use crate::{Row, Value, ValueRef};
+use crate::{Row, Value, ValueRef, same_bytes};
 use sealed::{EncodeRow, EncodeValue};
 
 pub(crate) mod tag {
@@ -56,42 +57,70 @@ mod sealed {
     use super::Writer;
 
     pub trait EncodeValue {
+        /// Exactly what `encode` puts. Memory safety rests on it.
         fn encoded_len(&self) -> usize;
-        fn encode(&self, out: &mut Writer<'_>);
+        fn encode(&self, out: &mut Writer);
 
         #[inline]
         fn nests_within(&self, _levels: usize) -> bool {
             true
         }
 
-        fn key_hash(&self, seed: u64) -> u64 {
-            let mut encoded = Vec::new();
-            Writer::append(&mut encoded, self.encoded_len(), |out| self.encode(out));
-            super::hash_encoded(&encoded, seed)
+        fn key_hashes<const S: usize>(&self, seeds: [u64; S]) -> [u64; S] {
+            super::hash_encoded(&super::encoding_of(self), seeds)
+        }
+
+        #[inline(always)]
+        fn as_int(&self) -> Option<i64> {
+            None
+        }
+
+        /// What follows this value, if `encoded` begins with it.
+        fn strip_from<'a>(&self, encoded: &'a [u8]) -> Option<&'a [u8]> {
+            encoded.strip_prefix(super::encoding_of(self).as_slice())
         }
     }
 
     pub trait EncodeRow {
         fn arity(&self) -> usize;
+        /// Exactly what `write_row` puts. Memory safety rests on it.
         fn row_len(&self) -> usize;
         fn row_nests_within(&self, levels: usize) -> bool;
-        fn write_row(&self, out: &mut Writer<'_>);
-        fn field_hash(&self, field: usize, seed: u64) -> u64;
+        fn write_row(&self, out: &mut Writer);
+        /// One for each seed, from one reading of the value.
+        fn field_hashes<const S: usize>(&self, field: usize, seeds: [u64; S]) -> [u64; S];
+        fn is_encoded_as(&self, encoded: &[u8]) -> bool;
+        /// A field's value, if it is a signed integer.
+        fn field_int(&self, field: usize) -> Option<i64>;
+
+        #[inline(always)]
+        fn field_hash(&self, field: usize, seed: u64) -> u64 {
+            self.field_hashes(field, [seed])[0]
+        }
 
         /// Appends `front`, and then the values.
         #[inline(always)]
         fn append_to<const N: usize>(&self, out: &mut Vec<u8>, front: [u8; N]) {
-            Writer::append(
-                out,
-                N + self.row_len(),
-                #[inline(always)]
-                |out| {
-                    out.put(front);
-                    self.write_row(out);
-                },
-            );
+            // SAFETY: `row_len` is what `write_row` puts.
+            unsafe {
+                Writer::append(
+                    out,
+                    N + self.row_len(),
+                    #[inline(always)]
+                    |out| {
+                        out.put(front);
+                        self.write_row(out);
+                    },
+                );
+            }
         }
     }
+}
+
+fn encoding_of(value: &(impl EncodeValue + ?Sized)) -> Vec<u8> {
+    let mut encoded = Vec::new();
+    [value].append_to(&mut encoded, []);
+    encoded
 }
 
 #[inline(always)]
@@ -104,9 +133,15 @@ fn fixed(tag: u8, payload: [u8; 8]) -> [u8; 9] {
 /// The hash reads overlapping words. From one integer it can take them in registers; from a tag and a
 /// payload they would go through memory, and stall.
 #[inline(always)]
-fn hash_fixed<const N: usize>(encoded: [u8; N], seed: u64) -> u64 {
+fn hash_fixed<const N: usize, const S: usize>(encoded: [u8; N], seeds: [u64; S]) -> [u64; S] {
     let payload = encoded[1..].first_chunk().map_or(0, |payload| u64::from_le_bytes(*payload));
-    hash_encoded(&(u128::from(payload) << 8 | u128::from(encoded[0])).to_le_bytes()[..N], seed)
+    hash_encoded(&(u128::from(payload) << 8 | u128::from(encoded[0])).to_le_bytes()[..N], seeds)
+}
+
+#[inline(always)]
+fn strip_fixed<const N: usize>(own: [u8; N], encoded: &[u8]) -> Option<&[u8]> {
+    let (front, rest) = encoded.split_first_chunk::<N>()?;
+    (front[0] == own[0] && front[1..] == own[1..]).then_some(rest)
 }
 
 #[inline(always)]
@@ -133,7 +168,7 @@ fn float_key(number: impl Into<f64>) -> [u8; 9] {
 
 /// Writes the tag and size of a value that is `encoded_len` bytes in all.
 #[inline(always)]
-fn put_header(out: &mut Writer<'_>, tag: u8, encoded_len: usize) {
+fn put_header(out: &mut Writer, tag: u8, encoded_len: usize) {
     out.put([tag]);
     out.put(((encoded_len - SIZED_HEADER) as u32).to_le_bytes());
 }
@@ -152,15 +187,28 @@ macro_rules! encode_fixed {
             }
 
             #[inline(always)]
-            fn encode(&self, out: &mut Writer<'_>) {
+            fn encode(&self, out: &mut Writer) {
                 let $value = *self;
                 out.put($encoded);
             }
 
             #[inline(always)]
-            fn key_hash(&self, seed: u64) -> u64 {
+            fn key_hashes<const S: usize>(&self, seeds: [u64; S]) -> [u64; S] {
                 let $value = *self;
-                hash_fixed($key, seed)
+                hash_fixed($key, seeds)
+            }
+
+            #[inline(always)]
+            fn strip_from<'a>(&self, encoded: &'a [u8]) -> Option<&'a [u8]> {
+                let $value = *self;
+                strip_fixed($encoded, encoded)
+            }
+
+            #[inline(always)]
+            fn as_int(&self) -> Option<i64> {
+                let $value = *self;
+                let encoded = $encoded;
+                encoded.strip_prefix(&[tag::INT])?.first_chunk().map(|number| i64::from_le_bytes(*number))
             }
         }
     )*};
@@ -176,15 +224,28 @@ encode_fixed!(f32, f64 => |n| float(n), key float_key(n));
 struct Null;
 encode_fixed!(Null => |_null| [tag::NULL]);
 
+/// With the hint the compiler branches once for a tuple, where it would select for each use.
+#[inline(always)]
+fn is_short(text: &str) -> bool {
+    #[cold]
+    #[inline(always)]
+    fn rarely() {}
+    let is_short = text.len() < usize::from(tag::SHORT_STR);
+    if !is_short {
+        rarely();
+    }
+    is_short
+}
+
 impl EncodeValue for str {
     #[inline(always)]
     fn encoded_len(&self) -> usize {
-        self.len() + if self.len() < usize::from(tag::SHORT_STR) { 1 } else { SIZED_HEADER }
+        if is_short(self) { 1 + self.len() } else { SIZED_HEADER + self.len() }
     }
 
     #[inline(always)]
-    fn encode(&self, out: &mut Writer<'_>) {
-        if self.len() < usize::from(tag::SHORT_STR) {
+    fn encode(&self, out: &mut Writer) {
+        if is_short(self) {
             out.put([tag::SHORT_STR | self.len() as u8]);
         } else {
             put_header(out, tag::STR, self.encoded_len());
@@ -193,8 +254,18 @@ impl EncodeValue for str {
     }
 
     #[inline(always)]
-    fn key_hash(&self, seed: u64) -> u64 {
-        hash_text(self, seed)
+    fn key_hashes<const S: usize>(&self, seeds: [u64; S]) -> [u64; S] {
+        hash_text(self, seeds)
+    }
+
+    #[inline(always)]
+    fn strip_from<'a>(&self, encoded: &'a [u8]) -> Option<&'a [u8]> {
+        let rest = match is_short(self) {
+            true => encoded.strip_prefix(&[tag::SHORT_STR | self.len() as u8])?,
+            false => encoded.strip_prefix(&[tag::STR])?.strip_prefix(&(self.len() as u32).to_le_bytes())?,
+        };
+        let (text, rest) = rest.split_at_checked(self.len())?;
+        same_bytes(self.as_bytes(), text).then_some(rest)
     }
 }
 
@@ -206,7 +277,7 @@ impl EncodeValue for Tagged<'_> {
         SIZED_HEADER + self.1.len()
     }
 
-    fn encode(&self, out: &mut Writer<'_>) {
+    fn encode(&self, out: &mut Writer) {
         put_header(out, self.0, self.encoded_len());
         out.put_slice(self.1);
     }
@@ -221,7 +292,7 @@ impl<T: EncodeValue> EncodeValue for [T] {
         SIZED_HEADER + self.row_len()
     }
 
-    fn encode(&self, out: &mut Writer<'_>) {
+    fn encode(&self, out: &mut Writer) {
         put_header(out, tag::LIST, self.encoded_len());
         self.write_row(out);
     }
@@ -238,7 +309,7 @@ impl EncodeValue for Map<'_> {
         SIZED_HEADER + self.0.iter().map(EncodeRow::row_len).sum::<usize>()
     }
 
-    fn encode(&self, out: &mut Writer<'_>) {
+    fn encode(&self, out: &mut Writer) {
         put_header(out, tag::MAP, self.encoded_len());
         self.0.iter().for_each(|entry| entry.write_row(out));
     }
@@ -258,7 +329,7 @@ macro_rules! encode_as {
             }
 
             #[inline(always)]
-            fn encode(&self, out: &mut Writer<'_>) {
+            fn encode(&self, out: &mut Writer) {
                 match self { $($pattern => $inner.encode(out)),+ }
             }
 
@@ -268,8 +339,18 @@ macro_rules! encode_as {
             }
 
             #[inline(always)]
-            fn key_hash(&self, seed: u64) -> u64 {
-                match self { $($pattern => $inner.key_hash(seed)),+ }
+            fn key_hashes<const S: usize>(&self, seeds: [u64; S]) -> [u64; S] {
+                match self { $($pattern => $inner.key_hashes(seeds)),+ }
+            }
+
+            #[inline(always)]
+            fn strip_from<'a>(&self, encoded: &'a [u8]) -> Option<&'a [u8]> {
+                match self { $($pattern => $inner.strip_from(encoded)),+ }
+            }
+
+            #[inline(always)]
+            fn as_int(&self) -> Option<i64> {
+                match self { $($pattern => $inner.as_int()),+ }
             }
         }
     };
@@ -322,18 +403,32 @@ impl<T: EncodeValue> EncodeRow for [T] {
     }
 
     #[inline(always)]
-    fn write_row(&self, out: &mut Writer<'_>) {
+    fn write_row(&self, out: &mut Writer) {
         for value in self {
             value.encode(out);
         }
     }
 
     #[inline(always)]
-    fn field_hash(&self, field: usize, seed: u64) -> u64 {
+    fn field_hashes<const S: usize>(&self, field: usize, seeds: [u64; S]) -> [u64; S] {
         match self.get(field) {
-            Some(value) => value.key_hash(seed),
-            None => seed,
+            Some(value) => value.key_hashes(seeds),
+            None => seeds,
         }
+    }
+
+    #[inline(always)]
+    fn is_encoded_as(&self, mut encoded: &[u8]) -> bool {
+        for value in self {
+            let Some(rest) = value.strip_from(encoded) else { return false };
+            encoded = rest;
+        }
+        encoded.is_empty()
+    }
+
+    #[inline(always)]
+    fn field_int(&self, field: usize) -> Option<i64> {
+        self.get(field)?.as_int()
     }
 }
 
@@ -355,16 +450,26 @@ impl EncodeRow for Row<'_> {
     }
 
     #[inline]
-    fn write_row(&self, out: &mut Writer<'_>) {
+    fn write_row(&self, out: &mut Writer) {
         out.put_slice(self.encoded());
     }
 
     #[inline]
-    fn field_hash(&self, field: usize, seed: u64) -> u64 {
+    fn field_hashes<const S: usize>(&self, field: usize, seeds: [u64; S]) -> [u64; S] {
         match self.get(field) {
-            Some(value) => value.key_hash(seed),
-            None => seed,
+            Some(value) => value.key_hashes(seeds),
+            None => seeds,
         }
+    }
+
+    #[inline]
+    fn is_encoded_as(&self, encoded: &[u8]) -> bool {
+        self.encoded() == encoded
+    }
+
+    #[inline]
+    fn field_int(&self, field: usize) -> Option<i64> {
+        self.get(field)?.as_int()
     }
 }
 
@@ -390,15 +495,27 @@ macro_rules! encode_row_as {
             }
 
             #[inline(always)]
-            fn write_row(&self, out: &mut Writer<'_>) {
+            fn write_row(&self, out: &mut Writer) {
                 let $row = self;
                 $inner.write_row(out)
             }
 
             #[inline(always)]
-            fn field_hash(&self, field: usize, seed: u64) -> u64 {
+            fn field_hashes<const S: usize>(&self, field: usize, seeds: [u64; S]) -> [u64; S] {
                 let $row = self;
-                $inner.field_hash(field, seed)
+                $inner.field_hashes(field, seeds)
+            }
+
+            #[inline(always)]
+            fn is_encoded_as(&self, encoded: &[u8]) -> bool {
+                let $row = self;
+                $inner.is_encoded_as(encoded)
+            }
+
+            #[inline(always)]
+            fn field_int(&self, field: usize) -> Option<i64> {
+                let $row = self;
+                $inner.field_int(field)
             }
         }
     };
@@ -427,15 +544,29 @@ macro_rules! encode_tuples {
             }
 
             #[inline(always)]
-            fn write_row(&self, out: &mut Writer<'_>) {
+            fn write_row(&self, out: &mut Writer) {
                 $(self.$index.encode(out);)+
             }
 
             #[inline(always)]
-            fn field_hash(&self, field: usize, seed: u64) -> u64 {
+            fn field_hashes<const S: usize>(&self, field: usize, seeds: [u64; S]) -> [u64; S] {
                 match field {
-                    $($index => self.$index.key_hash(seed),)+
-                    _ => seed,
+                    $($index => self.$index.key_hashes(seeds),)+
+                    _ => seeds,
+                }
+            }
+
+            #[inline(always)]
+            fn is_encoded_as(&self, encoded: &[u8]) -> bool {
+                $(let Some(encoded) = self.$index.strip_from(encoded) else { return false };)+
+                encoded.is_empty()
+            }
+
+            #[inline(always)]
+            fn field_int(&self, field: usize) -> Option<i64> {
+                match field {
+                    $($index => self.$index.as_int(),)+
+                    _ => None,
                 }
             }
         }

@@ -56,6 +56,9 @@ pub const SHELL_PENDING: usize = 250_000;
 pub const METRICS: usize = 100;
 /// The tasks of a topology that have readings of their own. Past this, its largest components have one a worker.
 pub const TASKS_READ_SINGLY: u32 = 1_000;
+/// The same in all of a cluster's topologies, and in each one that is submitted past that.
+pub const TASKS_READ_SINGLY_IN_ALL: u32 = 5_000;
+pub const TASKS_READ_SINGLY_IN_A_CROWD: u32 = 50;
 /// One worker's readings, and the samples in one of its answers.
 pub const READINGS_BYTES: usize = 4 << 20;
 /// The readings, and the components' own metrics in them, that nimbus keeps for one topology.

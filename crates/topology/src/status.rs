@@ -170,12 +170,16 @@ pub type SavedPositions = BTreeMap<String, String>;
 
 /// Whether positions are within the limit on a topology's, which being quoted for the store can double.
 pub fn positions_fit(positions: &SavedPositions) -> bool {
-    let stored_bytes = |(key, value): (&String, &String)| match value.is_empty() {
-        true => key.len().saturating_sub(limits::NAME_CHARS + 8),
-        false => serde_json::to_vec(&(key, value)).map_or(0, |quoted| quoted.len()),
-    };
-    positions.len() <= limits::TASKS as usize
-        && positions.iter().map(stored_bytes).sum::<usize>() <= limits::POSITION_BYTES_IN_ALL * 9 / 4
+    let bytes = positions.iter().map(|(task, position)| position_bytes(task, position));
+    positions.len() <= limits::TASKS as usize && bytes.sum::<usize>() <= limits::POSITION_BYTES_IN_ALL * 9 / 4
+}
+
+/// What one task's position counts for in [`positions_fit`].
+pub fn position_bytes(task: &str, position: &str) -> usize {
+    match position.is_empty() {
+        true => task.len().saturating_sub(limits::NAME_CHARS + 8),
+        false => serde_json::to_vec(&(task, position)).map_or(0, |quoted| quoted.len()),
+    }
 }
 
 /// How far a task has come. A group of tasks is as far as its least advanced one.

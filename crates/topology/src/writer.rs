@@ -1,34 +1,38 @@
 #![allow(unsafe_code)]
 
-use std::mem::MaybeUninit;
-
 /// Fills room that was reserved in one go, so that a tuple costs one check of a `Vec`'s capacity
 /// and one update of its length.
-pub struct Writer<'a>(&'a mut [MaybeUninit<u8>]);
+///
+/// Only `encode` writes, and it asks for exactly the room that it uses. Debug builds check that.
+pub struct Writer {
+    next: *mut u8,
+    end: *mut u8,
+}
 
-impl Writer<'_> {
-    /// Lets `write` append up to `room` bytes. If it panics, nothing is appended.
+impl Writer {
+    /// # Safety
+    /// `write` has to put exactly `room` bytes.
     #[inline(always)]
-    pub(crate) fn append(out: &mut Vec<u8>, room: usize, write: impl FnOnce(&mut Writer<'_>)) {
+    pub(crate) unsafe fn append(out: &mut Vec<u8>, room: usize, write: impl FnOnce(&mut Self)) {
         out.reserve(room);
-        let capacity = out.capacity();
-        let mut writer = Writer(out.spare_capacity_mut());
+        let (len, next) = (out.len() + room, out.spare_capacity_mut().as_mut_ptr().cast::<u8>());
+        let mut writer = Self { next, end: next.wrapping_add(room) };
         write(&mut writer);
-        let len = capacity - writer.0.len();
-        // SAFETY: a writer gives up only bytes that it has written, from the front.
+        debug_assert_eq!(writer.next, writer.end);
+        // SAFETY: that much has been reserved, and written.
         unsafe { out.set_len(len) };
     }
 
     #[inline(always)]
     fn advance(&mut self, bytes: usize) -> *mut u8 {
-        let (front, rest) = std::mem::take(&mut self.0).split_at_mut(bytes);
-        self.0 = rest;
-        front.as_mut_ptr().cast()
+        debug_assert!(bytes <= self.end.addr() - self.next.addr());
+        let after = self.next.wrapping_add(bytes);
+        std::mem::replace(&mut self.next, after)
     }
 
     #[inline(always)]
     pub(crate) fn put<const N: usize>(&mut self, bytes: [u8; N]) {
-        // SAFETY: `advance` has checked that there is room for N bytes.
+        // SAFETY: the caller of `append` has counted these bytes.
         unsafe { self.advance(N).cast::<[u8; N]>().write(bytes) };
     }
 
@@ -67,10 +71,12 @@ mod tests {
             let bytes: Vec<u8> = (1..=len).collect();
             let mut out = vec![0xff; 64];
             out.truncate(1);
-            Writer::append(&mut out, bytes.len() + 1, |writer| {
+            let write = |writer: &mut Writer| {
                 writer.put_slice(&bytes);
                 writer.put([0]);
-            });
+            };
+            // SAFETY: those are the bytes that it puts.
+            unsafe { Writer::append(&mut out, bytes.len() + 1, write) };
             assert_eq!(out, [&[0xff], bytes.as_slice(), &[0]].concat());
         }
     }

@@ -30,7 +30,7 @@ impl Reader {
     /// A worker that has drained or finished may be stopped at once, so its readings then are never stale.
     pub fn read_if_due<'a>(
         &mut self,
-        worker: u32,
+        orders: &v1::Orders,
         stage: Stage,
         engines: impl Iterator<Item = &'a Engine>,
     ) -> Option<Readings> {
@@ -39,6 +39,7 @@ impl Reader {
             return None;
         }
         self.last = Some((Instant::now(), stage));
+        let (worker, single) = (orders.index, orders.tasks_read_singly.unwrap_or(limits::TASKS_READ_SINGLY));
         let usage = Usage {
             worker,
             uptime_ms: self.began.elapsed().as_millis() as u64,
@@ -48,7 +49,9 @@ impl Reader {
             cores: self.cores,
             cpu: None,
         };
-        let tasks = engines.flat_map(Engine::readings).map(|task| TaskReading { worker, ..task }.into());
+        let tasks = engines
+            .flat_map(|engine| engine.readings(single))
+            .map(|task| TaskReading { worker, ..task }.into());
         let mut readings = Readings { tasks: tasks.collect(), usage: Some(usage.into()) };
         if shrink(&mut readings) && !std::mem::replace(&mut self.has_shrunk, true) {
             tracing::warn!(

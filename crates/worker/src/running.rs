@@ -218,7 +218,7 @@ impl Running {
         let has_moved =
             std::mem::replace(&mut self.positions, progress.positions.clone()) != progress.positions;
         let engines = self.shares.values().map(|share| &share.engine);
-        let readings = self.reader.read_if_due(self.orders.index, progress.stage, engines);
+        let readings = self.reader.read_if_due(&self.orders, progress.stage, engines);
         self.control.report(
             progress,
             self.shares.iter().map(|(&index, share)| (index, share.epoch)).collect(),

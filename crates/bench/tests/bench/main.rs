@@ -1,3 +1,4 @@
 mod expressions;
 mod state;
 mod word_count;
+mod yardsticks;

@@ -74,7 +74,7 @@ impl Fold for Aggregates {
 
     fn sample(&self, input: &Tuple<'_>) -> Result<Self::Sample> {
         let read = |(_, function): &(Id, Function)| match function {
-            Function::Count => Ok(None),
+            Function::Count => anyhow::Ok(None),
             Function::Distinct(field) | Function::Top { field, .. } => Ok(input.get::<AnyScalar>(field)?.0),
             Function::Sum(field)
             | Function::Min(field)
@@ -82,7 +82,11 @@ impl Fold for Aggregates {
             | Function::Mean(field)
             | Function::Percentile { field, .. } => Ok(input.get::<AnyNumber>(field)?.0.map(Scalar::Number)),
         };
-        self.0.iter().map(read).collect()
+        let mut sample = Self::Sample::new();
+        for function in &self.0 {
+            sample.push(read(function)?);
+        }
+        Ok(sample)
     }
 
     fn empty(&self) -> Summary {

@@ -33,6 +33,9 @@ pub struct Lines<R> {
     /// The current line, or as much of the next as was read before an error.
     line: Vec<u8>,
     whole: bool,
+    /// Set in place of `line` while the current one lies at the front of the reader's buffer: its length
+    /// without its end, and with it.
+    buffered: Option<(usize, usize)>,
     /// Whether more may be written, so that a last line with no end is not whole yet.
     pub is_growing: bool,
     is_unended: bool,
@@ -50,6 +53,7 @@ impl<R: Read> Lines<R> {
             terminator: None,
             line: Vec::new(),
             whole: false,
+            buffered: None,
             is_growing: false,
             is_unended: false,
             first_foreign: Cell::new(None),
@@ -81,11 +85,23 @@ impl<R: Read> Lines<R> {
     }
 
     /// Moves to the next line. False at the end of the input.
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<bool, LineError> {
-        let terminator = self.start()?;
+        self.reader.consume(self.buffered.take().map_or(0, |(_, bytes)| bytes));
         if std::mem::take(&mut self.whole) {
             self.line.clear();
         }
+        let (terminator, buffer) = (self.terminator.filter(|_| self.line.is_empty()), self.reader.buffer());
+        let Some(end) = terminator.and_then(|it| memchr::memchr(it, buffer)) else { return self.read_on() };
+        self.buffered = Some((end - usize::from(buffer[..end].ends_with(b"\r")), end + 1));
+        (self.before, self.is_unended) = (self.after, false);
+        self.after = Place { offset: self.after.offset + end as u64 + 1, lines: self.after.lines + 1 };
+        Ok(true)
+    }
+
+    /// For a line that does not end in the buffer.
+    fn read_on(&mut self) -> Result<bool, LineError> {
+        let terminator = self.start()?;
         // Room for the longest line and a CRLF.
         let room = (limits::TUPLE_BYTES + 2).saturating_sub(self.line.len());
         match (&mut self.reader).take(room as u64).read_until(terminator, &mut self.line) {
@@ -137,7 +153,8 @@ impl<R: Read> Lines<R> {
 
     #[inline]
     pub fn text(&self) -> Cow<'_, str> {
-        let text = pampero_formats::to_text(&self.line);
+        let line = self.buffered.map_or(self.line.as_slice(), |(len, _)| &self.reader.buffer()[..len]);
+        let text = pampero_formats::to_text(line);
         if matches!(text, Cow::Owned(_)) {
             self.first_foreign.set(self.first_foreign().or(Some(self.number())));
         }

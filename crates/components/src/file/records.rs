@@ -4,7 +4,7 @@ use super::lines::{LineError, Lines, Place};
 use super::unpack::{Bytes, unpack};
 use super::{Manner, Metadata, unreadable};
 use anyhow::anyhow;
-use pampero_formats::Decoder;
+use pampero_formats::{Borrowed, Decoder};
 use pampero_runtime::{Result, SpoutOutput, Tracking};
 use pampero_topology::{Value, limits};
 use std::borrow::Cow;
@@ -39,7 +39,8 @@ struct Rows {
     is_fitted: bool,
     /// Lines that have been read, each with the place after it.
     ahead: VecDeque<(String, Place)>,
-    text: String,
+    /// The record, unless it is just the current line.
+    text: Option<String>,
     before: Place,
     after: Place,
 }
@@ -104,8 +105,7 @@ impl Records {
 
     fn new(path: &Path, lines: Lines<Bytes>, fitted: Option<Fitted>, is_fitted: bool) -> Self {
         let (before, after) = (lines.after(), lines.after());
-        let rows =
-            |fitted| Rows { fitted, is_fitted, ahead: VecDeque::new(), text: String::new(), before, after };
+        let rows = |fitted| Rows { fitted, is_fitted, ahead: VecDeque::new(), text: None, before, after };
         Self {
             path: path.to_owned(),
             table: fitted.map(rows).map(Box::new),
@@ -173,10 +173,14 @@ impl Records {
     #[inline]
     pub fn emit(&mut self, metadata: &[Metadata], out: &mut SpoutOutput) {
         self.is_owed = false;
-        let text = self.table.as_ref().map_or_else(|| self.lines.text(), |rows| Cow::Borrowed(&rows.text));
+        let gathered = self.table.as_ref().and_then(|rows| rows.text.as_deref());
+        let (text, mut values) = (gathered.map_or_else(|| self.lines.text(), Cow::Borrowed), Borrowed::new());
         let emitted = match &self.table {
             None if metadata.is_empty() => out.emit([&text]),
             None => self.emit_with(vec![Value::from(&*text)], metadata, out),
+            Some(rows) if metadata.is_empty() && rows.fitted.0.decode_borrowed(&text, &mut values) => {
+                out.emit(values.as_slice())
+            }
             Some(rows) => match rows.fitted.0.decode(&text) {
                 Ok(values) => values.map_or(Ok(()), |values| self.emit_with(values, metadata, out)),
                 Err(why) if rows.ahead.is_empty() && self.lines.is_unended() => {
@@ -185,6 +189,7 @@ impl Records {
                 Err(why) => Err(anyhow!(why)),
             },
         };
+        drop(values);
         if let Err(why) = emitted {
             let (file, line) = (self.path.display().to_string(), self.number());
             let why = why.context(format!("{file}, line {line}"));
@@ -230,6 +235,16 @@ impl Rows {
                 self.fit()?;
             }
         }
+        if self.ahead.is_empty() && self.after.lines >= self.fitted.1 as u64 && !self.fitted.0.spans_lines() {
+            let found = lines.advance()?;
+            if found {
+                // Copying the place whole would wait for the stores that have just made it.
+                let before = self.after;
+                (self.before, self.text) = (before, None);
+                self.after = Place { offset: lines.after().offset, lines: before.lines + 1 };
+            }
+            return Ok(found);
+        }
         loop {
             if self.ahead.is_empty() && !self.pull(lines)? {
                 return Ok(false);
@@ -265,9 +280,10 @@ impl Rows {
 
     /// Puts the next record in `text`, and returns how many lines it has. `None` if it is still being written.
     fn gather(&mut self, lines: &mut Lines<Bytes>) -> Result<Option<usize>, LineError> {
-        self.text.clone_from(&self.ahead[0].0);
-        let (mut taken, mut is_open) = (1, self.fitted.0.continues(&self.text));
-        while is_open && taken < Decoder::MOST_LINES_IN_A_ROW && self.text.len() <= limits::TUPLE_BYTES {
+        let mut text = self.text.take().unwrap_or_default();
+        text.clone_from(&self.ahead[0].0);
+        let (mut taken, mut is_open) = (1, self.fitted.0.continues(&text));
+        while is_open && taken < Decoder::MOST_LINES_IN_A_ROW && text.len() <= limits::TUPLE_BYTES {
             if taken == self.ahead.len() && !self.pull(lines)? {
                 match lines.is_growing && !self.has_moved_on() {
                     true => return Ok(None),
@@ -275,14 +291,15 @@ impl Rows {
                 }
             }
             let line = &self.ahead[taken].0;
-            self.text.extend(["\n", line]);
-            (taken, is_open) = (taken + 1, !line.contains('"') || self.fitted.0.continues(&self.text));
+            text.extend(["\n", line]);
+            (taken, is_open) = (taken + 1, !line.contains('"') || self.fitted.0.continues(&text));
         }
         // A stray quote costs its own line, and no more.
-        if taken > 1 && !self.fitted.0.has_every_column(&self.text) {
-            self.text.clone_from(&self.ahead[0].0);
+        if taken > 1 && !self.fitted.0.has_every_column(&text) {
+            text.clone_from(&self.ahead[0].0);
             taken = 1;
         }
+        self.text = Some(text);
         Ok(Some(taken))
     }
 }

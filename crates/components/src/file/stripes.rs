@@ -52,7 +52,8 @@ impl Stripes {
     /// Whether the line with that number, from 1, is for this task to emit.
     #[inline]
     pub fn owes(&self, line: u64) -> bool {
-        self.own[((line - 1) % self.own.len() as u64) as usize].is_some_and(|resumed| line > resumed.lines)
+        let stripe = if self.own.len() == 1 { 0 } else { (line - 1) % self.own.len() as u64 };
+        self.own[stripe as usize].is_some_and(|resumed| line > resumed.lines)
     }
 
     pub fn save(

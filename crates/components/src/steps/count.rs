@@ -4,7 +4,6 @@ use pampero_runtime::{BasicBolt, BasicOutput, Declarer, KeyedState, Result, Stat
 use pampero_topology::ValueRef;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use smallvec::SmallVec;
 
 /// For each tuple, emits its key and how often that key has come so far.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -57,6 +56,15 @@ impl Count {
     }
 
     #[inline(never)]
+    fn count(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
+        let mut values = key_of(input, &self.settings.by)?;
+        let count = self.counts.entry(values.as_slice());
+        *count += 1;
+        values.push(ValueRef::Int(*count));
+        out.emit(values.as_slice())
+    }
+
+    #[inline(never)]
     fn answer(&self, query: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
         let mut values = key_of(query, &self.settings.by)?;
         let count = self.counts.get(values.as_slice()).copied().unwrap_or(0);
@@ -85,18 +93,17 @@ impl BasicBolt for Count {
         states.keyed("counts", &mut self.counts);
     }
 
+    #[inline(always)]
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
         if self.settings.queries.as_deref().is_some_and(|queries| queries == input.source()) {
             return self.answer(input, out);
         }
-        let mut values = SmallVec::<[ValueRef<'_>; 4]>::new();
-        for field in &self.settings.by {
-            values.push(input.get(field)?);
-        }
-        let count = self.counts.entry(values.as_slice());
+        // For the commonest key, the compiler knows the kinds of the values.
+        let [only] = self.settings.by.as_slice() else { return self.count(input, out) };
+        let ValueRef::Str(key) = input.get(only)? else { return self.count(input, out) };
+        let count = self.counts.entry([key]);
         *count += 1;
-        values.push(ValueRef::Int(*count));
-        out.emit(values.as_slice())
+        out.emit((key, *count))
     }
 }
 

@@ -14,6 +14,7 @@ impl BasicBolt for Filter {
         declarer.reads(self.0.0.fields()).same_fields_as_input().sets_aside().never_blocks();
     }
 
+    #[inline(always)]
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
         match self.0.0.holds(input.fields(), input.values()) {
             Ok(true) => out.emit(input.values()),

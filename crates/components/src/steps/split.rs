@@ -1,4 +1,5 @@
 use crate::keyed::{Key, key_of};
+use pampero_formats::{ascii_words, is_lower_case_ascii};
 use pampero_runtime::{BasicBolt, BasicOutput, Declarer, Result, Tuple};
 use pampero_topology::ValueRef;
 use schemars::JsonSchema;
@@ -59,6 +60,23 @@ impl Split {
         if let Some(separator) = &self.settings.separator {
             return text.split(separator).try_for_each(emit);
         }
+        let lowered = if is_lower_case_ascii(text) {
+            text
+        } else if text.is_ascii() {
+            text.clone_into(&mut self.lowered);
+            self.lowered.make_ascii_lowercase();
+            &self.lowered
+        } else {
+            return self.split_unicode(text, emit);
+        };
+        for word in ascii_words(lowered) {
+            emit(word)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn split_unicode(&mut self, text: &str, mut emit: impl FnMut(&str) -> Result<()>) -> Result<()> {
         for word in text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()) {
             if word.is_ascii() {
                 word.clone_into(&mut self.lowered);
@@ -116,6 +134,13 @@ mod tests {
         let mut split = BoltTest::open(Split::new("line", "word"), ["line"]).unwrap();
         split.send(["Don’t_pay 17 ÉCUS—ΟΔΟΣ, 東京!"]);
         assert_eq!(split.values(), ["don", "t", "pay", "écus", "οδος", "東京"].map(|word| values![word]));
+    }
+
+    #[test]
+    fn ascii_is_split_like_any_other_text() {
+        let mut split = BoltTest::open(Split::new("line", "word"), ["line"]).unwrap();
+        ["The South_Wind, 17", "it's", ""].into_iter().for_each(|line| _ = split.send([line]));
+        assert_eq!(split.values(), ["the", "south", "wind", "it", "s"].map(|word| values![word]));
     }
 
     #[test]

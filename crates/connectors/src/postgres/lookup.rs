@@ -2,13 +2,14 @@ use super::{Database, Url, fault_of_row, judge, rows};
 use crate::net::{self, Tls};
 use crate::{Async, AsyncBolt, BadRecord, OwnedTuple};
 use anyhow::{Context as _, bail};
+use foldhash::HashMap;
 use pampero_formats::Span;
-use pampero_runtime::{Context, Declarer, Result, Secret};
-use pampero_topology::{DEFAULT_STREAM, InvalidInput, OwnedRow, Value, ValueRef, unknown};
+use pampero_runtime::{Context, Declarer, Result, Secret, Tuple};
+use pampero_topology::{DEFAULT_STREAM, InvalidInput, OwnedRow, Value, ValueRef, Values, unknown};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use smallvec::SmallVec;
 use std::sync::Arc;
 use std::time::Instant;
 use tokio_postgres::types::{self, IsNull, ToSql, Type, private::BytesMut};
@@ -68,18 +69,37 @@ impl LookupSettings {
 
     /// What is emitted for an input, given the values of `into` in its row.
     pub fn join(&self, fields: &[String], values: &[Value], found: Option<&[Value]>) -> Option<Vec<Value>> {
-        let kept = fields
+        let (mut joined, found) = (Vec::new(), found.map(<[Value]>::iter));
+        self.join_with(fields, values.iter(), found, &Value::Null, |it| joined.push(it.clone()))
+            .then_some(joined)
+    }
+
+    /// False if the tuple is dropped.
+    #[inline(always)]
+    fn join_with<V: Clone, I: Iterator<Item = V>>(
+        &self,
+        fields: &[String],
+        values: I,
+        found: Option<I>,
+        null: V,
+        mut push: impl FnMut(V),
+    ) -> bool {
+        let is_kept = found.is_some() || self.unmatched == Unmatched::Keep;
+        fields
             .iter()
             .zip(values)
             .filter(|(name, _)| !self.into.contains(name))
-            .map(|(_, value)| value.clone());
-        let added = found.map_or_else(|| vec![Value::Null; self.into.len()], <[Value]>::to_vec);
-        (found.is_some() || self.unmatched == Unmatched::Keep).then(|| kept.chain(added).collect())
+            .for_each(|(_, value)| push(value));
+        match found {
+            Some(found) => found.for_each(push),
+            None => std::iter::repeat_n(null, self.into.len()).for_each(push),
+        }
+        is_kept
     }
 }
 
 /// A value as text, which the server reads as whatever type the query needs.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 struct Parameter(Option<String>);
 
 impl ToSql for Parameter {
@@ -109,14 +129,23 @@ impl ToSql for Parameter {
 }
 
 type Connection = tokio::sync::OnceCell<(Client, Statement)>;
-type Answers = HashMap<Vec<Parameter>, (Instant, Option<Vec<Value>>)>;
+/// When the query was sent, and the values of `into` in its row.
+type Answer = (Instant, Option<Arc<OwnedRow>>);
+
+/// By the encoding of their keys.
+#[derive(Default)]
+struct Answers {
+    /// When this is half of what may be kept, it takes the place of `older`.
+    newer: HashMap<Vec<u8>, Answer>,
+    older: HashMap<Vec<u8>, Answer>,
+    key: Vec<u8>,
+}
 
 struct Lookup {
     settings: LookupSettings,
     database: Option<Database>,
     connection: Mutex<Option<Arc<Connection>>>,
-    /// The newer half and the older. When the first is full, the second is dropped.
-    cache: Mutex<[Answers; 2]>,
+    cache: Mutex<Answers>,
 }
 
 /// Has the next query connect anew, unless it is disarmed.
@@ -173,8 +202,12 @@ impl Lookup {
         Ok(Some(self.settings.into.iter().map(value).collect()))
     }
 
-    fn remember(&self, key: Vec<Parameter>, answer: (Instant, Option<Vec<Value>>)) {
-        let [newer, older] = &mut *self.cache.lock();
+    fn is_fresh(&self, (asked, _): &Answer, now: Instant) -> bool {
+        now.saturating_duration_since(*asked) < self.settings.cache.0
+    }
+
+    fn remember(&self, key: Vec<u8>, answer: Answer) {
+        let Answers { newer, older, .. } = &mut *self.cache.lock();
         if newer.len() >= (self.settings.cache_size as usize).div_ceil(2) {
             *older = std::mem::take(newer);
         }
@@ -200,13 +233,18 @@ impl AsyncBolt for Lookup {
         let text = |value: ValueRef<'_>| {
             (value != ValueRef::Null).then(|| rows::special(&value).unwrap_or_else(|| value.to_string()))
         };
-        let key = Vec::from_iter(key.row().map(|value| Parameter(text(value))));
-        let known = self.cache.lock().iter().find_map(|half| half.get(&key)).cloned();
-        let answer = match known.filter(|(asked, _)| asked.elapsed() < self.settings.cache.0) {
+        let (parameters, mut encoded) = (Vec::from_iter(key.row().map(|it| Parameter(text(it)))), Vec::new());
+        encode(&key.row(), &mut encoded);
+        let known = {
+            let Answers { newer, older, .. } = &*self.cache.lock();
+            newer.get(&encoded).or_else(|| older.get(&encoded)).cloned()
+        };
+        let answer = match known.filter(|answer| self.is_fresh(answer, Instant::now())) {
             Some(answer) => answer,
             None => {
                 let (asked, peer) = (Instant::now(), self.settings.url.peer());
-                let found = self.query(&key).await;
+                let found =
+                    self.query(&parameters).await.map(|found| found.map(|row| OwnedRow::of(row).into()));
                 (
                     asked,
                     found.map_err(|error| {
@@ -215,8 +253,34 @@ impl AsyncBolt for Lookup {
                 )
             }
         };
-        let joined = self.settings.join(input.fields(), input.values(), answer.1.as_deref());
-        self.remember(key, answer);
-        Ok(Vec::from_iter(joined))
+        let found = answer.1.as_ref().map(|found| Vec::from_iter(found.row().map(Value::from)));
+        self.remember(encoded, answer);
+        Ok(Vec::from_iter(self.settings.join(input.fields(), input.values(), found.as_deref())))
     }
+
+    #[inline]
+    fn recall(
+        &self,
+        input: &Tuple<'_>,
+        now: Instant,
+        mut emit: impl FnMut(&[ValueRef<'_>]) -> Result<()>,
+    ) -> Option<Result<()>> {
+        let Answers { newer, key, .. } = &mut *self.cache.lock();
+        key.clear();
+        for field in &self.settings.by {
+            encode(&[input.get::<ValueRef<'_>>(field).ok()?], key);
+        }
+        let (_, found) = newer.get(key).filter(|answer| self.is_fresh(answer, now))?;
+        let mut joined = SmallVec::<[ValueRef<'_>; 12]>::new();
+        let found = found.as_deref().map(OwnedRow::row);
+        let is_kept = self
+            .settings
+            .join_with(input.fields(), input.values(), found, ValueRef::Null, |it| joined.push(it));
+        Some(if is_kept { emit(&joined) } else { Ok(()) })
+    }
+}
+
+#[inline(always)]
+fn encode(values: &impl Values, bytes: &mut Vec<u8>) {
+    values.append_to(bytes, []);
 }

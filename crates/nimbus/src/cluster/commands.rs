@@ -172,6 +172,7 @@ impl Cluster {
                     dealings,
                     functions: graph.functions().cloned().collect(),
                     log_levels: Default::default(),
+                    tasks_read_singly: self.tasks_read_singly(graph),
                 };
                 (&graph.name, self.admit(now_ms, &graph.name, record, assignment)?)
             }
@@ -225,6 +226,17 @@ impl Cluster {
             Ok((Status::Killed, _)) => Err(Refusal::BeingKilled(name.to_owned())),
             Ok(_) => Err(Refusal::AlreadyRunning(name.to_owned())),
         }
+    }
+
+    /// Nimbus's time and memory go mostly to readings, so a cluster has only so many.
+    fn tasks_read_singly(&self, graph: &Graph) -> Option<u32> {
+        let single = |tasks: u32| tasks.min(limits::TASKS_READ_SINGLY);
+        let has_usual =
+            |stored: &&Stored| stored.assignment.as_ref().is_some_and(|it| it.tasks_read_singly.is_none());
+        let others = self.topologies.values().filter(has_usual);
+        let taken: u32 = others.map(|it| single(it.record.components.iter().map(|it| it.tasks).sum())).sum();
+        (taken + single(graph.tasks()) > limits::TASKS_READ_SINGLY_IN_ALL)
+            .then_some(limits::TASKS_READ_SINGLY_IN_A_CROWD)
     }
 
     /// If others have to make room for it, it has no homes until they have.

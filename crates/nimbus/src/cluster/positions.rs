@@ -2,7 +2,7 @@
 
 use super::{Cluster, Report};
 use pampero_store::{Change, Stored, topology_name};
-use pampero_topology::status::{SavedPositions, positions_fit};
+use pampero_topology::status::{SavedPositions, position_bytes, positions_fit};
 
 const INTERVAL_MS: u64 = 1_000;
 /// A large record is stored less often, since etcd keeps every version until it is compacted.
@@ -27,14 +27,19 @@ impl Cluster {
         };
         let saved =
             || report.progress.positions.clone().into_iter().filter(|(_, position)| !position.is_empty());
+        let heard = self.heard.get(&report.topology_id);
+        let has_grown = |(task, position): (String, String)| {
+            let last = heard.and_then(|heard| heard.positions.get(&task));
+            last.is_none_or(|last| position_bytes(&task, &position) > position_bytes(&task, last))
+        };
         // Each report is within the limit, but a worker could add new keys with each.
-        let mut all = self
-            .topologies
-            .get(topology_name(&report.topology_id))
-            .map(|it| self.newest_positions(it))
-            .unwrap_or_default();
-        all.extend(saved());
-        if report.shares.iter().all(is_current) && positions_fit(&all) {
+        let all_fit = || {
+            let stored = self.topologies.get(topology_name(&report.topology_id));
+            let mut all = stored.map(|it| self.newest_positions(it)).unwrap_or_default();
+            all.extend(saved());
+            positions_fit(&all)
+        };
+        if report.shares.iter().all(is_current) && (!saved().any(has_grown) || all_fit()) {
             self.heard.entry(report.topology_id.clone()).or_default().positions.extend(saved());
         }
     }
@@ -66,7 +71,7 @@ impl Cluster {
     }
 
     /// The positions that have waited longest to be stored.
-    pub(super) fn positions_due(&self, now_ms: u64) -> Option<Change> {
+    pub fn positions_due(&self, now_ms: u64) -> Option<Change> {
         let due =
             self.heard.iter().filter(|(_, heard)| heard.not_before_ms <= now_ms).filter_map(|(id, heard)| {
                 let stored = self.topologies.get(topology_name(id))?;

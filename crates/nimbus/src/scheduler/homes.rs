@@ -9,10 +9,11 @@
 //! topologies of a lower priority, and no two wait for each other.
 
 use super::sites::{Site, Sites, Welcome};
+use foldhash::HashMap;
 use pampero_store::{Home, Share, Slot, slot_of};
 use pampero_topology::Resources;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// One topology, as the scheduler sees it.
 #[derive(Debug, Clone, Default)]
@@ -119,8 +120,8 @@ impl<'a> Search<'a> {
             may_evict,
             shares: tenant.resized.clone().unwrap_or_else(|| old.clone()),
             victims: BTreeSet::new(),
-            by_host: HashMap::new(),
-            by_supervisor: HashMap::new(),
+            by_host: HashMap::default(),
+            by_supervisor: HashMap::default(),
         };
         for (index, old) in old.iter().enumerate().take(search.shares.len()) {
             let fits = |slot| {
@@ -215,9 +216,12 @@ impl<'a> Search<'a> {
         (struck, site.avoided, count(&self.by_host, &site.host), count(&self.by_supervisor, &site.supervisor))
     }
 
+    fn free(&self, needs: Resources, welcome: Welcome) -> impl Iterator<Item = &Site> {
+        self.sites.0.iter().filter(move |site| site.welcome >= welcome && site.has_slot(needs))
+    }
+
     fn best_free(&self, needs: Resources, welcome: Welcome) -> Option<&Site> {
-        let free = self.sites.0.iter().filter(|site| site.welcome >= welcome && site.has_slot(needs));
-        free.min_by_key(|site| {
+        self.free(needs, welcome).min_by_key(|site| {
             (
                 self.is_hopeless(site),
                 self.crowding(site),
@@ -230,7 +234,7 @@ impl<'a> Search<'a> {
     fn find_slot(&mut self, index: usize, welcome: Welcome) -> Option<Home> {
         let needs = self.shares[index].needs;
         // A slot that will soon be welcome is worth waiting for.
-        if self.may_evict && self.best_free(needs, Welcome::Fresh).is_none() {
+        if self.may_evict && self.free(needs, Welcome::Fresh).next().is_none() {
             self.evict(needs, welcome);
         }
         self.best_free(needs, welcome).and_then(first_slot)

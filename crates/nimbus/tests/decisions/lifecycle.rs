@@ -120,3 +120,15 @@ fn a_worker_cannot_grow_its_topologys_positions_past_what_etcd_takes() {
     play.settle();
     assert_eq!(play.store["t"].positions.len(), 19);
 }
+
+#[test]
+fn past_the_clusters_limit_a_topology_has_few_tasks_read_singly() {
+    let mut play = Play::new(&[("a", 9)]);
+    let limits = [2_000, 995, 995, 995, 900, 995, 95].into_iter().enumerate().map(|(nth, tasks)| {
+        let mut graph = graph(&format!("t{nth}"), 1);
+        graph.components[1].tasks = tasks;
+        play.submit(graph).unwrap();
+        play.store[&format!("t{nth}")].assignment.as_ref().unwrap().tasks_read_singly
+    });
+    assert_eq!(Vec::from_iter(limits), [None, None, None, None, None, Some(50), Some(50)]);
+}

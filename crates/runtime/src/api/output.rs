@@ -32,6 +32,8 @@ pub struct BoltOutput {
     pub(crate) journal: Journal,
     pub(crate) intake: Intake,
     pub(crate) current: Current,
+    /// The router's count as that tuple came in.
+    pub(crate) emitted_before: u64,
     /// Set when `execute` has found something unavailable, until the task has backed off.
     pub(crate) outage: bool,
     pub(crate) timing: Timing,
@@ -95,6 +97,7 @@ impl BoltOutput {
             journal: Journal::of_open_task(context),
             intake: Intake::new(context),
             current: Current::Open,
+            emitted_before: 0,
             outage: false,
             timing: Timing::new(context),
             gates: Gate::all_of(context),
@@ -133,12 +136,12 @@ impl BoltOutput {
     /// Marks an input as done. Its trees complete once all that is anchored to it is acked too.
     #[inline(always)]
     pub fn ack<R: Received>(&mut self, input: R) {
-        self.settle(&input);
         self.journal.figures.acked += 1;
         if let Some(ticket) = input.ticket() {
             self.intake.ack_held(ticket);
         }
         self.acker.ack(input.lineage());
+        self.settle(&input);
     }
 
     /// Has an input tried again: by its spouts, or with checkpoints in this task.

@@ -3,7 +3,7 @@ use crate::flow::batch::Anchor;
 use crate::meter::intake::Ticket;
 use crate::{Error, Result};
 use anyhow::anyhow;
-use pampero_topology::{FromValue, Row, Stream, TaskId, Value, ValueRef, unknown};
+use pampero_topology::{FromValue, Row, Stream, TaskId, Value, ValueRef, same_bytes, unknown};
 use sealed::Lineage;
 use smallvec::SmallVec;
 use std::cell::Cell;
@@ -149,6 +149,15 @@ pub(crate) mod sealed {
         pub children: &'a Cell<u64>,
     }
 
+    /// For code that is not compiled for each type of parents.
+    #[derive(Clone, Copy)]
+    pub enum AnyParents<'a> {
+        One(Lineage<'a>),
+        Several(&'a dyn Fn(Visit<'_>)),
+    }
+
+    pub type Visit<'a> = &'a mut dyn FnMut(Lineage<'_>);
+
     pub trait Position {
         fn position(&self, fields: &[String]) -> Option<usize>;
     }
@@ -180,16 +189,22 @@ pub(crate) mod sealed {
     }
 
     pub trait Parents {
-        /// The only parent, where the type shows that there are no others.
-        fn only(&self) -> Option<Lineage<'_>> {
-            None
+        /// Whether the type shows that there is one at most. Only then do the next two methods count.
+        const ARE_FEW: bool = false;
+
+        #[inline(always)]
+        fn anchors(&self) -> &[Anchor] {
+            &[]
         }
 
-        fn each(&self, visit: &mut dyn FnMut(Lineage<'_>));
+        #[inline(always)]
+        fn add_children(&self, _edges: u64) {}
+
+        fn each(&self, visit: Visit<'_>);
     }
 }
 
-use sealed::{Parent, Parents, Position, Unpack};
+use sealed::{Parent, Parents, Position, Unpack, Visit};
 
 macro_rules! unpack_tuples {
     ([$($done:tt)*]) => {};
@@ -219,7 +234,13 @@ impl Position for usize {
 impl Position for &str {
     #[inline(always)]
     fn position(&self, fields: &[String]) -> Option<usize> {
-        fields.iter().position(|field| field == self)
+        // The compiler does not inline `Iterator::position` with this comparison in it.
+        for (at, field) in fields.iter().enumerate() {
+            if same_bytes(field.as_bytes(), self.as_bytes()) {
+                return Some(at);
+            }
+        }
+        None
     }
 }
 
@@ -273,13 +294,21 @@ impl Parent for Handle {
 macro_rules! one_parent {
     ($($type:ty => |$parent:ident| $lineage:expr),+) => {$(
         impl Parents for $type {
+            const ARE_FEW: bool = true;
+
             #[inline(always)]
-            fn only(&self) -> Option<Lineage<'_>> {
+            fn anchors(&self) -> &[Anchor] {
                 let $parent = self;
-                Some($lineage)
+                $lineage.anchors
             }
 
-            fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+            #[inline(always)]
+            fn add_children(&self, edges: u64) {
+                let $parent = self;
+                $lineage.children.update(|children| children ^ edges);
+            }
+
+            fn each(&self, visit: Visit<'_>) {
                 let $parent = self;
                 visit($lineage);
             }
@@ -290,40 +319,49 @@ macro_rules! one_parent {
 one_parent!(Tuple<'_> => |tuple| tuple.lineage(), Handle => |handle| handle.lineage(), Lineage<'_> => |own| *own);
 
 impl Parents for Unanchored {
-    fn each(&self, _visit: &mut dyn FnMut(Lineage<'_>)) {}
+    const ARE_FEW: bool = true;
+
+    fn each(&self, _visit: Visit<'_>) {}
 }
 
 impl<T: Parents + ?Sized> Parents for &T {
+    const ARE_FEW: bool = T::ARE_FEW;
+
     #[inline(always)]
-    fn only(&self) -> Option<Lineage<'_>> {
-        (**self).only()
+    fn anchors(&self) -> &[Anchor] {
+        (**self).anchors()
     }
 
-    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+    #[inline(always)]
+    fn add_children(&self, edges: u64) {
+        (**self).add_children(edges);
+    }
+
+    fn each(&self, visit: Visit<'_>) {
         (**self).each(visit);
     }
 }
 
 impl<T: Parents> Parents for [T] {
-    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+    fn each(&self, visit: Visit<'_>) {
         self.iter().for_each(|parent| parent.each(visit));
     }
 }
 
 impl<T: Parents, const N: usize> Parents for [T; N] {
-    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+    fn each(&self, visit: Visit<'_>) {
         self.as_slice().each(visit);
     }
 }
 
 impl<T: Parents> Parents for Vec<T> {
-    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+    fn each(&self, visit: Visit<'_>) {
         self.as_slice().each(visit);
     }
 }
 
 impl<A: Parents, B: Parents> Parents for (A, B) {
-    fn each(&self, visit: &mut dyn FnMut(Lineage<'_>)) {
+    fn each(&self, visit: Visit<'_>) {
         self.0.each(visit);
         self.1.each(visit);
     }

@@ -7,7 +7,7 @@ use super::metronome::Slice;
 use crate::api::output::Current;
 use crate::api::side_streams::late_tuple;
 use crate::api::tuple::Origin;
-use crate::flow::batch::{Anchor, Reader};
+use crate::flow::batch::{Anchor, LONG, ROOTED, Reader, UNANCHORED};
 use crate::flow::inbox::Reading;
 use crate::time::{millis, read_time};
 use crate::{Bolt, BoltOutput, Context, Error, Result, Tuple};
@@ -18,12 +18,12 @@ use std::cell::Cell;
 
 /// The loop over a batch, compiled for each bolt type so that `execute` is inlined into it.
 pub trait DriveBolt: Bolt {
-    /// Executes tuples until the batch, the run of one stream, the credit or the time runs out.
+    /// Executes tuples of a short form until the batch, the run of one stream, the credit or the time runs out.
     fn drive(
         &mut self,
         reader: &mut Reader,
         origin: &Origin<'_>,
-        implied: bool,
+        is_rooted: bool,
         slice: Slice<'_>,
         out: &mut BoltOutput,
     );
@@ -34,12 +34,12 @@ impl<B: Bolt> DriveBolt for B {
         &mut self,
         reader: &mut Reader,
         origin: &Origin<'_>,
-        implied: bool,
+        is_rooted: bool,
         slice: Slice<'_>,
         out: &mut BoltOutput,
     ) {
-        match implied {
-            true => run::<true>(
+        match is_rooted {
+            true => run::<ROOTED>(
                 reader,
                 origin,
                 slice,
@@ -47,7 +47,7 @@ impl<B: Bolt> DriveBolt for B {
                 #[inline(always)]
                 |input, out| self.execute(input, out),
             ),
-            false => run::<false>(
+            false => run::<UNANCHORED>(
                 reader,
                 origin,
                 slice,
@@ -72,18 +72,22 @@ pub fn execute_run(
     slice: Slice<'_>,
     out: &mut BoltOutput,
 ) {
-    let Some((stream, implied)) = reading.reader.peek() else { return };
+    let Some((stream, form)) = reading.reader.peek() else { return };
     let (origin, reader) = (&origin(graph, (reading.component, stream), reading.from), &mut reading.reader);
     set_sender(out, Some(origin.task));
     let mark = out.intake.begin_run(origin.at, &out.journal.figures);
     match out.gates.iter().find(|gate| gate.at == origin.at).copied() {
-        None => bolt.drive(reader, origin, implied, slice, out),
+        None if form == LONG => {
+            run::<LONG>(reader, origin, slice, out, |input, out| bolt.execute(input, out))
+        }
+        None => bolt.drive(reader, origin, form == ROOTED, slice, out),
         Some(gate) => {
             let watermark = reading.watermark.max(out.timing.watermark);
             let admit = |input: Tuple<'_>, out: &mut BoltOutput| gate.admit(bolt, input, watermark, out);
-            match implied {
-                true => run::<true>(reader, origin, slice, out, admit),
-                false => run::<false>(reader, origin, slice, out, admit),
+            match form {
+                ROOTED => run::<ROOTED>(reader, origin, slice, out, admit),
+                UNANCHORED => run::<UNANCHORED>(reader, origin, slice, out, admit),
+                _ => run::<LONG>(reader, origin, slice, out, admit),
             }
         }
     }
@@ -95,40 +99,78 @@ fn set_sender(out: &mut BoltOutput, sender: Option<TaskId>) {
     out.router.clock.iter_mut().for_each(|clock| clock.sender = sender);
 }
 
-#[inline(never)]
-fn run<const IMPLIED: bool>(
+#[inline(always)]
+fn run<const FORM: u32>(
     reader: &mut Reader,
     origin: &Origin<'_>,
     slice: Slice<'_>,
     out: &mut BoltOutput,
     mut execute: impl FnMut(Tuple<'_>, &mut BoltOutput) -> Result<()>,
 ) {
-    let (offset, executed_before, mut again) = (reader.offset(), out.journal.figures.executed, false);
-    reader.read_while::<IMPLIED>(origin.at.1, |record| {
-        let input = Tuple {
-            values: record.values.clone(),
-            anchors: record.anchors(),
-            children: Cell::new(0),
-            origin,
+    loop {
+        let (start, executed_before) = (reader.place(), out.journal.figures.executed);
+        // One guard round the loop: with one for each call, the tuple would have to be in memory.
+        let result = match guard(|| run_while_well::<FORM>(reader, origin, slice, out, &mut execute)) {
+            Ok(true) => return,
+            result => result.map(drop),
         };
-        let emitted_before = out.router.emitted;
-        out.current = Current::Open;
-        let result = guard(|| execute(input, out));
-        out.journal.figures.executed += 1;
-        if result.is_err() || out.current >= Current::Open {
-            let emitted = out.router.emitted - emitted_before;
-            let after = went_wrong(result, record.anchors(), record.values.clone(), origin, emitted, out);
-            again = after == After::Repeat;
-            if after != After::GoOn {
-                return false;
-            }
+        reader.go_to(start, out.journal.figures.executed - executed_before);
+        if !pass_bad_tuple(result, reader, origin, out) || out.router.wires.is_blocked() || slice.is_over() {
+            return;
         }
-        !out.router.wires.is_blocked() && !slice.is_over()
-    });
-    if again {
-        out.journal.figures.executed -= 1;
-        reader.go_back(offset, out.journal.figures.executed - executed_before);
     }
+}
+
+/// False if a tuple was left unsettled. That one is not counted, and nor is one that gives an error.
+#[inline(never)]
+fn run_while_well<const FORM: u32>(
+    reader: &mut Reader,
+    origin: &Origin<'_>,
+    slice: Slice<'_>,
+    out: &mut BoltOutput,
+    execute: &mut impl FnMut(Tuple<'_>, &mut BoltOutput) -> Result<()>,
+) -> Result<bool> {
+    let mut records = reader.unread();
+    while let Some(record) = records.next_of::<FORM>(origin.at.1) {
+        (out.current, out.emitted_before) = (Current::Open, out.router.emitted);
+        execute(
+            Tuple {
+                values: record.values.clone(),
+                anchors: record.anchors(),
+                children: Cell::new(0),
+                origin,
+            },
+            out,
+        )?;
+        if out.current >= Current::Open {
+            return Ok(false);
+        }
+        out.journal.figures.executed += 1;
+        if out.router.wires.is_blocked() || slice.is_over() {
+            break;
+        }
+    }
+    reader.go_to(records.place(), 0);
+    Ok(true)
+}
+
+/// Deals with the next tuple, whose call has had that result. False if the run has to end.
+#[cold]
+fn pass_bad_tuple(
+    result: Result<()>,
+    reader: &mut Reader,
+    origin: &Origin<'_>,
+    out: &mut BoltOutput,
+) -> bool {
+    let (Some(record), emitted) = (reader.unread().next(), out.router.emitted - out.emitted_before) else {
+        return false;
+    };
+    let after = went_wrong(result, record.anchors(), record.values.clone(), origin, emitted, out);
+    if after != After::Repeat {
+        out.journal.figures.executed += 1;
+        reader.go_to(reader.place(), 1);
+    }
+    after == After::GoOn
 }
 
 #[derive(PartialEq, Eq)]
@@ -146,7 +188,6 @@ fn record(error: &Error, out: &mut BoltOutput) {
     }
 }
 
-#[cold]
 fn went_wrong(
     result: Result<()>,
     anchors: &[Anchor],

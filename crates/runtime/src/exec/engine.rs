@@ -123,8 +123,9 @@ impl Engine {
         progress
     }
 
-    pub fn readings(&self) -> Vec<TaskReading> {
-        meter::read(&self.shared)
+    /// `single` is how many of the topology's tasks may have one of their own.
+    pub fn readings(&self, single: u32) -> Vec<TaskReading> {
+        meter::read(&self.shared, single)
     }
 
     /// Keeps a stream tapped for a few seconds more, at `rate` samples a second for each task. Returns those

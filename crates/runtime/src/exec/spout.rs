@@ -24,8 +24,9 @@ use pampero_topology::readings::Activity;
 use pampero_topology::{Guarantee, Mode, limits};
 use std::time::{Duration, Instant};
 
-/// A turn ends after sending this much, so that bolts on the same thread find it in the cache.
-const TURN_BYTES: usize = FULL_BATCH;
+/// On a shared thread a turn ends after about a full batch for each channel, so that bolts there find them
+/// in the cache. This is the most.
+const BATCHES_A_TURN: usize = 32;
 const REFUSAL_WAIT: Duration = Duration::from_secs(5);
 const IDLE_WAIT: std::ops::Range<Duration> = Duration::from_millis(1)..Duration::from_millis(20);
 
@@ -308,6 +309,10 @@ impl SpoutTask {
         let shared = self.context.shared.clone();
         let slice = shared.metronome.slice();
         let (sent_before, emitted_before) = (self.out.router.wires.bytes_sent(), self.out.router.emitted);
+        let turn_bytes = match self.context.declared().blocking {
+            true => usize::MAX,
+            false => FULL_BATCH * self.out.router.wires.channels().clamp(1, BATCHES_A_TURN),
+        };
         // One guard round the loop: copying each answer out of it would wait for the emit's stores.
         let answer = guard(|| {
             loop {
@@ -316,7 +321,7 @@ impl SpoutTask {
                     other => break Ok(other),
                 }
                 let sent = self.out.router.wires.bytes_sent().wrapping_sub(sent_before);
-                if !self.has_room() || slice.is_over() || sent >= TURN_BYTES {
+                if !self.has_room() || slice.is_over() || sent >= turn_bytes {
                     break Ok(Next::More);
                 }
             }

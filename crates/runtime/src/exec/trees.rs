@@ -104,6 +104,8 @@ impl Trees {
             self.ledger.release(slot);
             return Err(error);
         }
+        // Slots are handed out in order.
+        self.originals.get(slot + 4).into_iter().for_each(|soon| soon.values.prefetch());
         let original = &mut self.originals[slot];
         (original.stream, original.direct, original.id, original.era) = (stream as u16, direct, id, self.era);
         (original.failures, original.rejections, original.dead) = (0, 0, false);

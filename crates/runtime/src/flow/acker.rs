@@ -15,7 +15,9 @@ pub struct Acker {
     task: TaskId,
     /// Neighbouring tuples often share a tree, and then their acks fold into one. Root 0 is none.
     latest: Ack,
-    acks: Vec<Ack>,
+    /// Those before it that are for the same spout.
+    run: Vec<Ack>,
+    by_spout: foldhash::HashMap<TaskId, Vec<Ack>>,
     /// Roots that have failed for one reason.
     fails: Vec<u64>,
     rejection: Option<Rejection>,
@@ -27,7 +29,8 @@ impl Acker {
             shared,
             task,
             latest: Ack { root: 0, edges: 0 },
-            acks: Vec::new(),
+            run: Vec::new(),
+            by_spout: Default::default(),
             fails: Vec::new(),
             rejection: None,
         }
@@ -59,8 +62,17 @@ impl Acker {
     #[inline(always)]
     fn begin(&mut self, root: u64) {
         let done = std::mem::replace(&mut self.latest, Ack { root, edges: 0 });
-        if done.root != 0 {
-            self.acks.push(done);
+        self.run.push(done);
+        if spout_of(root) != spout_of(done.root) {
+            self.end_run(spout_of(done.root));
+        }
+    }
+
+    #[inline(never)]
+    fn end_run(&mut self, spout: TaskId) {
+        match spout {
+            0 => self.run.clear(),
+            _ => self.by_spout.entry(spout).or_default().append(&mut self.run),
         }
     }
 
@@ -85,33 +97,37 @@ impl Acker {
     /// Goes at once, since the bolt is probably in the middle of a long call.
     pub fn reset_timeout(&self, anchors: &[Anchor]) {
         let mut roots = anchors.iter().map(|anchor| root_and_edge(anchor).0).collect();
-        send(&self.shared, &mut roots, |root| *root, |to, roots| Message::ResetTimeouts { to, roots });
+        send(&self.shared, &mut roots, |to, roots| Message::ResetTimeouts { to, roots });
         self.shared.post.dispatch();
         self.shared.pulse_of(self.task).into_iter().for_each(|pulse| pulse.enter(self.task));
     }
 
     fn send_fails(&mut self) {
         let wrap = |to, roots| Message::Fails { to, roots, rejection: self.rejection.clone() };
-        send(&self.shared, &mut self.fails, |root| *root, wrap);
+        send(&self.shared, &mut self.fails, wrap);
     }
 
     pub fn flush(&mut self) {
         self.begin(0);
+        self.run.clear();
         self.send_fails();
-        send(&self.shared, &mut self.acks, |ack| ack.root, |to, acks| Message::Acks { to, acks });
+        for (to, mut acks) in self.by_spout.drain() {
+            while acks.len() > MOST_PER_MESSAGE {
+                self.shared
+                    .post
+                    .send(Message::Acks { to, acks: acks.split_off(acks.len() - MOST_PER_MESSAGE) });
+            }
+            self.shared.post.send(Message::Acks { to, acks });
+        }
     }
 }
 
-fn send<T: Copy>(
-    shared: &Shared,
-    items: &mut Vec<T>,
-    root: impl Fn(&T) -> u64,
-    wrap: impl Fn(TaskId, Vec<T>) -> Letter,
-) {
-    let spout = |item: &T| spout_of(root(item));
-    items.sort_by_key(spout);
-    for run in items.chunk_by(|a, b| spout(a) == spout(b)).flat_map(|run| run.chunks(MOST_PER_MESSAGE)) {
-        shared.post.send(wrap(spout(&run[0]), run.to_vec()));
+fn send(shared: &Shared, roots: &mut Vec<u64>, wrap: impl Fn(TaskId, Vec<u64>) -> Letter) {
+    roots.sort_by_key(|&root| spout_of(root));
+    for run in
+        roots.chunk_by(|&a, &b| spout_of(a) == spout_of(b)).flat_map(|run| run.chunks(MOST_PER_MESSAGE))
+    {
+        shared.post.send(wrap(spout_of(run[0]), run.to_vec()));
     }
-    items.clear();
+    roots.clear();
 }

@@ -8,13 +8,14 @@
 //! |---|---|---|
 //! | 0 | None | |
 //! | 1 | Any number | The stream and that number as `u32`s, and the anchors |
-//! | 2 | One, in the tree of the last record of form 3 | |
-//! | 3 | One | Its root id |
+//! | 2 | One | Its root id |
 //!
-//! Forms 2 and 3 carry no edge id: both ends draw it from a generator that starts at the seed.
+//! Form 2 carries no edge id: both ends draw it from a generator that starts at the seed. It repeats a
+//! root that its neighbour has too, since whether it does is a branch that the processor cannot predict.
 #![allow(unsafe_code)]
 
-use crate::api::tuple::sealed::{Lineage, Parents};
+use super::prefetch;
+use crate::api::tuple::sealed::{AnyParents, Lineage, Parents};
 use pampero_topology::{Malformed, Row, Stream, Values, limits};
 
 pub type Anchor = [u8; 16];
@@ -24,13 +25,16 @@ const HEADER: usize = 4;
 const SIZE_BITS: u32 = 25;
 const STREAM_SHIFT: u32 = SIZE_BITS + 2;
 /// Streams beyond these need the long form.
-const SHORT_STREAMS: usize = 1 << (u32::BITS - STREAM_SHIFT);
+pub const SHORT_STREAMS: usize = 1 << (u32::BITS - STREAM_SHIFT);
 const _: () = assert!(limits::ENCODED_TUPLE_BYTES < 1 << SIZE_BITS);
 
-const UNANCHORED: u32 = 0;
-const LONG: u32 = 1;
-const SAME_TREE: u32 = 2;
-const NEW_TREE: u32 = 3;
+const FETCH_AHEAD: usize = 512;
+/// The most that a short form adds to its values.
+const SHORT_FRONT: usize = HEADER + size_of::<u64>();
+
+pub const UNANCHORED: u32 = 0;
+pub const LONG: u32 = 1;
+pub const ROOTED: u32 = 2;
 
 #[inline(always)]
 pub fn anchor(root: u64, edge: u64) -> Anchor {
@@ -48,21 +52,20 @@ fn header(size: usize, form: u32, stream: usize) -> [u8; HEADER] {
     (size as u32 | form << SIZE_BITS | (stream as u32) << STREAM_SHIFT).to_le_bytes()
 }
 
-/// What the short forms leave out, as of some record.
+/// Gives the edge ids that form 2 leaves out. Both ends of a link have to agree on it.
 #[derive(Debug, Clone, Copy, Default)]
-struct Implied {
-    /// No tree has the root 0.
-    root: u64,
-    generator: u64,
-}
+struct Edges(u64);
 
-impl Implied {
-    /// A step of wyrand. It is spelled out because both ends of a link have to agree on it.
+impl Edges {
+    fn from_seed(seed: u64) -> Self {
+        Self(seed.max(1))
+    }
+
+    /// Each step is one to one, so no id is zero. Its carries keep a XOR of ids from cancelling.
     #[inline(always)]
-    fn next_edge(&mut self) -> u64 {
-        self.generator = self.generator.wrapping_add(0x2d35_8dcc_aa6c_78a5);
-        let product = u128::from(self.generator) * u128::from(self.generator ^ 0x8bb8_4b93_962e_acc9);
-        product as u64 ^ (product >> 64) as u64
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_mul(0xd134_2543_de82_ef95).rotate_left(29);
+        self.0
     }
 }
 
@@ -75,56 +78,66 @@ pub struct Batch(Vec<u8>);
 #[derive(Default)]
 pub struct OpenBatch {
     bytes: Vec<u8>,
-    implied: Implied,
+    edges: Edges,
+    /// The length that [`try_push`](Self::try_push) stays under.
+    room: usize,
 }
 
 pub struct Record<'a> {
     pub stream: usize,
     pub values: Row<'a>,
-    /// The anchors, unless there is one and it is `implied`.
+    /// The anchors, unless there is one and it is `rooted`.
     listed: Option<&'a [Anchor]>,
-    implied: [Anchor; 1],
+    rooted: [Anchor; 1],
 }
 
 impl Record<'_> {
     #[inline(always)]
     pub fn anchors(&self) -> &[Anchor] {
-        self.listed.unwrap_or(&self.implied)
+        self.listed.unwrap_or(&self.rooted)
     }
 }
 
 /// A record whose values may not have been checked.
 struct Parts<'a> {
     stream: usize,
+    root: u64,
     listed: Option<&'a [Anchor]>,
     values: &'a [u8],
     rest: &'a [u8],
 }
 
 #[inline(always)]
-fn split_record<'a>(bytes: &'a [u8], root: &mut u64) -> Option<Parts<'a>> {
+fn form_of(header: u32) -> u32 {
+    header >> SIZE_BITS & 3
+}
+
+#[inline(always)]
+fn size_of_values(header: u32) -> usize {
+    header as usize & ((1 << SIZE_BITS) - 1)
+}
+
+#[inline(always)]
+fn split_record(bytes: &[u8]) -> Option<Parts<'_>> {
     let (header, rest) = bytes.split_first_chunk()?;
     let header = u32::from_le_bytes(*header);
-    let has = |form: u32| header & form << SIZE_BITS != 0;
-    let (stream, listed, rest) = if has(SAME_TREE) {
-        let rest = if has(NEW_TREE ^ SAME_TREE) {
-            let (new_root, rest) = rest.split_first_chunk()?;
-            *root = u64::from_le_bytes(*new_root);
-            rest
-        } else {
-            rest
-        };
-        ((header >> STREAM_SHIFT) as usize, None, rest)
-    } else if has(LONG) {
-        let (long, rest) = rest.split_first_chunk()?;
-        let long = u64::from_le_bytes(*long);
-        let (anchors, rest) = rest.split_at_checked((long >> 32) as usize * size_of::<Anchor>())?;
-        (long as u32 as usize, Some(anchors.as_chunks().0), rest)
-    } else {
-        ((header >> STREAM_SHIFT) as usize, Some(&[][..]), rest)
+    let short_stream = (header >> STREAM_SHIFT) as usize;
+    let (stream, root, listed, rest) = match form_of(header) {
+        UNANCHORED => (short_stream, 0, Some(&[][..]), rest),
+        ROOTED => {
+            let (root, rest) = rest.split_first_chunk()?;
+            (short_stream, u64::from_le_bytes(*root), None, rest)
+        }
+        LONG => {
+            let (long, rest) = rest.split_first_chunk()?;
+            let long = u64::from_le_bytes(*long);
+            let (anchors, rest) = rest.split_at_checked((long >> 32) as usize * size_of::<Anchor>())?;
+            (long as u32 as usize, 0, Some(anchors.as_chunks().0), rest)
+        }
+        _ => return None,
     };
-    let (values, rest) = rest.split_at_checked(header as usize & ((1 << SIZE_BITS) - 1))?;
-    Some(Parts { stream, listed, values, rest })
+    let (values, rest) = rest.split_at_checked(size_of_values(header))?;
+    Some(Parts { stream, root, listed, values, rest })
 }
 
 impl Batch {
@@ -133,7 +146,7 @@ impl Batch {
         const CUT_SHORT: Malformed = Malformed("a tuple is cut short");
         let mut rest = bytes.get(SEED..).ok_or(CUT_SHORT)?;
         while !rest.is_empty() {
-            let record = split_record(rest, &mut 0).ok_or(CUT_SHORT)?;
+            let record = split_record(rest).ok_or(CUT_SHORT)?;
             let stream = streams.get(record.stream).ok_or(Malformed("a tuple is on an undeclared stream"))?;
             if Row::check(record.values)? != stream.fields.len() {
                 return Err(Malformed("a tuple does not match its stream's fields"));
@@ -162,7 +175,7 @@ impl Batch {
 
     pub fn records(&self) -> Records<'_> {
         let (seed, rest) = self.0.split_first_chunk().unwrap_or((&[0; SEED], &[]));
-        Records { rest, implied: Implied { root: 0, generator: u64::from_le_bytes(*seed) } }
+        Records { rest, edges: Edges::from_seed(u64::from_le_bytes(*seed)) }
     }
 }
 
@@ -171,7 +184,7 @@ impl OpenBatch {
     pub fn new(mut bytes: Vec<u8>, seed: u64) -> Self {
         bytes.clear();
         bytes.extend_from_slice(&seed.to_le_bytes());
-        Self { bytes, implied: Implied { root: 0, generator: seed } }
+        Self { bytes, edges: Edges::from_seed(seed), room: 0 }
     }
 
     /// Zero for the default, which has not begun and must not be pushed to.
@@ -184,57 +197,77 @@ impl OpenBatch {
         Batch(self.bytes)
     }
 
+    /// Lets [`try_push`](Self::try_push) fill it up to that length, if it has begun.
+    pub fn allow(&mut self, len: usize) {
+        self.room = if self.bytes.is_empty() { 0 } else { len.min(limits::ENCODED_TUPLE_BYTES) };
+    }
+
+    /// Appends a tuple of a short stream, if its parent has one anchor at most and the batch stays within
+    /// what is allowed. Returns its edge, which is 0 if it has no anchor.
+    #[inline(always)]
+    pub fn try_push(&mut self, stream: usize, anchors: &[Anchor], values: &impl Values) -> Option<u64> {
+        if self.len() + SHORT_FRONT + values.row_len() >= self.room {
+            return None;
+        }
+        self.push_short(stream, anchors, values)
+    }
+
+    #[inline(always)]
+    fn push_short(&mut self, stream: usize, anchors: &[Anchor], values: &impl Values) -> Option<u64> {
+        debug_assert!(stream < SHORT_STREAMS);
+        prefetch::for_writing(self.bytes.as_ptr_range().end.wrapping_add(FETCH_AHEAD));
+        match anchors {
+            [only] => {
+                let mut front = [0; SHORT_FRONT];
+                front[..HEADER].copy_from_slice(&header(values.row_len(), ROOTED, stream));
+                front[HEADER..].copy_from_slice(&root_and_edge(only).0.to_le_bytes());
+                values.append_to(&mut self.bytes, front);
+                Some(self.edges.next())
+            }
+            [] => {
+                values.append_to(&mut self.bytes, header(values.row_len(), UNANCHORED, stream));
+                Some(0)
+            }
+            _ => None,
+        }
+    }
+
     /// Appends a tuple with a fresh edge from each parent. The caller has checked that `stream`
     /// is declared and that `values` are within the limits.
     #[inline(always)]
     pub fn push(
         &mut self,
         stream: usize,
-        parents: &impl Parents,
+        parents: AnyParents<'_>,
         edges: &mut fastrand::Rng,
         values: &impl Values,
     ) {
         let size = values.row_len();
         assert!(size <= limits::ENCODED_TUPLE_BYTES && self.len() != 0);
-        match parents.only() {
-            Some(Lineage { anchors: [only], children }) if stream < SHORT_STREAMS => {
-                children.set(children.get() ^ self.implied.next_edge());
-                let root = root_and_edge(only).0;
-                if std::mem::replace(&mut self.implied.root, root) == root {
-                    values.append_to(&mut self.bytes, header(size, SAME_TREE, stream));
-                } else {
-                    let mut front = [0; HEADER + size_of::<u64>()];
-                    front[..HEADER].copy_from_slice(&header(size, NEW_TREE, stream));
-                    front[HEADER..].copy_from_slice(&root.to_le_bytes());
-                    values.append_to(&mut self.bytes, front);
-                }
-            }
-            Some(Lineage { anchors: [], .. }) if stream < SHORT_STREAMS => {
-                values.append_to(&mut self.bytes, header(size, UNANCHORED, stream))
-            }
-            only => {
-                match only {
-                    // A copy, so that the usual case need not keep its parent in memory.
-                    Some(Lineage { anchors, children }) => {
-                        self.push_front(size, stream, &Lineage { anchors, children }, edges)
-                    }
-                    None => self.push_front(size, stream, parents, edges),
-                }
-                values.append_to(&mut self.bytes, []);
-            }
+        if let AnyParents::One(parent) = parents
+            && stream < SHORT_STREAMS
+            && let Some(edge) = self.push_short(stream, parent.anchors, values)
+        {
+            return parent.add_children(edge);
         }
+        self.push_front(size, stream, parents, edges);
+        values.append_to(&mut self.bytes, []);
     }
 
     /// A tree that is reached through several parents gets one anchor, or acking the tuple would
     /// XOR its children into that tree twice.
     #[inline(never)]
-    fn push_front(&mut self, size: usize, stream: usize, parents: &dyn Parents, edges: &mut fastrand::Rng) {
+    fn push_front(&mut self, size: usize, stream: usize, parents: AnyParents<'_>, edges: &mut fastrand::Rng) {
         let mut anchors = smallvec::SmallVec::<[(u64, u64); 8]>::new();
-        parents.each(&mut |parent| {
+        let mut add = |parent: Lineage<'_>| {
             let edge = edges.u64(..);
-            parent.children.set(parent.children.get() ^ edge);
+            parent.add_children(edge);
             anchors.extend(parent.anchors.iter().map(|anchor| (root_and_edge(anchor).0, edge)));
-        });
+        };
+        match parents {
+            AnyParents::One(parent) => add(parent),
+            AnyParents::Several(each) => each(&mut add),
+        }
         anchors.sort_unstable();
         anchors.dedup_by(|later, kept| {
             let same_tree = later.0 == kept.0;
@@ -254,7 +287,44 @@ impl OpenBatch {
 #[derive(Clone)]
 pub struct Records<'a> {
     rest: &'a [u8],
-    implied: Implied,
+    edges: Edges,
+}
+
+impl<'a> Records<'a> {
+    #[inline(always)]
+    fn accept(&mut self, Parts { stream, root, listed, values, rest }: Parts<'a>) -> Record<'a> {
+        self.rest = rest;
+        let edge = if listed.is_none() { self.edges.next() } else { 0 };
+        // SAFETY: this walks a `Batch` from a record's start, and a `Batch` is well-formed.
+        let values = unsafe { Row::from_trusted(values) };
+        Record { stream, values, listed, rooted: [anchor(root, edge)] }
+    }
+
+    #[inline(always)]
+    pub fn place(&self) -> Place {
+        Place { address: self.rest.as_ptr().addr(), edges: self.edges }
+    }
+
+    /// The next record, if it has that form and stream. In a short form, the compiler knows how many
+    /// anchors it has.
+    #[inline(always)]
+    pub fn next_of<const FORM: u32>(&mut self, stream: usize) -> Option<Record<'a>> {
+        let (header, rest) = self.rest.split_first_chunk()?;
+        let header = u32::from_le_bytes(*header);
+        if FORM == LONG {
+            let parts = split_record(self.rest).filter(|it| form_of(header) == LONG && it.stream == stream);
+            return parts.map(|parts| self.accept(parts));
+        } else if header >> SIZE_BITS != FORM | (stream as u32) << 2 {
+            return None;
+        }
+        // SAFETY: a `Batch` holds whole records, and this one has that form.
+        let (root, (values, rest)) = unsafe {
+            let (root, rest) = rest.split_at_unchecked(if FORM == ROOTED { size_of::<u64>() } else { 0 });
+            (root, rest.split_at_unchecked(size_of_values(header)))
+        };
+        let root = root.first_chunk().map_or(0, |root| u64::from_le_bytes(*root));
+        Some(self.accept(Parts { stream, root, listed: (FORM == UNANCHORED).then_some(&[]), values, rest }))
+    }
 }
 
 impl<'a> Iterator for Records<'a> {
@@ -262,73 +332,66 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Record<'a>> {
-        let Parts { stream, listed, values, rest } = split_record(self.rest, &mut self.implied.root)?;
-        self.rest = rest;
-        let edge = if listed.is_none() { self.implied.next_edge() } else { 0 };
-        // SAFETY: this walks a `Batch` from a record's start, and a `Batch` is well-formed.
-        let values = unsafe { Row::from_trusted(values) };
-        Some(Record { stream, values, listed, implied: [anchor(self.implied.root, edge)] })
+        split_record(self.rest).map(|parts| self.accept(parts))
     }
+}
+
+/// The start of a record in some batch, or its end.
+#[derive(Clone, Copy)]
+pub struct Place {
+    /// Where the record is in memory, which ties it to its batch.
+    address: usize,
+    edges: Edges,
 }
 
 /// A batch that is read over several turns.
 pub struct Reader {
     batch: Batch,
-    /// Always the start of a record, or the end.
-    offset: usize,
-    implied: Implied,
+    place: Place,
 }
 
 impl Reader {
     pub fn new(batch: Batch) -> Self {
-        let Records { rest, implied } = batch.records();
-        Self { offset: batch.len() - rest.len(), implied, batch }
+        Self { place: batch.records().place(), batch }
     }
 
-    fn unread(&self) -> Records<'_> {
-        Records { rest: &self.batch.0[self.offset..], implied: self.implied }
-    }
-
-    /// The stream of the next record, and whether its form implies its one anchor.
-    pub fn peek(&self) -> Option<(usize, bool)> {
-        self.unread().next().map(|record| (record.stream, record.listed.is_none()))
-    }
-
-    /// Gives `visit` each unread record until it returns false, or the next one would
-    /// [`peek`](Self::peek) otherwise. With `IMPLIED` the compiler knows that each has one anchor.
     #[inline(always)]
-    pub fn read_while<const IMPLIED: bool>(
-        &mut self,
-        stream: usize,
-        mut visit: impl FnMut(&Record<'_>) -> bool,
-    ) {
+    pub fn unread(&self) -> Records<'_> {
+        let bytes = &self.batch.0;
+        let rest = bytes.get(self.place.address.wrapping_sub(bytes.as_ptr().addr())..).unwrap_or_default();
+        Records { rest, edges: self.place.edges }
+    }
+
+    /// The stream and the form of the next record.
+    pub fn peek(&self) -> Option<(usize, u32)> {
+        let rest = self.unread().rest;
+        Some((split_record(rest)?.stream, form_of(u32::from_le_bytes(*rest.first_chunk()?))))
+    }
+
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// Goes to a place that this reader has given, and then on by that many records.
+    pub fn go_to(&mut self, place: Place, records_after: u64) {
+        self.place = place;
         let mut records = self.unread();
-        loop {
-            let mut after = records.clone();
-            let belongs = |record: &Record<'_>| record.listed.is_none() == IMPLIED && record.stream == stream;
-            let Some(record) = after.next().filter(belongs) else { break };
-            records = after;
-            if !visit(&record) {
-                break;
-            }
-        }
-        (self.offset, self.implied) = (self.batch.len() - records.rest.len(), records.implied);
-    }
-
-    pub fn offset(&self) -> usize {
-        self.offset
-    }
-
-    /// Goes back to an earlier offset, and then on by that many records.
-    pub fn go_back(&mut self, offset: usize, records_after: u64) {
-        let mut records = self.batch.records();
-        while self.batch.len() - records.rest.len() < offset && records.next().is_some() {}
         records.by_ref().take(records_after as usize).count();
-        (self.offset, self.implied) = (self.batch.len() - records.rest.len(), records.implied);
+        self.place = records.place();
+    }
+
+    /// Reads as a bolt does, until `visit` returns false or the form or the stream changes. False at the end.
+    #[cfg(any(test, fuzzing))]
+    pub fn read_run(&mut self, mut visit: impl FnMut(&Record<'_>) -> bool) -> bool {
+        let (Some((stream, form)), mut records) = (self.peek(), self.unread()) else { return false };
+        let next = [Records::next_of::<UNANCHORED>, Records::next_of::<LONG>, Records::next_of::<ROOTED>];
+        while next[form as usize](&mut records, stream).is_some_and(|record| visit(&record)) {}
+        self.go_to(records.place(), 0);
+        true
     }
 
     pub fn is_done(&self) -> bool {
-        self.offset == self.batch.len()
+        self.unread().rest.is_empty()
     }
 
     pub fn into_batch(self) -> Batch {
@@ -339,7 +402,6 @@ impl Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Unanchored;
     use std::cell::Cell;
 
     fn streams() -> Vec<Stream> {
@@ -354,7 +416,12 @@ mod tests {
             Lineage { anchors: &[anchor(7, 2)], children: &right },
         ];
         let mut batch = OpenBatch::new(Vec::new(), 1);
-        batch.push(0, &parents, &mut fastrand::Rng::with_seed(1), &("a", 1));
+        batch.push(
+            0,
+            AnyParents::Several(&|visit| parents.each(visit)),
+            &mut fastrand::Rng::with_seed(1),
+            &("a", 1),
+        );
         let anchors: Vec<_> =
             batch.close().records().next().unwrap().anchors().iter().map(root_and_edge).collect();
         assert_eq!(anchors, [(7, left.get() ^ right.get()), (9, left.get())]);
@@ -369,21 +436,34 @@ mod tests {
                 let (stream, children) = ([0, 0, 0, 31, 32, 1023][rng.usize(..6)], Cell::new(0));
                 let roots = [&[][..], &[7], &[7], &[u64::MAX], &[7, 9]][rng.usize(..5)];
                 let anchors: Vec<_> = roots.iter().map(|&root| anchor(root, rng.u64(..))).collect();
-                batch.push(stream, &Lineage { anchors: &anchors, children: &children }, rng, &[n]);
+                batch.push(
+                    stream,
+                    AnyParents::One(Lineage { anchors: &anchors, children: &children }),
+                    rng,
+                    &[n],
+                );
                 written.push((stream, Vec::from_iter(roots.iter().map(|&it| anchor(it, children.get()))), n));
             }
             let (mut reader, mut read) = (Reader::new(batch.close()), Vec::new());
-            while let Some((stream, implied)) = reader.peek() {
-                let visit = |record: &Record<'_>| {
-                    read.push((stream, record.anchors().to_vec(), record.values.read::<i32>(0).unwrap()));
-                    rng.bool()
-                };
-                match implied {
-                    true => reader.read_while::<true>(stream, visit),
-                    false => reader.read_while::<false>(stream, visit),
-                }
-            }
+            while reader.read_run(|record| {
+                read.push((record.stream, record.anchors().to_vec(), record.values.read::<i32>(0).unwrap()));
+                rng.bool()
+            }) {}
             assert_eq!(read, written, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn the_edges_of_a_batch_are_as_independent_as_random_ones() {
+        for seed in 0..200 {
+            // 40 random words span fewer than 40 dimensions once in 16 million times.
+            let (mut edges, mut basis) =
+                (Edges::from_seed(fastrand::Rng::with_seed(seed).u64(..)), Vec::new());
+            for _ in 0..40 {
+                let rest = basis.iter().fold(edges.next(), |edge: u64, known| edge.min(edge ^ known));
+                assert_ne!(rest, 0, "seed {seed}");
+                basis.push(rest);
+            }
         }
     }
 
@@ -391,7 +471,7 @@ mod tests {
     fn bytes_from_outside_must_be_whole_tuples_of_a_declared_stream() {
         let sent = |stream, values: Vec<&str>| {
             let mut batch = OpenBatch::new(Vec::new(), 1);
-            batch.push(stream, &Unanchored, &mut fastrand::Rng::with_seed(1), &values);
+            batch.push(stream, AnyParents::Several(&|_| ()), &mut fastrand::Rng::with_seed(1), &values);
             batch.close().into_buffer()
         };
         let refusal = |bytes| Batch::from_outside(bytes, &streams()).err().map(|malformed| malformed.0);

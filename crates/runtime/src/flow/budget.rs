@@ -12,10 +12,10 @@ pub const BATCH_OVERHEAD: usize = 64;
 /// receiver may take seconds for a tuple, and it is not drawn from the budget.
 pub const FIRST_ALLOWANCE: usize = 256;
 /// The most for a channel between workers, between threads, and on one thread. Each covers the
-/// time that credit takes to come back; more would only push the tasks' state out of the cache.
+/// time that credit takes to come back, and lets batches fill.
 pub const MOST_ALLOWANCE: usize = 512 << 10;
-pub const MOST_ALLOWANCE_IN_ONE_WORKER: usize = 96 << 10;
-pub const MOST_ALLOWANCE_ON_ONE_THREAD: usize = 32 << 10;
+pub const MOST_ALLOWANCE_IN_ONE_WORKER: usize = 384 << 10;
+pub const MOST_ALLOWANCE_ON_ONE_THREAD: usize = 128 << 10;
 
 const WORKER_BUDGET: usize = 24 << 20;
 const POOLED_CAPACITY: usize = FULL_BATCH + 1024;
@@ -35,15 +35,16 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Changes a channel's allowance from `held` towards `wanted`, and returns the new one. No
-    /// channel gets more than half of what is free, so busy channels converge on equal shares.
-    pub fn regrant(&self, held: usize, wanted: usize) -> usize {
+    /// Changes a channel's allowance from `held` towards `wanted`, and returns the new one. The `inputs`
+    /// of one task together get less than is free, so busy tasks converge on equal shares. Equal shares for
+    /// channels would starve the few that feed a wide shuffle, and leave it only single tuples to send.
+    pub fn regrant(&self, held: usize, wanted: usize, inputs: usize) -> usize {
         let drawn = |allowance: usize| allowance.saturating_sub(FIRST_ALLOWANCE);
         let mut allowance = held;
         self.granted
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |granted| {
                 let others = granted - drawn(held);
-                allowance = wanted.min(FIRST_ALLOWANCE + (WORKER_BUDGET - others) / 2);
+                allowance = wanted.min(FIRST_ALLOWANCE + (WORKER_BUDGET - others) / (inputs + 1));
                 Some(others + drawn(allowance))
             })
             .ok();
@@ -81,18 +82,39 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_task_with_many_inputs_gets_no_more_than_one_with_few() {
+        let (budget, mut tasks) = (
+            Budget::default(),
+            [[2; 100], [300; 100]]
+                .concat()
+                .into_iter()
+                .map(|inputs| vec![FIRST_ALLOWANCE; inputs])
+                .collect::<Vec<_>>(),
+        );
+        for _ in 0..10 {
+            for task in &mut tasks {
+                let inputs = task.len();
+                task.iter_mut()
+                    .for_each(|held| *held = budget.regrant(*held, MOST_ALLOWANCE.min(*held * 4), inputs));
+            }
+        }
+        let drawn = |task: &[usize]| task.iter().map(|held| held - FIRST_ALLOWANCE).sum::<usize>();
+        assert!(drawn(&tasks[199]) < 2 * drawn(&tasks[0]), "{:?}", tasks[0]);
+    }
+
+    #[test]
     fn many_hungry_channels_share_the_budget_evenly_and_give_it_back() {
         let budget = Budget::default();
         let mut allowances = vec![FIRST_ALLOWANCE; 200];
         for _ in 0..2000 {
             allowances
                 .iter_mut()
-                .for_each(|held| *held = budget.regrant(*held, MOST_ALLOWANCE.min(*held * 4)));
+                .for_each(|held| *held = budget.regrant(*held, MOST_ALLOWANCE.min(*held * 4), 1));
             assert!(allowances.iter().sum::<usize>() <= WORKER_BUDGET + 200 * FIRST_ALLOWANCE);
         }
         let fair = WORKER_BUDGET / 200;
         assert!(allowances.iter().all(|held| (fair / 2..fair * 2).contains(held)), "{allowances:?}");
-        allowances.iter().for_each(|held| assert_eq!(budget.regrant(*held, 1), 1));
+        allowances.iter().for_each(|held| assert_eq!(budget.regrant(*held, 1, 1), 1));
         assert_eq!(budget.granted.into_inner(), 0);
     }
 }

@@ -48,6 +48,7 @@ impl Channel {
     /// Draws a buffer, which a channel has only while tuples are waiting in it.
     pub fn begin(&mut self, budget: &Budget, seed: u64) {
         self.open = OpenBatch::new(budget.buffer(self.last_len), seed);
+        self.open.allow(self.seal_at);
     }
 
     /// Takes the open batch, with the position that it brings the channel to.
@@ -84,5 +85,6 @@ impl Channel {
         self.full = self.in_flight() >= self.allowance;
         // What an emit writes beyond its credit will wait anyway, so it may as well be batched.
         self.seal_at = if self.full { FULL_BATCH } else { (self.allowance / 4).clamp(1, FULL_BATCH) };
+        self.open.allow(self.seal_at);
     }
 }

@@ -11,19 +11,12 @@ pub fn read_batch(bytes: &[u8]) -> usize {
     let Ok(batch) = Batch::from_outside(bytes.to_vec(), &streams) else { return 0 };
     let tuples = batch.records().count();
     let (mut reader, mut read) = (Reader::new(batch), 0);
-    while let Some((stream, implied)) = reader.peek() {
-        let visit = |record: &super::batch::Record<'_>| {
-            assert_eq!(read_row(&record.values), streams[stream].fields.len());
-            std::hint::black_box(record.anchors());
-            read += 1;
-            true
-        };
-        if implied {
-            reader.read_while::<true>(stream, visit)
-        } else {
-            reader.read_while::<false>(stream, visit)
-        }
-    }
+    while reader.read_run(|record| {
+        assert_eq!(read_row(&record.values), streams[record.stream].fields.len());
+        std::hint::black_box(record.anchors());
+        read += 1;
+        true
+    }) {}
     assert!(reader.is_done() && read == tuples);
     tuples
 }
@@ -41,7 +34,7 @@ fn read_row(row: &Row<'_>) -> usize {
 #[cfg(test)]
 mod tests {
     use super::super::batch::{OpenBatch, anchor};
-    use crate::api::tuple::sealed::Lineage;
+    use crate::api::tuple::sealed::{AnyParents, Lineage};
     use pampero_topology::{Value, values};
 
     #[test]
@@ -51,9 +44,10 @@ mod tests {
         let nested = Value::Map([("é".to_owned(), list)].into());
         let mut batch = OpenBatch::new(Vec::new(), 7);
         for anchors in [&[][..], &[anchor(1, 2)], &[anchor(1, 3)], &[anchor(4, 5), anchor(6, 7)]] {
-            let parent = Lineage { anchors, children: &0.into() };
-            batch.push(0, &parent, rng, &["ñandú".repeat(anchors.len() * 30)]);
-            batch.push(1, &parent, rng, &values![nested.clone(), -70_000]);
+            let children = 0.into();
+            let parent = AnyParents::One(Lineage { anchors, children: &children });
+            batch.push(0, parent, rng, &["ñandú".repeat(anchors.len() * 30)]);
+            batch.push(1, parent, rng, &values![nested.clone(), -70_000]);
         }
         let whole = batch.close().into_buffer();
         assert_eq!(super::read_batch(&whole), 8);

@@ -272,7 +272,7 @@ impl Inbox {
         let cost = batch.len() + BATCH_OVERHEAD;
         shared.budget.recycle(batch.into_buffer());
 
-        let input = &mut self.inputs[reading.input];
+        let (siblings, input) = (self.inputs.len(), &mut self.inputs[reading.input]);
         input.waiting -= cost;
         let competing = self.ready.len() + usize::from(input.queue.is_empty());
         let in_time = self.pace.bytes_per_second(cost, Instant::now()) * QUEUE_TIME.as_secs_f64();
@@ -285,7 +285,7 @@ impl Inbox {
             Some(_) => MOST_ALLOWANCE_IN_ONE_WORKER,
         };
         let wanted = in_use.min(in_time as usize / competing.max(1)).clamp(1, most);
-        input.allowance = shared.budget.regrant(input.allowance, wanted);
+        input.allowance = shared.budget.regrant(input.allowance, wanted, siblings);
         let (position, allowance) = (reading.position, input.allowance as u32);
         shared.post.send(Message::Credit {
             from: self.context.task,

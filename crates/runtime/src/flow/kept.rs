@@ -1,5 +1,6 @@
 #![allow(unsafe_code)]
 
+use super::prefetch;
 use pampero_topology::{Row, Values};
 
 /// One tuple's values, kept in a buffer that is reused.
@@ -13,6 +14,13 @@ impl KeptRow {
     pub fn set(&mut self, values: &impl Values) {
         self.0.clear();
         values.append_to(&mut self.0, []);
+    }
+
+    /// For a little before it is set again.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch::for_writing(self.0.as_ptr());
+        prefetch::for_writing(self.0.as_ptr_range().end);
     }
 
     #[inline(always)]

@@ -1,14 +1,16 @@
 //! A task's way out: checks each emit, and picks the channels that it goes to.
 
+use super::batch::{Anchor, SHORT_STREAMS};
 use super::grouping::Picker;
 use super::kept::KeptRow;
 use super::wires::Wires;
-use crate::api::tuple::sealed::Parents;
+use crate::api::tuple::sealed::{AnyParents, Lineage, Parents};
 use crate::meter::{Account, tap::Catcher};
 use crate::time::{clock::Clock, known};
 use crate::{Context, Error, Result, Watermark};
 use anyhow::{anyhow, bail, ensure};
 use pampero_topology::{DEFAULT_STREAM, Stream, TaskId, TaskRange, Values, key_owner, limits, unknown};
+use std::cell::Cell;
 use std::time::Instant;
 
 pub struct Router {
@@ -73,7 +75,7 @@ impl Shortcut {
 
     #[inline(always)]
     fn channel(&self, values: &impl Values) -> Option<usize> {
-        if values.arity() != self.arity || !within_limits(values) {
+        if values.arity() != self.arity || !values.row_nests_within(limits::NESTING) {
             return None;
         }
         Some(match self.channels {
@@ -161,7 +163,11 @@ impl Router {
                 || self.recipients.is_some()
                 || self.catcher.wants(at)
                 || self.clock.as_ref().is_some_and(|it| it.fields[at].is_some());
-            outlet.shortcut = if is_watched { Shortcut::NONE } else { Shortcut::of(stream, &outlet.routes) };
+            outlet.shortcut = if is_watched || at >= SHORT_STREAMS {
+                Shortcut::NONE
+            } else {
+                Shortcut::of(stream, &outlet.routes)
+            };
         }
         self.default_shortcut =
             self.outlets.get(self.default_stream).map_or(Shortcut::NONE, |it| it.shortcut);
@@ -257,19 +263,32 @@ impl Router {
     }
 
     #[inline(always)]
-    pub fn emit(
+    pub fn emit<P: Parents>(
         &mut self,
         stream: usize,
         direct: Option<TaskId>,
-        parents: impl Parents,
+        parents: P,
         values: impl Values,
     ) -> Result<()> {
-        let is_default = stream == self.default_stream;
-        let shortcut = if is_default { &self.default_shortcut } else { &self.outlets[stream].shortcut };
-        match shortcut.channel(&values) {
-            Some(channel) if direct.is_none() => self.wires.write(channel, stream, &parents, &values),
-            _ => return self.route(stream, direct, parents, values),
+        if !P::ARE_FEW {
+            return self.route(stream, direct, AnyParents::Several(&|visit| parents.each(visit)), values);
         }
+        let (is_default, anchors) = (stream == self.default_stream, parents.anchors());
+        let shortcut = if is_default { &self.default_shortcut } else { &self.outlets[stream].shortcut };
+        let written = match shortcut.channel(&values) {
+            Some(channel) if direct.is_none() => self.wires.try_write(channel, stream, anchors, &values),
+            _ => None,
+        };
+        let Some(edge) = written else {
+            // The call gets copies, so that the usual case need not keep its parent in memory.
+            let (only, children) = (<[Anchor; 1]>::try_from(anchors).ok(), Cell::new(0));
+            let anchors = only.as_ref().map_or(anchors, |only| only.as_slice());
+            let routed =
+                self.route(stream, direct, AnyParents::One(Lineage { anchors, children: &children }), values);
+            parents.add_children(children.get());
+            return routed;
+        };
+        parents.add_children(edge);
         if !is_default {
             let outlet = &mut self.outlets[stream];
             (outlet.emitted, outlet.transferred) = (outlet.emitted + 1, outlet.transferred + 1);
@@ -283,7 +302,7 @@ impl Router {
         &mut self,
         stream: usize,
         direct: Option<TaskId>,
-        parents: impl Parents,
+        parents: AnyParents<'_>,
         values: impl Values,
     ) -> Result<()> {
         let fits = |declared: &Stream| declared.fields.len() == values.arity() && !declared.direct;
@@ -305,11 +324,18 @@ impl Router {
         if let Some(clock) = &mut self.clock
             && let Some(fields) = clock.fields[stream]
         {
-            self.row.set(&values);
-            if clock.observe(fields, self.row.row(), self.now_ms) {
+            let may_be_late = match (values.field_int(fields.0), fields.1) {
+                (Some(time), None) => clock.observe_time(time, None, self.now_ms),
+                _ => {
+                    self.row.set(&values);
+                    let may_be_late = clock.observe(fields, self.row.row(), self.now_ms);
+                    self.row.release();
+                    may_be_late
+                }
+            };
+            if may_be_late {
                 self.announce_watermark();
             }
-            self.row.release();
         }
         if self.catcher.wants(stream) && !self.catcher.passes_over(stream) {
             self.row.set(&values);
@@ -321,7 +347,7 @@ impl Router {
         let Outlet { routes, emitted, transferred, .. } = &mut self.outlets[stream];
         for Route { picker, tasks, first_channel } in routes {
             if let Some(target) = picker.pick(&values, |target| self.wires.is_full(*first_channel + target)) {
-                self.wires.write(*first_channel + target, stream, &parents, &values);
+                self.wires.write(*first_channel + target, stream, parents, &values);
                 *transferred += 1;
                 self.recipients.iter_mut().for_each(|all| all.push(tasks.first + target as TaskId));
             } else if let Picker::Several(several) = picker {
@@ -331,7 +357,7 @@ impl Router {
                     self.wires.write(
                         *first_channel + (task - tasks.first) as usize,
                         stream,
-                        &parents,
+                        parents,
                         &self.row.row(),
                     );
                 }

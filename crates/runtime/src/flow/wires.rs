@@ -1,10 +1,11 @@
 //! A task's channels to all its subscribers: sends batches, and tells when credit has run out.
 
+use super::batch::Anchor;
 use super::budget::{Budget, MOST_ALLOWANCE};
 use super::channel::Channel;
 use super::mailbox::{Event, LinkLoss};
 use super::message::{Barrier, Letter, Mark, Message};
-use crate::api::tuple::sealed::Parents;
+use crate::api::tuple::sealed::AnyParents;
 use crate::exec::watchdog::Pulse;
 use crate::meter::Doing;
 use crate::{Context, Watermark};
@@ -37,6 +38,7 @@ pub struct Wires {
 /// One component. All the streams it reads share its channels, and so keep their order.
 struct Subscriber {
     tasks: TaskRange,
+    first_channel: usize,
     full_channels: usize,
     /// The number of full channels that leaves a tuple with nowhere to go.
     blocks_at: usize,
@@ -67,8 +69,14 @@ impl Wires {
         match self.subscribers.last_mut().filter(|last| last.tasks == tasks) {
             Some(subscriber) => subscriber.blocks_at = subscriber.blocks_at.min(alternatives),
             None => {
+                let first_channel = self.channels.len();
                 self.channels.extend(tasks.ids().map(Channel::to));
-                self.subscribers.push(Subscriber { tasks, full_channels: 0, blocks_at: alternatives });
+                self.subscribers.push(Subscriber {
+                    tasks,
+                    first_channel,
+                    full_channels: 0,
+                    blocks_at: alternatives,
+                });
             }
         }
         self.channels.len() - tasks.count()
@@ -104,14 +112,30 @@ impl Wires {
         self.watermark
     }
 
+    pub fn channels(&self) -> usize {
+        self.channels.len()
+    }
+
     /// The bytes in all the batches sent so far, wrapping.
     #[inline(always)]
     pub fn bytes_sent(&self) -> usize {
         self.bytes_sent
     }
 
+    /// See [`OpenBatch::try_push`](super::batch::OpenBatch::try_push).
     #[inline(always)]
-    pub fn write(&mut self, at: usize, stream: usize, parents: &impl Parents, values: &impl Values) {
+    pub fn try_write(
+        &mut self,
+        at: usize,
+        stream: usize,
+        anchors: &[Anchor],
+        values: &impl Values,
+    ) -> Option<u64> {
+        self.channels.get_mut(at)?.open.try_push(stream, anchors, values)
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, at: usize, stream: usize, parents: AnyParents<'_>, values: &impl Values) {
         let channel = &mut self.channels[at];
         if channel.open.len() == 0 {
             begin(channel, at, &mut self.unsent, &self.context.shared.budget, self.edges.u64(..));
@@ -212,7 +236,7 @@ impl Wires {
             Event::Letter(Message::Credit { from, attempt, position, allowance, .. })
                 if attempt == self.context.attempt =>
             {
-                if let Ok(at) = self.channels.binary_search_by_key(&from, |channel| channel.to) {
+                if let Some(at) = self.channel_to(from) {
                     self.change(at, |channel, _| {
                         channel.credit(position, MOST_ALLOWANCE.min(allowance as usize))
                     });
@@ -228,6 +252,12 @@ impl Wires {
             }
             _ => {}
         }
+    }
+
+    fn channel_to(&self, task: TaskId) -> Option<usize> {
+        let Subscriber { tasks, first_channel, .. } =
+            self.subscribers.get(self.subscribers.partition_point(|it| it.tasks.last < task))?;
+        Some(first_channel + task.checked_sub(tasks.first)? as usize)
     }
 
     /// Every change to a channel's credit goes through here, to keep `blocked` true to it.

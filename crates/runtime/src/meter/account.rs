@@ -4,7 +4,7 @@ use crate::Context;
 use crate::exec::shared::Shared;
 use pampero_topology::readings::{Activity, Cause, Counts, Example, Flow, Gauges, Tally, TaskReading};
 use pampero_topology::status::unix_ms;
-use pampero_topology::{Component, Graph, Kind, TaskId, limits};
+use pampero_topology::{Component, Graph, Kind, TaskId};
 use std::time::{Duration, Instant};
 
 /// An example stays at least this long, so that a flood of failures is not slowed by writing them out.
@@ -98,20 +98,20 @@ impl Examples {
 }
 
 /// The tasks of the largest component that is within the limit, if all smaller ones are counted first.
-fn most_read_singly(graph: &Graph) -> u32 {
+fn most_read_singly(graph: &Graph, limit: u32) -> u32 {
     let mut sizes = Vec::from_iter(graph.components.iter().map(|component| component.tasks));
     sizes.sort_unstable();
     let mut total = 0;
     let first_over = sizes.into_iter().find(|size| {
         total += size;
-        total > limits::TASKS_READ_SINGLY
+        total > limit
     });
     first_over.map_or(u32::MAX, |size| size - 1)
 }
 
 /// Of all this worker's tasks. It does not wait for them, so one that is stuck in a call shows as busy.
-pub fn read(shared: &Shared) -> Vec<TaskReading> {
-    let (mut readings, most) = (Vec::<TaskReading>::new(), most_read_singly(shared.graph()));
+pub fn read(shared: &Shared, single: u32) -> Vec<TaskReading> {
+    let (mut readings, most) = (Vec::<TaskReading>::new(), most_read_singly(shared.graph(), single));
     for executor in shared.layout.executors().iter().filter(|it| shared.post.is_local(it.first)) {
         for reading in executor.ids().map(|task| read_task(shared, task, executor.first)) {
             let is_single = shared.graph().components[reading.component as usize].tasks <= most;

@@ -3,7 +3,9 @@
 use crate::Context;
 use crate::flow::kept::KeptRow;
 use pampero_topology::{Grouping, Malformed, Row, Values, group_owner, key_group, limits};
+use std::cell::RefCell;
 use std::cmp::Ordering;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 
 const INLINE: usize = 22;
@@ -19,8 +21,14 @@ enum Encoded {
 }
 
 impl Key {
-    pub fn of(values: &KeptRow) -> Self {
-        Self::copy(values.bytes())
+    pub fn of(values: &impl Values) -> Self {
+        thread_local!(static SCRATCH: RefCell<KeptRow> = RefCell::default());
+        SCRATCH.with_borrow_mut(|scratch| {
+            scratch.set(values);
+            let key = Self::copy(scratch.bytes());
+            scratch.release();
+            key
+        })
     }
 
     pub fn of_row(values: &impl Values) -> Self {
@@ -78,20 +86,20 @@ impl Ord for Key {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Spread {
     /// How many of a key's first values decide its group, as they do in the fields grouping.
-    values: usize,
+    values: NonZeroUsize,
     pub groups: Range<usize>,
 }
 
 impl Default for Spread {
     fn default() -> Self {
-        Self { values: usize::MAX, groups: 0..limits::KEY_GROUPS as usize }
+        Self { values: NonZeroUsize::MAX, groups: 0..limits::KEY_GROUPS as usize }
     }
 }
 
 impl Spread {
     pub fn of(context: &Context) -> Self {
         let (declared, index, tasks) = (context.declared(), context.task_index(), context.task_count());
-        let values = Some(declared.key().len()).filter(|&values| values > 0);
+        let values = NonZeroUsize::new(declared.key().len());
         let is_global =
             values.is_none() || declared.inputs.iter().any(|input| input.grouping == Grouping::Global);
         let all = Self::default();
@@ -107,6 +115,17 @@ impl Spread {
 
     #[inline(always)]
     pub fn group(&self, key: &impl Values) -> usize {
-        key_group((0..key.arity().min(self.values)).fold(0, |hash, field| key.field_hash(field, hash)))
+        key_group((0..key.arity().min(self.values.get())).fold(0, |hash, field| key.field_hash(field, hash)))
+    }
+
+    /// A key's group, and the hash of all its values from that seed.
+    #[inline(always)]
+    pub fn locate(&self, key: &impl Values, seed: u64) -> (usize, u64) {
+        let [mut deciding, mut whole] = [0, seed];
+        for field in 0..key.arity() {
+            let hashes = key.field_hashes(field, [deciding, whole]);
+            (deciding, whole) = (if field < self.values.get() { hashes[0] } else { deciding }, hashes[1]);
+        }
+        (key_group(deciding), whole)
     }
 }

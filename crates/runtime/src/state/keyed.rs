@@ -1,11 +1,9 @@
 use super::StateValue;
 use super::key::{Key, Spread};
-use crate::flow::kept::KeptRow;
 use hashbrown::HashTable;
 use pampero_topology::{Row, Values, limits};
-use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,8 +28,8 @@ pub struct KeyedState<V> {
     pub(super) cutoff: i64,
     /// Whether no checkpoint has seen it under that name.
     pub(super) is_new: bool,
-    hasher: foldhash::fast::RandomState,
-    scratch: RefCell<KeptRow>,
+    /// Random, so that nobody can choose keys that collide in a shard.
+    seed: u64,
 }
 
 /// A list for each key.
@@ -104,11 +102,22 @@ pub fn bit(group: usize) -> u64 {
     1 << (group % GROUPS_IN_A_SHARD)
 }
 
+/// As [`Spread::locate`] gives it.
+fn hash(seed: u64, key: &impl Values) -> u64 {
+    (0..key.arity()).fold(seed, |hash, field| key.field_hash(field, hash))
+}
+
 #[inline(always)]
-fn hash(hasher: &impl BuildHasher, key: &[u8]) -> u64 {
-    let mut state = hasher.build_hasher();
-    state.write(key);
-    state.finish()
+fn is<V>(key: &impl Values) -> impl Fn(&Entry<V>) -> bool {
+    #[inline(always)]
+    |entry| key.is_encoded_as(entry.key.bytes())
+}
+
+#[cold]
+#[inline(never)]
+fn add<V>(table: &mut HashTable<Entry<V>>, seed: u64, key: impl Values, value: V) -> &mut Entry<V> {
+    let entry = Entry { key: Key::of(&key), written_ms: 0, value };
+    table.insert_unique(hash(seed, &key), entry, |it| hash(seed, &it.key.row())).into_mut()
 }
 
 impl<V> Default for KeyedState<V> {
@@ -121,8 +130,7 @@ impl<V> Default for KeyedState<V> {
             now: 0,
             cutoff: i64::MIN,
             is_new: true,
-            hasher: Default::default(),
-            scratch: RefCell::default(),
+            seed: foldhash::quality::RandomState::default().hash_one(0),
         }
     }
 }
@@ -140,11 +148,8 @@ impl<V: StateValue> KeyedState<V> {
 
     #[inline]
     pub fn get(&self, key: impl Values) -> Option<&V> {
-        let shard = self.shards.get(self.spread.group(&key) / GROUPS_IN_A_SHARD)?;
-        let mut scratch = self.scratch.borrow_mut();
-        scratch.set(&key);
-        let key = scratch.bytes();
-        let entry = shard.entries().find(hash(&self.hasher, key), |entry| entry.key.bytes() == key)?;
+        let (group, hashed) = self.spread.locate(&key, self.seed);
+        let entry = self.shards.get(group / GROUPS_IN_A_SHARD)?.entries().find(hashed, is(&key))?;
         (entry.written_ms >= self.cutoff).then_some(&entry.value)
     }
 
@@ -169,17 +174,13 @@ impl<V: StateValue> KeyedState<V> {
 
     #[inline(always)]
     pub fn get_or_insert_with(&mut self, key: impl Values, make: impl FnOnce() -> V) -> &mut V {
-        let group = self.spread.group(&key);
         if self.shards.is_empty() {
             self.allocate();
         }
-        let Self { shards, hasher, scratch, .. } = self;
-        let (shard, scratch) = (&mut shards[group / GROUPS_IN_A_SHARD], scratch.get_mut());
-        scratch.set(&key);
+        let (group, hashed) = self.spread.locate(&key, self.seed);
+        let shard = &mut self.shards[group / GROUPS_IN_A_SHARD];
         shard.changed |= bit(group);
-        let hashed = hash(hasher, scratch.bytes());
-        let entry = match shard.entries_mut().find_entry(hashed, |entry| entry.key.bytes() == scratch.bytes())
-        {
+        let entry = match shard.entries_mut().find_entry(hashed, is(&key)) {
             Ok(found) => {
                 let entry = found.into_mut();
                 if entry.written_ms < self.cutoff {
@@ -187,10 +188,7 @@ impl<V: StateValue> KeyedState<V> {
                 }
                 entry
             }
-            Err(absent) => {
-                let entry = Entry { key: Key::of(scratch), written_ms: 0, value: make() };
-                absent.into_table().insert_unique(hashed, entry, |it| hash(hasher, it.key.bytes())).into_mut()
-            }
+            Err(absent) => add(absent.into_table(), self.seed, key, make()),
         };
         entry.written_ms = self.now;
         &mut entry.value
@@ -244,12 +242,10 @@ impl<V: StateValue> KeyedState<V> {
     /// A key's entry, with its shard's word of changed groups and its own bit in that.
     #[inline(always)]
     fn find(&mut self, key: &impl Values) -> Option<(Found<'_, V>, &mut u64, u64)> {
-        let group = self.spread.group(key);
-        let (shard, scratch) = (self.shards.get_mut(group / GROUPS_IN_A_SHARD)?, self.scratch.get_mut());
-        scratch.set(key);
+        let (group, hashed) = self.spread.locate(key, self.seed);
+        let shard = self.shards.get_mut(group / GROUPS_IN_A_SHARD)?;
         shard.entries_mut();
-        let key = scratch.bytes();
-        let found = shard.own.find_entry(hash(&self.hasher, key), |entry| entry.key.bytes() == key).ok()?;
+        let found = shard.own.find_entry(hashed, is(key)).ok()?;
         Some((found, &mut shard.changed, bit(group)))
     }
 
@@ -264,9 +260,9 @@ impl<V: StateValue> KeyedState<V> {
         if self.shards.is_empty() {
             self.allocate();
         }
-        let (shard, hasher) = (&mut self.shards[group / GROUPS_IN_A_SHARD], &self.hasher);
+        let (shard, seed) = (&mut self.shards[group / GROUPS_IN_A_SHARD], self.seed);
         shard.changed |= bit(group);
-        let rehash = |it: &Entry<V>| hash(hasher, it.key.bytes());
+        let rehash = |it: &Entry<V>| hash(seed, &it.key.row());
         shard.entries_mut().entry(rehash(&entry), |it| it.key == entry.key, rehash).insert(entry);
     }
 

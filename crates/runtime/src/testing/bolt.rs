@@ -1,5 +1,5 @@
 use super::stubs::{Declared, Discard};
-use crate::api::tuple::sealed::Lineage;
+use crate::api::tuple::sealed::{AnyParents, Lineage};
 use crate::exec::bolt::BoltTask;
 use crate::exec::executor::Task;
 use crate::exec::ledger::TASK_SHIFT;
@@ -144,7 +144,7 @@ impl BoltTest {
         self.outcomes.push(Outcome::Pending);
         let root = Lineage { anchors: &[anchor(FIRST_ROOT + id.0 as u64, 0)], children: &Cell::new(0) };
         let mut batch = OpenBatch::new(Vec::new(), self.edges.u64(..));
-        batch.push(stream, &root, &mut self.edges, &values);
+        batch.push(stream, AnyParents::One(root), &mut self.edges, &values);
         self.step([Message::Tuples {
             from: source as TaskId + 1,
             to: self.context.task,

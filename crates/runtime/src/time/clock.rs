@@ -4,7 +4,7 @@ use super::{Watermark, known, millis, read_time};
 use crate::flow::kept::KeptRow;
 use crate::state::key::Key;
 use pampero_topology::readings::Gauges;
-use pampero_topology::{Component, Row, TaskId, Values, Watermarks, limits};
+use pampero_topology::{Component, Row, TaskId, ValueRef, Values, Watermarks, limits};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::time::{Duration, Instant};
@@ -29,6 +29,8 @@ pub struct Clock {
     /// The task whose tuple a bolt is executing; 0 in a spout.
     pub sender: Option<TaskId>,
     key: KeptRow,
+    /// A sender and its newest time, while hearing from it again would change nothing else.
+    just_heard: Option<(TaskId, i64)>,
     newest: i64,
     watermark: i64,
     /// How long tuples could have come. Time spent inactive or held back makes nothing idle.
@@ -61,6 +63,7 @@ impl Clock {
             partitions: Default::default(),
             sender: component.inputs.is_empty().then_some(0),
             key: KeptRow::default(),
+            just_heard: None,
             newest: i64::MIN,
             watermark: i64::MIN,
             listened: Duration::ZERO,
@@ -80,6 +83,7 @@ impl Clock {
 
     /// Notes that a partition has got to `time`.
     pub fn hear(&mut self, partition: &impl Values, time: i64) -> i64 {
+        self.just_heard = None;
         self.key.set(partition);
         let is_full = self.partitions.len() >= limits::TIME_PARTITIONS;
         let partition = match self.partitions.get_mut(self.key.bytes()) {
@@ -95,6 +99,7 @@ impl Clock {
     }
 
     pub fn end(&mut self, partition: &impl Values) {
+        self.just_heard = None;
         self.key.set(partition);
         self.partitions.remove(self.key.bytes());
     }
@@ -107,7 +112,12 @@ impl Clock {
         tuple: Row<'_>,
         now_ms: i64,
     ) -> bool {
-        let Some(mut time) = tuple.get(time).as_ref().and_then(read_time) else { return false };
+        let Some(time) = tuple.get(time).as_ref().and_then(read_time) else { return false };
+        self.observe_time(time, partition.and_then(|at| tuple.get(at)), now_ms)
+    }
+
+    /// The same, given the tuple's time and partition.
+    pub fn observe_time(&mut self, mut time: i64, partition: Option<ValueRef<'_>>, now_ms: i64) -> bool {
         match self.settings.max_ahead {
             Some(limit) if time > now_ms.saturating_add(millis(limit)) => return false,
             Some(_) => time = time.min(now_ms),
@@ -115,11 +125,18 @@ impl Clock {
         }
         let lateness = millis(self.settings.lateness);
         let may_be_late = time < self.newest.saturating_sub(lateness);
-        let newest = match (partition.and_then(|at| tuple.get(at)), self.sender) {
+        let newest = match (partition, self.sender) {
             // A device that has fallen back to 1970 must not hold every window open.
             (Some(_), _) if time < self.watermark => return false,
             (Some(value), _) => self.hear(&[value], time),
-            (None, Some(sender)) => self.hear(&[sender], time),
+            (None, Some(sender)) => match self.just_heard {
+                Some((same, newest)) if same == sender && time <= newest => newest,
+                _ => {
+                    let newest = self.hear(&[sender], time);
+                    self.just_heard = Some((sender, newest));
+                    newest
+                }
+            },
             (None, None) => return false,
         };
         may_be_late && time < newest.saturating_sub(lateness)
@@ -127,6 +144,7 @@ impl Clock {
 
     /// Says whether tuples can come from `now` on.
     pub fn listen(&mut self, now: Instant, is_listening: bool) {
+        self.just_heard = None;
         let since = std::mem::replace(&mut self.listening_since, is_listening.then_some(now));
         self.listened += since.map_or(Duration::ZERO, |since| now.saturating_duration_since(since));
     }
@@ -147,6 +165,7 @@ impl Clock {
 
     pub fn watermark(&mut self, now_ms: i64) -> Watermark {
         if let Some(idle) = self.settings.idle {
+            self.just_heard = None;
             self.partitions.retain(|_, partition| self.listened - partition.heard < idle);
         }
         let mut time =

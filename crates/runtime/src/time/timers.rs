@@ -44,7 +44,7 @@ pub struct Timers {
 impl Timers {
     fn key(&mut self, key: &impl Values) -> Key {
         self.scratch.set(key);
-        Key::of(&self.scratch)
+        Key::of(&self.scratch.row())
     }
 
     pub fn set(&mut self, key: &impl Values, at: i64) {
@@ -87,7 +87,7 @@ impl Timers {
         let mut queue = Vec::new();
         for (key, times) in self.by_key.iter() {
             self.scratch.set(&key);
-            queue.extend(times.iter().map(|&at| (at, Key::of(&self.scratch))));
+            queue.extend(times.iter().map(|&at| (at, Key::of(&self.scratch.row()))));
         }
         self.queue = queue.into_iter().collect();
     }

@@ -255,4 +255,9 @@ fn a_lookup_keeps_the_order_and_remembers_its_answers() {
     let rooms =
         Vec::from_iter(bench.wait_for_lines("out", 4).iter().map(|it| json!([it["room"], it["size"]])));
     assert_eq!(json!(rooms), json!([[null, null], ["kitchen", 1.5], ["attic", 2], ["kitchen", 1.5]]));
+
+    // With no query under way, these are answered at once.
+    bench.append("in", &lines([json!({"id": "oven"}), json!({"id": "x' OR '1'='1"})]));
+    let lines = bench.wait_for_lines("out", 6);
+    assert_eq!(lines[4..], [lines[1].clone(), lines[0].clone()]);
 }

@@ -44,6 +44,7 @@ impl Registry {
             functions: Vec::new(),
             dealings: Default::default(),
             log_levels: Default::default(),
+            tasks_read_singly: None,
         };
         Self { assignment, record: CheckpointRecord::default(), down_until: 0, late: Vec::new() }
     }

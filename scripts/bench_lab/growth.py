@@ -1,0 +1,88 @@
+"""Measure how time and memory grow with the keys, the tuples' size, the tasks and the cluster."""
+
+import sys
+from collections.abc import Callable
+from statistics import median
+
+from . import crowd
+from .arguments import arguments
+from .cases import HERE, Lab
+from .processes import Failure, Figures, figures_of, run
+from .report import table
+from .targets import figure, spread
+
+SHAPES = [crowd.Shape(100, 10, 1000), crowd.Shape(1000, 100, 1000), crowd.Shape(1000, 1, 100_000)]
+CROWD_ROWS = {
+    "submit_ms": "Scheduling a topology, ms",
+    "slowest_submit_ms": "The slowest",
+    "loss_ms": "Replacing a lost host, ms",
+    "slowest_loss_ms": "The slowest",
+    "rest_writes": "etcd's writes a second, at rest",
+    "reading_writes": "The same while every spout reads",
+    "reading_nimbus_percent": "Nimbus, % of a core",
+    "reading_etcd_percent": "etcd, % of a core",
+    "nimbus_mib": "Nimbus, peak MiB",
+    "etcd_mib": "etcd, peak MiB",
+}
+
+
+def with_keys(lab: Lab, keys: int) -> Figures:
+    corpus = lab.folder / f"corpus-of-{keys}.txt"
+    if not corpus.exists():
+        corpus.write_text(run([sys.executable, HERE.parent / "peers/gen_corpus.py", keys]).stdout)
+    return figures_of([lab.bench, "word-count", corpus, f"--passes={lab.scaled(5_000_000 / keys)}"])
+
+
+def with_bytes(lab: Lab, size: int) -> Figures:
+    tuples = max(10, lab.scaled(2e9 / size))
+    return figures_of([lab.bench, "latency", f"--tuples={tuples}", "--rate=0", f"--padding={size}"])
+
+
+def with_tasks(lab: Lab, tasks: int) -> Figures:
+    flags = [f"--passes={lab.scaled(300)}", f"--tasks={tasks // 3}"]
+    return figures_of([lab.bench, "word-count", lab.corpus, *flags])
+
+
+def tenfold(what: str, size: int, measure: Callable[[Lab, int], Figures]) -> Callable[[Lab, int], str]:
+    def report(lab: Lab, rounds: int) -> str:
+        pairs = [(measure(lab, size), measure(lab, 10 * size)) for _ in range(rounds)]
+
+        def row(title: str, value: Callable[[Figures], float]) -> list[str]:
+            medians = [figure(median(map(value, runs))) for runs in zip(*pairs, strict=True)]
+            return [title, *medians, spread([value(large) / value(small) for small, large in pairs], "×")]
+
+        rows = [row("ns a tuple", lambda it: 1e9 / it["per_s"]), row("Peak MiB", lambda it: it["peak_mib"])]
+        return table([what, f"{size:,}", f"{10 * size:,}", "Ratio"], rows)
+
+    return report
+
+
+def cluster(lab: Lab, _rounds: int) -> str:
+    runs = [crowd.measure(lab, shape) for shape in SHAPES]
+    rows = (
+        [title, *(figure(it[key]) if it[key] else "0" for it in runs)] for key, title in CROWD_ROWS.items()
+    )
+    return table(["", *map(str, SHAPES)], rows)
+
+
+CASES = {
+    "keys": tenfold("Keys", 10_000, with_keys),
+    "tuple-size": tenfold("Bytes in a tuple", 1000, with_bytes),
+    "tasks": tenfold("Tasks in a worker", 100, with_tasks),
+    "cluster": cluster,
+}
+
+
+def main() -> int:
+    args = arguments("scripts/bench-growth", __doc__, CASES)
+    try:
+        for name in args.only:
+            print(CASES[name](Lab(args.built, args.dir, args.scale), args.rounds), end="\n\n", flush=True)
+    except Failure as failure:
+        print(f"error: {failure}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
