@@ -31,7 +31,7 @@ KINDS = [
 # The hour of a real cluster would not pass in a run.
 ETCD_HISTORY = "2m"
 # The last third may be this much above the middle one, by the median, plus a gauge's slack.
-MOST_GROWTH = 1.1
+MOST_GROWTH = 1.02
 
 
 @dataclass(frozen=True)

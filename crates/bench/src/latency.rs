@@ -32,8 +32,24 @@ struct Outcome {
     per_s: f64,
     p50_ms: f64,
     p99_ms: f64,
+    /// Of both workers.
     peak_mib: f64,
     correct: bool,
+}
+
+/// What each task prints when it closes.
+#[derive(Serialize, Deserialize)]
+struct Farewell {
+    pid: u32,
+    peak_mib: f64,
+    /// The sink's.
+    outcome: Option<Outcome>,
+}
+
+fn take_leave(outcome: Option<Outcome>) -> Result<()> {
+    let farewell = Farewell { pid: std::process::id(), peak_mib: crate::probe::peak_mib()?, outcome };
+    println!("{}", serde_json::to_string(&farewell)?);
+    Ok(())
 }
 
 /// It is the same in every process.
@@ -93,6 +109,10 @@ impl Spout for Timetable {
         self.next += 1;
         Ok(Next::More)
     }
+
+    fn close(&mut self) -> Result<()> {
+        take_leave(None)
+    }
 }
 
 #[derive(Default)]
@@ -137,15 +157,13 @@ impl BasicBolt for Arrivals {
     }
 
     fn close(&mut self) -> Result<()> {
-        let outcome = Outcome {
+        take_leave(Some(Outcome {
             per_s: (self.tuples - self.warm_up) as f64 * 1e9 / (self.last_ns - self.first_ns) as f64,
             p50_ms: self.percentile_ms(0.5),
             p99_ms: self.percentile_ms(0.99),
-            peak_mib: crate::probe::peak_mib()?,
+            peak_mib: 0.0,
             correct: !self.is_out_of_order && self.received == self.tuples,
-        };
-        println!("{}", serde_json::to_string(&outcome)?);
-        Ok(())
+        }))
     }
 }
 
@@ -153,8 +171,13 @@ pub fn report(LatencyArgs { tuples, rate, padding }: &LatencyArgs) -> Result<()>
     let mut command = launch::command("run", "latency")?;
     command.args(["--workers=2".to_owned(), format!("--set=tuples={tuples}"), format!("--set=rate={rate}")]);
     let printed = launch::output_of(command.arg(format!("--set=padding={padding}")))?;
-    let outcome: Outcome =
-        serde_json::from_slice(&printed).map_err(|_| anyhow!("the sink gave no figures"))?;
+    let tasks: Vec<Farewell> =
+        serde_json::Deserializer::from_slice(&printed).into_iter().collect::<Result<_, _>>()?;
+    ensure!(matches!(&tasks[..], [one, other] if one.pid != other.pid), "the tasks were not in two workers");
+    let peak_mib = tasks.iter().map(|task| task.peak_mib).sum();
+    let outcome =
+        tasks.into_iter().find_map(|task| task.outcome).ok_or_else(|| anyhow!("the sink gave no figures"))?;
+    let outcome = Outcome { peak_mib, ..outcome };
     println!("{}", serde_json::to_string(&outcome)?);
     ensure!(outcome.correct, "tuples were lost, repeated or out of order");
     Ok(())

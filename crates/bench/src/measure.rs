@@ -108,5 +108,11 @@ pub fn word_count(args: &WordCountArgs) -> Result<()> {
     });
     println!("{figures}");
     ensure!(correct, "the counts are wrong");
+    let barriers = probes.iter().map(|probe| probe.barriers).min().unwrap_or(0);
+    ensure!(
+        args.guarantee != Guarantee::ExactlyOnce || barriers >= (to - first) as u64 * 3 / 4,
+        "there were only {barriers} checkpoints in {:.1} s",
+        to - first
+    );
     Ok(())
 }

@@ -30,6 +30,8 @@ pub struct Probe {
     pub pid: u32,
     pub words: u64,
     pub checksum: u64,
+    /// Each has come after the last checkpoint was committed.
+    pub barriers: u64,
     /// The first is taken at the first word, and the last on closing.
     pub samples: Vec<Sample>,
     pub peak_mib: f64,

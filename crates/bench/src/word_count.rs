@@ -5,7 +5,7 @@ use crate::counts::{Counts, Map};
 use crate::probe::Probe;
 use pampero::{
     BasicBolt, BasicOutput, Context, Declarer, InvalidInput, KeyedState, Next, Params, Positions, Result,
-    Spout, SpoutOutput, States, TopologyBuilder, Tuple, ensure,
+    Spout, SpoutOutput, States, TopologyBuilder, Transaction, Tuple, ensure,
 };
 use std::collections::HashMap;
 use std::path::Path;
@@ -170,6 +170,11 @@ impl BasicBolt for Sink {
         {
             std::thread::sleep(nap);
         }
+        Ok(())
+    }
+
+    fn prepare(&mut self, _: &mut Transaction) -> Result<()> {
+        self.probe.barriers += 1;
         Ok(())
     }
 

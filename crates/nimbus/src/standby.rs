@@ -38,10 +38,12 @@ impl Nimbus {
         join_all(self.others().into_iter().map(copy)).await;
     }
 
-    pub(crate) fn missing_uploads(&self) -> HashSet<UploadId> {
-        let assignments = self.assignments.borrow();
-        let in_use = assignments.iter().flat_map(|all| all.values()).flat_map(Assignment::uploads);
-        in_use.filter(|id| !self.depot.has(id)).cloned().collect()
+    /// Definitions come first: they are small, and a leader can show no figures without them.
+    pub(crate) fn missing_uploads(&self) -> Vec<UploadId> {
+        let (assignments, mut seen) = (self.assignments.borrow(), HashSet::new());
+        let all = || assignments.iter().flat_map(|all| all.values());
+        let in_use = all().map(|it| &it.definition).chain(all().flat_map(Assignment::uploads));
+        in_use.filter(|id| seen.insert((*id).clone()) && !self.depot.has(id)).cloned().collect()
     }
 
     /// From the leader, or else from any nimbus that has it.

@@ -33,7 +33,7 @@ public class AdCampaigns {
     static final List<String> results = new CopyOnWriteArrayList<>();
     static Harness.Window window;
 
-    /** Parses, filters and looks up in one call. Jackson's streaming parser makes no string that is not used. */
+    /** Parses, filters and looks up in one call. Jackson's streaming parser makes no string of the other members. */
     public static class Views extends RichFlatMapFunction<String, Tuple2<String, Long>> {
         private transient JsonFactory json;
         private final Tuple2<String, Long> view = new Tuple2<>();
@@ -55,7 +55,7 @@ public class AdCampaigns {
                     switch (name) {
                         case "ad_id" -> ad = parser.getText();
                         case "event_type" -> type = parser.getText();
-                        case "event_time" -> time = parser.getText();
+                        case "event_time" -> time = type == null || type.equals("view") ? parser.getText() : null;
                         default -> parser.skipChildren();
                     }
                 }

@@ -339,7 +339,6 @@ impl<'a> Iterator for Records<'a> {
 /// The start of a record in some batch, or its end.
 #[derive(Clone, Copy)]
 pub struct Place {
-    /// Where the record is in memory, which ties it to its batch.
     address: usize,
     edges: Edges,
 }
@@ -372,7 +371,8 @@ impl Reader {
         self.place
     }
 
-    /// Goes to a place that this reader has given, and then on by that many records.
+    /// Goes to a place, and then on by that many records. The place has to be one that this reader has
+    /// given, since records are read unchecked from there.
     pub fn go_to(&mut self, place: Place, records_after: u64) {
         self.place = place;
         let mut records = self.unread();

@@ -35,8 +35,8 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Changes a channel's allowance from `held` towards `wanted`, and returns the new one. The `inputs`
-    /// of one task together get less than is free, so busy tasks converge on equal shares. Equal shares for
+    /// Changes a channel's allowance from `held` towards `wanted`, and returns the new one. The busy
+    /// `inputs` of one task together get less than is free, so busy tasks converge on equal shares. Equal shares for
     /// channels would starve the few that feed a wide shuffle, and leave it only single tuples to send.
     pub fn regrant(&self, held: usize, wanted: usize, inputs: usize) -> usize {
         let drawn = |allowance: usize| allowance.saturating_sub(FIRST_ALLOWANCE);

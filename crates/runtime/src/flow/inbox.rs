@@ -75,6 +75,8 @@ pub struct Inbox {
     reading: Option<Reading>,
     ended: usize,
     drained: usize,
+    /// How many inputs have some of the budget.
+    drawing: usize,
     /// The barrier that is coming in, and on how many inputs it has.
     barrier: (Barrier, usize),
     pace: Pace,
@@ -136,6 +138,7 @@ impl Inbox {
             reading: None,
             ended: 0,
             drained: 0,
+            drawing: 0,
             barrier: Default::default(),
             pace,
         }
@@ -272,7 +275,7 @@ impl Inbox {
         let cost = batch.len() + BATCH_OVERHEAD;
         shared.budget.recycle(batch.into_buffer());
 
-        let (siblings, input) = (self.inputs.len(), &mut self.inputs[reading.input]);
+        let input = &mut self.inputs[reading.input];
         input.waiting -= cost;
         let competing = self.ready.len() + usize::from(input.queue.is_empty());
         let in_time = self.pace.bytes_per_second(cost, Instant::now()) * QUEUE_TIME.as_secs_f64();
@@ -285,7 +288,10 @@ impl Inbox {
             Some(_) => MOST_ALLOWANCE_IN_ONE_WORKER,
         };
         let wanted = in_use.min(in_time as usize / competing.max(1)).clamp(1, most);
-        input.allowance = shared.budget.regrant(input.allowance, wanted, siblings);
+        let draws = |input: &Input| usize::from(input.allowance > FIRST_ALLOWANCE);
+        let others = self.drawing - draws(input);
+        input.allowance = shared.budget.regrant(input.allowance, wanted, others + 1);
+        self.drawing = others + draws(input);
         let (position, allowance) = (reading.position, input.allowance as u32);
         shared.post.send(Message::Credit {
             from: self.context.task,

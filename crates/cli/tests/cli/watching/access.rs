@@ -127,6 +127,10 @@ fn a_link_signs_in_once_and_that_outlasts_the_leader_but_not_the_certificate() {
     cluster.run(&["ui", "--tls=tls/supervisor"]).refused(1, &["wrong role"]);
     assert_eq!([by(&ada, "DELETE", "/api/session").0, by(&ada, "GET", PAGE).0], [200, 401]);
 
+    wait_for("the standby's copy of the definition", || {
+        let mut uploads = std::fs::read_dir(cluster.path("standby/uploads")).unwrap().flatten();
+        uploads.find(|it| !it.file_name().to_string_lossy().starts_with("partial-"))
+    });
     signal(cluster.nimbus.as_ref().unwrap().pid(), Signal::TERM);
     wait_for("the new leader's figures", || {
         by(&uma, "GET", "/metrics").1.contains("pampero_executed_total").then_some(())
