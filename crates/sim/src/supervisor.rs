@@ -53,7 +53,7 @@ pub async fn run(crowd: Arc<Crowd>, id: String, delay: Duration, lost: Cancellat
     };
     let this = Supervisor { crowd, id, workers: Mutex::default(), news: Notify::new() };
     let work = lost.run_until_cancelled(async {
-        let Err(why) = tokio::try_join!(this.watch(&*store), this.report());
+        let Err(why) = tokio::try_join!(this.watch(&store), this.report());
         why
     });
     let registered = async {
