@@ -3,10 +3,11 @@
 import json
 import sys
 
+from checks import Failure
+
 from .arguments import arguments
 from .cases import CASES, Lab
 from .chart import chart
-from .processes import Failure
 from .report import tables
 from .targets import Rounds
 

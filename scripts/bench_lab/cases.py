@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from checks import require, wait_for
+
 from . import services
-from .processes import Figures, cpu_seconds, figures_of, require, run, wait_for
+from .processes import Figures, cpu_seconds, figures_of, run
 
 HERE = Path(__file__).resolve().parent
 PEER = HERE.parent / "peers/run.sh"

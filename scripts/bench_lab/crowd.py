@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from checks import require, wait_for
+
 from . import services
 from .cases import HERE, Lab
-from .processes import Figures, cpu_seconds, memory_mib, require, wait_for
+from .processes import Figures, cpu_seconds, memory_mib
 
 HOSTS_LOST = 5
 # Until then, a new leader takes no supervisor for lost.

@@ -4,10 +4,12 @@ import sys
 from collections.abc import Callable
 from statistics import median
 
+from checks import Failure
+
 from . import crowd
 from .arguments import arguments
 from .cases import HERE, Lab
-from .processes import Failure, Figures, figures_of, run
+from .processes import Figures, figures_of, run
 from .report import table
 from .targets import figure, spread
 

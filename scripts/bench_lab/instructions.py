@@ -7,8 +7,10 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from checks import Failure, require
+
 from .cases import HERE, Lab, yaml_word_count, yaml_yahoo
-from .processes import Failure, require, run
+from .processes import run
 from .report import table
 
 RECORDED = HERE / "instructions.json"

@@ -4,31 +4,14 @@ import json
 import os
 import socket
 import subprocess
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-PATIENCE_SECONDS = 60
+from checks import require
 
 Figures = dict[str, float]
 Words = Sequence[object]
-
-
-class Failure(Exception):
-    """A run has gone wrong, so its figures mean nothing."""
-
-
-def require(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise Failure(otherwise)
-
-
-def wait_for(what: str, condition: Callable[[], object], every: float = 0.05) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        require(time.monotonic() < deadline, f"gave up waiting for {what}")
-        time.sleep(every)
 
 
 def attempt(words: Words, variables: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:

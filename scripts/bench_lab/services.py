@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .processes import attempt, daemon, free_ports, run, wait_for
+from checks import wait_for
+
+from .processes import attempt, daemon, free_ports, run
 
 
 @dataclass

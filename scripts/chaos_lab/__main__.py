@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 from random import Random
 
+from checks import Failure
+
 from . import at_least_once, exactly_once, soak
 from .checkpoint_faults import CHECKPOINTED
-from .cluster import LONGER_THAN_THE_TIMEOUT, Failure
+from .cluster import LONGER_THAN_THE_TIMEOUT
 from .relay_faults import RELAY
 
 KINDS = {"at-least-once": list(RELAY.kinds), "exactly-once": list(CHECKPOINTED.kinds)}

@@ -6,7 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from random import Random
 
-from .cluster import Failure, require, wait_for
+from checks import Failure, require, wait_for
+
 from .records import Records
 from .relay import RATE, Relay
 from .relay_faults import MAY_REPEAT_RECORDS, RELAY

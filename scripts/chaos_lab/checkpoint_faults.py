@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .cluster import Worker, require, wait_for
+from checks import require, wait_for
+
+from .cluster import Worker
 from .commits import MANIFEST, MARKER, strike_at
 from .faults import COMMON
 from .network import sh

@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,29 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from checks import require, wait_for
+
 from .network import Host, make_bridge, sh
 
-PATIENCE_SECONDS = 60
 WORKERS = 3
 # Long enough that a fault is found before a timeout hides it.
 TIMEOUT_SECONDS = 15
 LONGER_THAN_THE_TIMEOUT = TIMEOUT_SECONDS + 2
-
-
-class Failure(Exception):
-    """The cluster did not do what it promises."""
-
-
-def require(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise Failure(otherwise)
-
-
-def wait_for(what: str, condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        require(time.monotonic() < deadline, f"gave up waiting for {what}")
-        time.sleep(0.05)
 
 
 class Daemon:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from enum import Enum
 from pathlib import Path
 
-from .cluster import PATIENCE_SECONDS, require
+from checks import PATIENCE_SECONDS, require
 
 IN_MOVED_TO = 0x80
 EVENT = struct.Struct("iIII")

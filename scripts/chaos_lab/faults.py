@@ -6,7 +6,9 @@ import signal
 import time
 from contextlib import suppress
 
-from .cluster import Cluster, Worker, wait_for
+from checks import wait_for
+
+from .cluster import Cluster, Worker
 from .trial import AnyTrial, Faults
 
 COMMON = Faults[Cluster]()

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .cluster import TIMEOUT_SECONDS, WORKERS, Cluster, wait_for
+from checks import wait_for
+
+from .cluster import TIMEOUT_SECONDS, WORKERS, Cluster
 from .records import TASKS, Records
 
 RATE = 2000

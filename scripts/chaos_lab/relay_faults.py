@@ -6,7 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .cluster import LONGER_THAN_THE_TIMEOUT, Daemon, require, wait_for
+from checks import require, wait_for
+
+from .cluster import LONGER_THAN_THE_TIMEOUT, Daemon
 from .faults import COMMON
 from .relay import RATE, Relay
 from .trial import Faults, Trial

@@ -9,8 +9,10 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
+from checks import require
+
 from .at_least_once import inflict
-from .cluster import Daemon, Worker, require
+from .cluster import Daemon, Worker
 from .records import Records
 from .relay import RATE, Relay
 from .trial import Trial

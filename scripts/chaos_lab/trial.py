@@ -6,7 +6,9 @@ from random import Random
 from statistics import median
 from typing import Generic, TypeVar
 
-from .cluster import Cluster, Worker, require, wait_for
+from checks import require, wait_for
+
+from .cluster import Cluster, Worker
 
 C = TypeVar("C", bound=Cluster)
 C_co = TypeVar("C_co", bound=Cluster, covariant=True)

@@ -4,7 +4,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from .cluster import Cluster, Worker, wait_for
+from checks import wait_for
+
+from .cluster import Cluster, Worker
 from .commits import MANIFEST, MARKER, Landing
 from .words import Reader
 

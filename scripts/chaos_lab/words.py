@@ -10,7 +10,8 @@ from itertools import accumulate, product
 from pathlib import Path
 from random import Random
 
-from .cluster import Failure, require
+from checks import Failure, require
+
 from .records import POLL_SECONDS, follow
 
 WORDS_A_LINE = 5

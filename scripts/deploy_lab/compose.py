@@ -10,8 +10,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from checks import Failure, require
+
 from . import tools
-from .tools import attempt, output, require, run, step, wait_for
+from .tools import attempt, output, run, step, wait_for
 
 BOOK = "the wind of the pampas\nthe cold wind\n" * 500
 # Root would hide a file that the user cannot read.
@@ -215,7 +217,7 @@ def test(built: Path) -> None:
         project = Project(Path(folder).resolve(), built)
         try:
             use(project)
-        except tools.Failure:
+        except Failure:
             print(project.compose("logs", "--tail=30"))
             raise
         finally:

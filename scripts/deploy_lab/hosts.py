@@ -7,8 +7,10 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from checks import Failure, require
+
 from . import tools
-from .tools import attempt, output, require, run, step, wait_for
+from .tools import attempt, output, run, step, wait_for
 
 IMAGE = "pampero-stand-in/host"
 EXAMPLE_HOSTS = ["192.0.2.11", "192.0.2.12", "192.0.2.13"]
@@ -243,7 +245,7 @@ def test(built: Path) -> None:
     try:
         lab.start(built)
         use(lab)
-    except (tools.Failure, subprocess.TimeoutExpired):
+    except (Failure, subprocess.TimeoutExpired):
         for host in lab.hosts:
             print(
                 attempt("docker", "exec", host, "journalctl", "-n30", "-u", "pampero-*", "-u", "etcd").stdout

@@ -4,24 +4,17 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import checks
+from checks import Failure, require
+
 PATIENCE_SECONDS = 120
 RECORDS = 1_000_000
 RATE = 500
-
-
-class Failure(Exception):
-    """The deployment is not as its manual says."""
-
-
-def require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise Failure(otherwise)
 
 
 def step(what: str) -> None:
@@ -42,10 +35,7 @@ def run(*words: str, **options: Any) -> str:
 
 
 def wait_for(what: str, condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        require(time.monotonic() < deadline, f"gave up waiting for {what}")
-        time.sleep(0.3)
+    checks.wait_for(what, condition, every=0.3, patience=PATIENCE_SECONDS)
 
 
 def check_word_count(text: str, jsonl: str) -> None:

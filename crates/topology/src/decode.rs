@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::encode::tag;
+use crate::short::is_ascii;
 use crate::{FromValue, limits};
 use serde::{Serialize, Serializer};
 use std::fmt;
@@ -144,14 +145,6 @@ impl<'a> Row<'a> {
             _ => read_any(Row(rest)),
         }
     }
-}
-
-/// Short strings are read in overlapping pieces, with no loop whose end would be mispredicted.
-#[inline(always)]
-fn is_ascii(bytes: &[u8]) -> bool {
-    let (len @ 4..=16, inner) = (bytes.len(), bytes.len() / 8 * 4) else { return bytes.is_ascii() };
-    let piece = |at: usize| bytes[at..].first_chunk().map_or(u32::MAX, |piece| u32::from_le_bytes(*piece));
-    (piece(0) | piece(inner) | piece(len - 4 - inner) | piece(len - 4)) & 0x8080_8080 == 0
 }
 
 /// Only for the payload of a string in a [`Row`].

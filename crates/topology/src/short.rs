@@ -28,6 +28,11 @@ pub(crate) fn words(bytes: &[u8]) -> Option<(u64, u64)> {
     }
 }
 
+#[inline(always)]
+pub(crate) fn is_ascii(bytes: &[u8]) -> bool {
+    pieces(bytes).map_or_else(|| bytes.is_ascii(), |[a, b, c, d]| (a | b | c | d) & 0x8080_8080 == 0)
+}
+
 #[doc(hidden)]
 #[inline(always)]
 pub fn same_bytes(one: &[u8], other: &[u8]) -> bool {

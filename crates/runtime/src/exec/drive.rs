@@ -108,13 +108,13 @@ fn run<const FORM: u32>(
     mut execute: impl FnMut(Tuple<'_>, &mut BoltOutput) -> Result<()>,
 ) {
     loop {
-        let (start, executed_before) = (reader.place(), out.journal.figures.executed);
+        let executed_before = out.journal.figures.executed;
         // One guard round the loop: with one for each call, the tuple would have to be in memory.
         let result = match guard(|| run_while_well::<FORM>(reader, origin, slice, out, &mut execute)) {
             Ok(true) => return,
             result => result.map(drop),
         };
-        reader.go_to(start, out.journal.figures.executed - executed_before);
+        reader.skip(out.journal.figures.executed - executed_before);
         if !pass_bad_tuple(result, reader, origin, out) || out.router.wires.is_blocked() || slice.is_over() {
             return;
         }
@@ -130,28 +130,24 @@ fn run_while_well<const FORM: u32>(
     out: &mut BoltOutput,
     execute: &mut impl FnMut(Tuple<'_>, &mut BoltOutput) -> Result<()>,
 ) -> Result<bool> {
-    let mut records = reader.unread();
-    while let Some(record) = records.next_of::<FORM>(origin.at.1) {
-        (out.current, out.emitted_before) = (Current::Open, out.router.emitted);
-        execute(
-            Tuple {
-                values: record.values.clone(),
-                anchors: record.anchors(),
-                children: Cell::new(0),
-                origin,
-            },
-            out,
-        )?;
-        if out.current >= Current::Open {
-            return Ok(false);
-        }
-        out.journal.figures.executed += 1;
-        if out.router.wires.is_blocked() || slice.is_over() {
-            break;
-        }
-    }
-    reader.go_to(records.place(), 0);
-    Ok(true)
+    reader.read(
+        #[inline(always)]
+        |records| {
+            while let Some(record) = records.next_of::<FORM>(origin.at.1) {
+                (out.current, out.emitted_before) = (Current::Open, out.router.emitted);
+                let (values, anchors) = (record.values.clone(), record.anchors());
+                execute(Tuple { values, anchors, children: Cell::new(0), origin }, out)?;
+                if out.current >= Current::Open {
+                    return Ok(false);
+                }
+                out.journal.figures.executed += 1;
+                if out.router.wires.is_blocked() || slice.is_over() {
+                    break;
+                }
+            }
+            Ok(true)
+        },
+    )
 }
 
 /// Deals with the next tuple, whose call has had that result. False if the run has to end.
@@ -168,7 +164,7 @@ fn pass_bad_tuple(
     let after = went_wrong(result, record.anchors(), record.values.clone(), origin, emitted, out);
     if after != After::Repeat {
         out.journal.figures.executed += 1;
-        reader.go_to(reader.place(), 1);
+        reader.skip(1);
     }
     after == After::GoOn
 }

@@ -301,7 +301,7 @@ impl<'a> Records<'a> {
     }
 
     #[inline(always)]
-    pub fn place(&self) -> Place {
+    fn place(&self) -> Place {
         Place { address: self.rest.as_ptr().addr(), edges: self.edges }
     }
 
@@ -338,7 +338,7 @@ impl<'a> Iterator for Records<'a> {
 
 /// The start of a record in some batch, or its end.
 #[derive(Clone, Copy)]
-pub struct Place {
+struct Place {
     address: usize,
     edges: Edges,
 }
@@ -367,16 +367,20 @@ impl Reader {
         Some((split_record(rest)?.stream, form_of(u32::from_le_bytes(*rest.first_chunk()?))))
     }
 
-    pub fn place(&self) -> Place {
-        self.place
+    /// Moves past the records that `read` takes, unless it gives false or an error.
+    #[inline(always)]
+    pub fn read<E>(&mut self, read: impl FnOnce(&mut Records<'_>) -> Result<bool, E>) -> Result<bool, E> {
+        let mut records = self.unread();
+        let is_done = read(&mut records)?;
+        if is_done {
+            self.place = records.place();
+        }
+        Ok(is_done)
     }
 
-    /// Goes to a place, and then on by that many records. The place has to be one that this reader has
-    /// given, since records are read unchecked from there.
-    pub fn go_to(&mut self, place: Place, records_after: u64) {
-        self.place = place;
+    pub fn skip(&mut self, count: u64) {
         let mut records = self.unread();
-        records.by_ref().take(records_after as usize).count();
+        records.by_ref().take(count as usize).count();
         self.place = records.place();
     }
 
@@ -386,7 +390,7 @@ impl Reader {
         let (Some((stream, form)), mut records) = (self.peek(), self.unread()) else { return false };
         let next = [Records::next_of::<UNANCHORED>, Records::next_of::<LONG>, Records::next_of::<ROOTED>];
         while next[form as usize](&mut records, stream).is_some_and(|record| visit(&record)) {}
-        self.go_to(records.place(), 0);
+        self.place = records.place();
         true
     }
 

@@ -1,5 +1,4 @@
 use crate::KeyedState;
-use crate::flow::kept::KeptRow;
 use crate::state::key::Key;
 use pampero_topology::{Row, Values};
 use std::collections::{BTreeSet, VecDeque};
@@ -38,26 +37,19 @@ pub struct Timers {
     /// Each key's, in order. This is what checkpoints save.
     pub by_key: KeyedState<VecDeque<i64>>,
     queue: BTreeSet<(i64, Key)>,
-    scratch: KeptRow,
 }
 
 impl Timers {
-    fn key(&mut self, key: &impl Values) -> Key {
-        self.scratch.set(key);
-        Key::of(&self.scratch.row())
-    }
-
     pub fn set(&mut self, key: &impl Values, at: i64) {
         if self.by_key.get(key).is_none_or(|times| times.binary_search(&at).is_err()) {
             let times = self.by_key.entry(key);
             times.insert(times.partition_point(|&time| time < at), at);
-            let key = self.key(key);
-            self.queue.insert((at, key));
+            self.queue.insert((at, Key::of(key)));
         }
     }
 
     pub fn cancel(&mut self, key: &impl Values, at: i64) {
-        let timer = (at, self.key(key));
+        let timer = (at, Key::of(key));
         if self.queue.remove(&timer) {
             self.forget(key, at);
         }
@@ -84,11 +76,9 @@ impl Timers {
 
     /// For after `by_key` has been restored.
     pub fn requeue(&mut self) {
-        let mut queue = Vec::new();
+        self.queue.clear();
         for (key, times) in self.by_key.iter() {
-            self.scratch.set(&key);
-            queue.extend(times.iter().map(|&at| (at, Key::of(&self.scratch.row()))));
+            self.queue.extend(times.iter().map(|&at| (at, Key::of(&key))));
         }
-        self.queue = queue.into_iter().collect();
     }
 }
