@@ -14,7 +14,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 /// There is one thread for all I/O: executors have their own, and a second one only slows links.
 pub fn main(logging: Logging, work: impl Future<Output = Result<()>>) -> ExitCode {
     allow_more_files();
-    keep_freed_memory();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    tune_allocator(logging);
     let outcome = logging.start().and_then(|()| {
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
@@ -42,14 +43,19 @@ fn allow_more_files() {
     }
 }
 
-/// By default glibc hands the top of a heap back as soon as 128 KiB of it is free, so the buffers of a busy
-/// link are faulted in again and again.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[allow(unsafe_code)]
-fn keep_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for (setting, bytes) in [(libc::M_TRIM_THRESHOLD, 4 << 20), (libc::M_MMAP_THRESHOLD, 2 << 20)] {
+fn tune_allocator(logging: Logging) {
+    let settings: &[_] = match logging {
+        // Blocking threads come and go. With a heap for each, what lasts would wander through them all.
+        Logging::Daemon(_) => &[(libc::M_ARENA_MAX, 1)],
+        // By default the top of a heap is handed back once 128 KiB of it is free, so the buffers of a busy
+        // link are faulted in again and again.
+        Logging::Command => &[(libc::M_TRIM_THRESHOLD, 4 << 20), (libc::M_MMAP_THRESHOLD, 2 << 20)],
+    };
+    for &(setting, value) in settings {
         // SAFETY: it takes no pointers, and changes only what later calls of the allocator choose to do.
-        unsafe { libc::mallopt(setting, bytes) };
+        unsafe { libc::mallopt(setting, value) };
     }
 }
 
