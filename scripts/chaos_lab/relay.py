@@ -1,5 +1,6 @@
 """The cluster with the `chaos` example, which relays numbered records and misbehaves on request."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,8 @@ from .cluster import TIMEOUT_SECONDS, WORKERS, Cluster
 from .records import TASKS, Records
 
 RATE = 2000
+# What `describe` says may lack the failures of that long.
+OLDEST_COUNTS_SECONDS = 2
 
 
 class Relay(Cluster):
@@ -36,6 +39,7 @@ class Relay(Cluster):
         self.wait_for_more(TASKS)
 
     def failed_trees(self) -> int:
+        time.sleep(OLDEST_COUNTS_SECONDS)
         return int(self.describe()["components"][0]["failed"])
 
     @contextmanager
