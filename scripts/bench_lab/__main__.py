@@ -5,7 +5,7 @@ import sys
 
 from checks import Failure
 
-from .arguments import arguments
+from .arguments import FEWEST_ROUNDS, arguments
 from .cases import CASES, Lab
 from .chart import chart
 from .report import tables
@@ -25,8 +25,11 @@ def main() -> int:
     except Failure as failure:
         print(f"error: {failure}", file=sys.stderr)
         return 1
-    (args.dir / "performance.svg").write_text(chart(rounds))
-    print(tables(rounds))
+    # Flink is slow until it has warmed up, so a short run flatters Pampero.
+    is_in_full = args.rounds >= FEWEST_ROUNDS and args.scale >= 1
+    if is_in_full:
+        (args.dir / "performance.svg").write_text(chart(rounds))
+    print(tables(rounds, is_in_full))
     return 0
 
 

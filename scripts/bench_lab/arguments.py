@@ -4,10 +4,14 @@ import argparse
 from collections.abc import Collection
 from pathlib import Path
 
+FEWEST_ROUNDS = 5
+
 
 def arguments(script: str, description: str | None, cases: Collection[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog=script, description=description)
-    parser.add_argument("--rounds", type=int, default=5, help="how often each case runs (default: 5)")
+    parser.add_argument(
+        "--rounds", type=int, default=FEWEST_ROUNDS, help="how often each case runs (default: 5)"
+    )
     parser.add_argument("--only", action="append", choices=cases, help="run this case; repeat it for others")
     parser.add_argument(
         "--scale", type=float, default=1, help="below 1, shortens the runs, to try the script"

@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from checks import require, wait_for
@@ -121,14 +121,17 @@ def two_workers(lab: Lab) -> Runs:
 
 
 def exactly_once(lab: Lab) -> Runs:
-    yield "Pampero, exactly-once", lab.word_count("--guarantee=exactly-once")
+    # So that the timed part has about as many checkpoints as Flink's.
+    longer = replace(lab, scale=6 * lab.scale)
+    yield "Pampero, exactly-once", longer.word_count("--guarantee=exactly-once")
     with tempfile.TemporaryDirectory() as store:
         yield "Flink, checkpoints", lab.flink_word_count(1, store)
 
 
 def ad_events(lab: Lab) -> tuple[Path, int]:
     """Their folder, and how many there are."""
-    events = lab.scaled(20_000_000)
+    # Flink marks its progress in steps of 65,536.
+    events = max(lab.scaled(20_000_000), 2_000_000)
     folder = lab.folder / f"ad-events-{events}"
     if not (folder / "expected.csv").exists():
         run([lab.bench, "ad-events", folder, f"--events={events}"])

@@ -1,15 +1,20 @@
-"""Measure how time and memory grow with the keys, the tuples' size, the tasks and the cluster."""
+"""Measure how time and memory grow with the keys, the tuples' size, the tasks, the topologies and the cluster.
+
+The case `cluster` runs once, at full size.
+"""
 
 import sys
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from checks import Failure
 
-from . import crowd
+from . import crowd, services
 from .arguments import arguments
 from .cases import HERE, Lab
-from .processes import Figures, figures_of, run
+from .processes import Figures, figures_of, memory_mib, run
 from .report import table
 from .targets import figure, spread
 
@@ -29,10 +34,10 @@ CROWD_ROWS = {
 
 
 def with_keys(lab: Lab, keys: int) -> Figures:
-    corpus = lab.folder / f"corpus-of-{keys}.txt"
+    corpus = lab.folder / f"corpus-with-{keys}-keys.txt"
     if not corpus.exists():
-        corpus.write_text(run([sys.executable, HERE.parent / "peers/gen_corpus.py", keys]).stdout)
-    return figures_of([lab.bench, "word-count", corpus, f"--passes={lab.scaled(5_000_000 / keys)}"])
+        corpus.write_text(run([sys.executable, HERE.parent / "peers/gen_corpus.py", keys, 100_000]).stdout)
+    return figures_of([lab.bench, "word-count", corpus, f"--passes={lab.scaled(50)}"])
 
 
 def with_bytes(lab: Lab, size: int) -> Figures:
@@ -43,6 +48,18 @@ def with_bytes(lab: Lab, size: int) -> Figures:
 def with_tasks(lab: Lab, tasks: int) -> Figures:
     flags = [f"--passes={lab.scaled(300)}", f"--tasks={tasks // 3}"]
     return figures_of([lab.bench, "word-count", lab.corpus, *flags])
+
+
+def with_topologies(lab: Lab, count: int) -> Figures:
+    """All at once on one supervisor, timed from the first submit until the last has finished."""
+    passes = lab.scaled(300)
+    with services.cluster(lab.pampero, slots=count, tls=False) as it, ThreadPoolExecutor(count) as pool:
+        words = [lab.bench, "word-count", lab.corpus, f"--passes={passes}", "--submit"]
+        began = time.monotonic()
+        runs = list(pool.map(figures_of, [words] * count, [it.variables] * count))
+        seconds = time.monotonic() - began
+        peaks = [run["peak_mib"] for run in runs] + [memory_mib(pid, "VmHWM") for pid in it.pids.values()]
+    return {"per_s": count * passes * len(lab.corpus.read_text().split()) / seconds, "peak_mib": sum(peaks)}
 
 
 def tenfold(what: str, size: int, measure: Callable[[Lab, int], Figures]) -> Callable[[Lab, int], str]:
@@ -71,6 +88,7 @@ CASES = {
     "keys": tenfold("Keys", 10_000, with_keys),
     "tuple-size": tenfold("Bytes in a tuple", 1000, with_bytes),
     "tasks": tenfold("Tasks in a worker", 100, with_tasks),
+    "topologies": tenfold("Topologies", 2, with_topologies),
     "cluster": cluster,
 }
 

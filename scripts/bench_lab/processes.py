@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,8 +62,8 @@ def free_ports(count: int) -> list[int]:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of the threads that it has now. Unlike /proc/PID/stat, this is not rounded to 10 ms."""
-    return sum(int(it.read_text().split()[0]) for it in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    """By the clock that `clock_getcpuclockid` names. Unlike /proc/PID/stat, it is not rounded to 10 ms."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def memory_mib(pid: int, kind: str = "VmRSS") -> float:

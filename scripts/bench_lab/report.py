@@ -12,7 +12,7 @@ def table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]]) if lines[1:] else ""
 
 
-def tables(rounds: Rounds) -> str:
+def tables(rounds: Rounds, is_in_full: bool) -> str:
     def all_of(engine: str, key: str, scale: float = 1) -> list[float]:
         return [run[key] / scale for run in rounds[engine] if key in run]
 
@@ -23,7 +23,12 @@ def tables(rounds: Rounds) -> str:
         return [engine for engine in rounds if all_of(engine, key)]
 
     targets = (
-        [it.title, spread(it.values(rounds), it.unit), it.describe_goal(), it.verdict(rounds)]
+        [
+            it.title,
+            spread(it.values(rounds), it.unit),
+            it.describe_goal(),
+            it.verdict(rounds) if is_in_full else "none, after a short run",
+        ]
         for it in TARGETS
         if it.values(rounds)
     )

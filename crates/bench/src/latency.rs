@@ -23,8 +23,8 @@ pub struct LatencyArgs {
     #[arg(long)]
     rate: u64,
     /// Bytes of text to add to each tuple
-    #[arg(long, default_value_t = 0)]
-    padding: usize,
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=16_000_000))]
+    padding: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,6 +61,7 @@ fn now_ns() -> u64 {
 pub fn topology(params: &Params) -> Result<TopologyBuilder> {
     let (tuples, rate): (u64, f64) = (params.require("tuples")?, params.require("rate")?);
     let padding = "x".repeat(params.require("padding")?);
+    let expected = padding.clone();
     let (warm_up, gap_ns) = ((tuples as f64 * WARM_UP) as u64, if rate == 0.0 { 0.0 } else { 1e9 / rate });
     let mut topology = TopologyBuilder::new("latency");
     topology.spout("timetable", move || Timetable {
@@ -70,7 +71,13 @@ pub fn topology(params: &Params) -> Result<TopologyBuilder> {
         padding: padding.clone(),
         ..Timetable::default()
     });
-    let arrivals = move || Arrivals { tuples, warm_up, micros: vec![0; MOST_MICROS], ..Arrivals::default() };
+    let arrivals = move || Arrivals {
+        tuples,
+        warm_up,
+        padding: expected.clone(),
+        micros: vec![0; MOST_MICROS],
+        ..Arrivals::default()
+    };
     topology.bolt("arrivals", arrivals).shuffle("timetable");
     Ok(topology)
 }
@@ -119,8 +126,9 @@ impl Spout for Timetable {
 struct Arrivals {
     tuples: u64,
     warm_up: u64,
+    padding: String,
     received: u64,
-    is_out_of_order: bool,
+    is_wrong: bool,
     first_ns: u64,
     last_ns: u64,
     /// How many tuples have taken each number of microseconds. The last is for all that took longer.
@@ -145,7 +153,8 @@ impl BasicBolt for Arrivals {
 
     fn execute(&mut self, input: &Tuple, _: &mut BasicOutput) -> Result<()> {
         let (number, due_ns): (u64, u64) = input.unpack()?;
-        self.is_out_of_order |= number != self.received;
+        self.is_wrong |= number != self.received;
+        self.is_wrong |= !self.padding.is_empty() && input.get::<&str>(2)? != self.padding;
         (self.received, self.last_ns) = (self.received + 1, now_ns());
         if number == self.warm_up {
             self.first_ns = self.last_ns;
@@ -162,7 +171,7 @@ impl BasicBolt for Arrivals {
             p50_ms: self.percentile_ms(0.5),
             p99_ms: self.percentile_ms(0.99),
             peak_mib: 0.0,
-            correct: !self.is_out_of_order && self.received == self.tuples,
+            correct: !self.is_wrong && self.received == self.tuples,
         }))
     }
 }
@@ -179,6 +188,6 @@ pub fn report(LatencyArgs { tuples, rate, padding }: &LatencyArgs) -> Result<()>
         tasks.into_iter().find_map(|task| task.outcome).ok_or_else(|| anyhow!("the sink gave no figures"))?;
     let outcome = Outcome { peak_mib, ..outcome };
     println!("{}", serde_json::to_string(&outcome)?);
-    ensure!(outcome.correct, "tuples were lost, repeated or out of order");
+    ensure!(outcome.correct, "tuples were lost, repeated, changed or out of order");
     Ok(())
 }

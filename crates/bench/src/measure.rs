@@ -29,7 +29,7 @@ pub struct WordCountArgs {
     #[arg(long, default_value_t = 500, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     passes: u64,
     /// The tasks of each of the three bolts
-    #[arg(long, default_value_t = 2)]
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
     tasks: u32,
     /// Run on the cluster that PAMPERO_NIMBUS and PAMPERO_TLS name, which has to be on this machine
     #[arg(long)]
@@ -84,7 +84,11 @@ pub fn word_count(args: &WordCountArgs) -> Result<()> {
     let probes = run(args, words)?;
 
     let processes: BTreeMap<u32, &Probe> = probes.iter().map(|probe| (probe.pid, probe)).collect();
-    let correct = processes.len() == args.workers as usize && Totals::of(&probes) == expected;
+    ensure!(
+        processes.len() == args.workers as usize,
+        "a worker had no sink to measure it; give more --tasks"
+    );
+    let correct = Totals::of(&probes) == expected;
     let [from, to] = WINDOW.map(|part| time_of(&probes, part * words as f64));
     let (wall, timed) = ((to - from).max(1e-6), (WINDOW[1] - WINDOW[0]) * words as f64);
     let cpu: f64 = processes
@@ -97,6 +101,8 @@ pub fn word_count(args: &WordCountArgs) -> Result<()> {
         .filter_map(|probe| probe.samples.first())
         .map(|sample| sample.at)
         .fold(f64::MAX, f64::min);
+    let timed_barriers = |probe: &Probe| probe.barriers.iter().filter(|at| (from..to).contains(at)).count();
+    let checkpoints = probes.iter().map(timed_barriers).min().unwrap_or(0);
 
     let figures = serde_json::json!({
         "per_s": timed / wall,
@@ -104,15 +110,14 @@ pub fn word_count(args: &WordCountArgs) -> Result<()> {
         "peak_mib": peaks().sum::<f64>(),
         "worker_peak_mib": peaks().fold(0.0, f64::max),
         "first_result_ms": (first - launched) * 1e3,
+        "checkpoints": checkpoints,
         "correct": correct,
     });
     println!("{figures}");
     ensure!(correct, "the counts are wrong");
-    let barriers = probes.iter().map(|probe| probe.barriers).min().unwrap_or(0);
     ensure!(
-        args.guarantee != Guarantee::ExactlyOnce || barriers >= (to - first) as u64 * 3 / 4,
-        "there were only {barriers} checkpoints in {:.1} s",
-        to - first
+        args.guarantee != Guarantee::ExactlyOnce || checkpoints >= (wall * 0.9) as usize,
+        "there were only {checkpoints} checkpoints in the {wall:.1} s that were timed"
     );
     Ok(())
 }

@@ -30,8 +30,8 @@ pub struct Probe {
     pub pid: u32,
     pub words: u64,
     pub checksum: u64,
-    /// Each has come after the last checkpoint was committed.
-    pub barriers: u64,
+    /// When each came, which was after the checkpoint before it was committed.
+    pub barriers: Vec<f64>,
     /// The first is taken at the first word, and the last on closing.
     pub samples: Vec<Sample>,
     pub peak_mib: f64,
@@ -54,6 +54,10 @@ impl Probe {
             self.sample();
         }
         due
+    }
+
+    pub fn note_barrier(&mut self) {
+        self.barriers.push(seconds(ClockId::Realtime));
     }
 
     #[cold]

@@ -174,7 +174,7 @@ impl BasicBolt for Sink {
     }
 
     fn prepare(&mut self, _: &mut Transaction) -> Result<()> {
-        self.probe.barriers += 1;
+        self.probe.note_barrier();
         Ok(())
     }
 
