@@ -133,7 +133,7 @@ fn topology(params: &Params) -> Result<TopologyBuilder> {
         topology.max_pending(1);
     }
     let watermarks = Watermarks::from_field("time");
-    let watermarks = if fault == "stale-shop" { watermarks.partition_by("shop") } else { watermarks };
+    let watermarks = if fault == "stale-shop" { watermarks.partition("shop") } else { watermarks };
     components::spout(&mut topology, "orders", "generate", &settings)?.watermarks(watermarks);
     topology.bolt("parse", || Pass).shuffle("orders");
     let own = fault.clone();

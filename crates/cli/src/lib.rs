@@ -12,7 +12,9 @@ mod health;
 mod inspect;
 mod log_level;
 mod logs;
+mod new;
 mod operate;
+mod shell;
 mod sources;
 mod storm;
 mod streams;
@@ -37,7 +39,7 @@ use pampero_sources::HELPER_COMMAND;
 use pampero_supervisor::LOG_WRITER_COMMAND;
 use pampero_worker::WorkerArgs;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use topologies::Source;
 
@@ -61,6 +63,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a project to start from: in YAML, in Rust, or with Python
+    New(new::NewArgs),
     /// Find every mistake in a topology, without running it
     Check {
         #[command(flatten)]
@@ -97,6 +101,10 @@ enum Command {
     Doctor(doctor::DoctorArgs),
     /// Exit 0 if a daemon is ready
     Health(health::HealthArgs),
+    /// Print a shell's completions for this command
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
     #[command(hide = true)]
     Worker(WorkerArgs),
     #[command(hide = true, name = LOG_WRITER_COMMAND)]
@@ -189,6 +197,10 @@ impl Command {
 /// `role` is the subcommand that the executable stands for, if it has one.
 pub fn main(role: Option<&str>) -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().collect();
+    // In a package the daemons are links to `pampero`.
+    let called =
+        words.first().and_then(|path| Path::new(path).file_name()?.to_str()?.strip_prefix("pampero-"));
+    let role = role.or(["nimbus", "supervisor"].into_iter().find(|role| called == Some(role)));
     // A daemon starts its own executable as a worker, a log writer or a helper, whatever that is called.
     let is_own = |word: &OsString| {
         ["worker", LOG_WRITER_COMMAND, HELPER_COMMAND, "--version", "-V"].iter().any(|own| word == own)
@@ -212,7 +224,10 @@ pub fn main(role: Option<&str>) -> ExitCode {
 fn command_line() -> clap::Command {
     let command = Arguments::command();
     let shown = Vec::from_iter(
-        command.get_arguments().filter(|arg| arg.is_global_set()).map(|arg| arg.clone().hide(false)),
+        command
+            .get_arguments()
+            .filter(|arg| arg.is_global_set())
+            .map(|arg| arg.clone().hide(false).display_order(100)),
     );
     let is_client = |name: &str| ClientCommand::has_subcommand(name) || ["doctor", "health"].contains(&name);
     command.mut_subcommands(|subcommand| match is_client(subcommand.get_name()) {
@@ -234,6 +249,7 @@ async fn dispatch(Arguments { nimbus, tls, conf, command }: Arguments) -> Result
     }
     let security = || connection::security(tls.as_deref());
     match command {
+        Command::New(args) => new::run(args),
         Command::Check { source, topology, format } => topologies::check(source, topology, format).await,
         Command::Run { source, run } => topologies::run(source, run).await,
         Command::Convert(args) => storm::convert(args),
@@ -246,6 +262,8 @@ async fn dispatch(Arguments { nimbus, tls, conf, command }: Arguments) -> Result
         Command::Certs(args) => certs::run(args),
         Command::Doctor(args) => doctor::run(args, nimbus, tls.as_deref()).await,
         Command::Health(args) => health::run(args, nimbus, &security()?).await,
+        Command::Completions { shell } => shell::completions(&command_line(), shell),
+        Command::ManPages { folder } => shell::man_pages(command_line(), &folder),
         Command::WriteLogs { limit, log, output } => Ok(pampero_supervisor::write_logs(limit, log, output)?),
         Command::SourceKnowledge => pampero_sources::serve_knowledge(),
         Command::Worker(args) => pampero_worker::run(args, topologies::rebuild).await,

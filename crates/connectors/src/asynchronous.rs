@@ -47,6 +47,7 @@ pub trait AsyncBolt: Send + Sync + 'static {
 pub struct BadRecord(String);
 
 impl BadRecord {
+    /// The message says what is wrong with the record.
     pub fn new(message: impl ToString) -> Self {
         Self(message.to_string())
     }
@@ -60,15 +61,18 @@ pub struct OwnedTuple {
 }
 
 impl OwnedTuple {
+    /// The value of a field, or an error that names the fields there are.
     pub fn get(&self, field: &str) -> Result<&Value> {
         let found = self.fields.iter().zip(&self.values).find(|(name, _)| *name == field);
         found.map(|(_, value)| value).ok_or_else(|| anyhow!(unknown("field", field, self.fields.iter())))
     }
 
+    /// The names of its fields.
     pub fn fields(&self) -> &[String] {
         &self.fields
     }
 
+    /// Its values, in the order of its fields.
     pub fn values(&self) -> &[Value] {
         &self.values
     }
@@ -105,6 +109,7 @@ struct Calls {
 }
 
 impl<B: AsyncBolt> Async<B> {
+    /// With the default concurrency and timeout.
     pub fn new(bolt: B) -> Self {
         Self {
             bolt: bolt.into(),

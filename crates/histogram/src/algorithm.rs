@@ -20,8 +20,10 @@ pub enum Algorithm {
 }
 
 impl Algorithm {
-    pub const ALL: [Self; 4] = [Self::FreeLines, Self::Midrange, Self::Paper1, Self::Paper2];
+    /// Every one.
+    pub const ALL: &[Self] = &[Self::FreeLines, Self::Midrange, Self::Paper1, Self::Paper2];
 
+    /// What a histogram's tuple calls it.
     pub fn name(self) -> &'static str {
         match self {
             Self::FreeLines => "free-lines",
@@ -49,7 +51,7 @@ impl FromStr for Algorithm {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let defaults = [("range", Self::FreeLines), ("equality", Self::Midrange)];
-        let all = || defaults.into_iter().chain(Self::ALL.map(|it| (it.name(), it)));
+        let all = || defaults.into_iter().chain(Self::ALL.iter().map(|&it| (it.name(), it)));
         all().find(|(known, _)| *known == name).map(|(_, it)| it).ok_or_else(|| {
             let names = Vec::from_iter(all().map(|(name, _)| format!("`{name}`")));
             Error(format!("unknown algorithm `{name:.40}`; expected one of {}", names.join(", ")))

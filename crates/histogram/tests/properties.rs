@@ -34,7 +34,7 @@ fn every_query_is_within_its_bound_and_that_is_within_the_deviation_for_its_kind
     for seed in 0..600 {
         let (dense, deviation) = case(seed, 30);
         let (counts, cells) = (counts_of(&dense, -7), -9..dense.len() as i64 - 4);
-        for algorithm in Algorithm::ALL {
+        for &algorithm in Algorithm::ALL {
             let histogram = build(algorithm, deviation, &counts);
             for (low, high) in cells.clone().flat_map(|low| (low..cells.end).map(move |high| (low, high))) {
                 let answer = histogram.answer(Query::Range(low as f64, high as f64));
@@ -94,7 +94,7 @@ fn the_buckets_are_those_of_a_scan_of_every_cell_and_the_defaults_make_the_fewes
             assert!(algorithm == Algorithm::Paper2 || firsts.len() == fewest[dense.len()], "seed {seed}");
             firsts.len()
         };
-        let [lines, midrange, one, two] = Algorithm::ALL.map(count);
+        let [lines, midrange, one, two] = std::array::from_fn(|at| count(Algorithm::ALL[at]));
         assert!(midrange <= one && one <= two && lines <= two, "seed {seed}");
     }
 }

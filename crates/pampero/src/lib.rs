@@ -70,8 +70,9 @@ pub mod metrics {
 
 /// Tests for one bolt or a whole topology, with no cluster.
 pub mod testing {
-    pub use pampero_runtime::testing::{BoltTest, Emitted, InputId, Outcome, TestRun, TopologyTest};
-    pub use pampero_topology::status::{Figures, RecordedError};
+    pub use pampero_runtime::testing::{
+        BoltTest, Emitted, Figures, InputId, Outcome, RecordedError, TestRun, TopologyTest,
+    };
 }
 
 #[cfg(doctest)]

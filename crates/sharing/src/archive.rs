@@ -6,12 +6,12 @@
 //!
 //! The names alone say where an offset or a time is. A segment is `MAGIC`, the XXH3 of the rest, and a `Segment`.
 
-use anyhow::{Context as _, ensure};
+use anyhow::Context as _;
 use pampero_proto::v1::Segment;
 use pampero_runtime::Result;
 use pampero_runtime::checkpoint::Storage;
 use pampero_storage::AnyStorage;
-use pampero_topology::{InvalidInput, folder_of};
+use pampero_topology::{InvalidInput, check_format, folder_of};
 use prost::Message as _;
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, UNIX_EPOCH};
@@ -83,15 +83,9 @@ impl Archive {
     pub fn lineage(&self) -> Result<Option<u64>> {
         let file = format!("{}/archive.json", self.location);
         let Some(content) = self.storage.get(&file)? else { return Ok(None) };
-        let Identity { format, lineage } =
+        check_format(&content, FORMAT, format_args!("the archive {}", self.location))?;
+        let Identity { lineage, .. } =
             serde_json::from_slice(&content).with_context(|| format!("{file} is damaged"))?;
-        let newer = || {
-            format!(
-                "the archive {} has format {format}, and this release reads format {FORMAT}",
-                self.location
-            )
-        };
-        ensure!(format == FORMAT, InvalidInput::new(newer()));
         Ok(Some(lineage))
     }
 

@@ -5,6 +5,7 @@
 
 use crate::state::{decode, encode};
 use crate::{ClusterState, Entry, StoreError, Write};
+use pampero_topology::check_format;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -35,15 +36,11 @@ impl ClusterState {
             self.key(CATALOGUE, "head"),
         );
         let stored = values.remove(&key);
+        check_format(stored.as_deref().unwrap_or_default(), FORMAT, "the catalogue")
+            .map_err(|newer| StoreError::Unreadable(newer.to_string()))?;
         let head = stored
             .as_ref()
             .map_or(Ok(Head { format: FORMAT, ..Head::default() }), |value| decode(&key, value))?;
-        if head.format != FORMAT {
-            let format = head.format;
-            return Err(StoreError::Unreadable(format!(
-                "the catalogue has format {format}, and this release reads format {FORMAT}; upgrade Pampero"
-            )));
-        }
         let mut part = |name: &String| {
             let key = self.key(CATALOGUE, name);
             values.remove(&key).ok_or_else(|| {

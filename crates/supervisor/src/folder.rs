@@ -13,7 +13,7 @@
 use crate::process::{Identity, Process, Worker, kill_branded};
 use crate::slot::WorkerKey;
 use anyhow::{Context, Result};
-use pampero_topology::InvalidInput;
+use pampero_topology::{InvalidInput, check_format};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Write};
@@ -28,6 +28,13 @@ struct SlotRecord {
     key: WorkerKey,
     process: Identity,
     log_writer: Option<Identity>,
+}
+
+impl SlotRecord {
+    fn read(json: &[u8]) -> Result<Self> {
+        check_format(json, SLOT_FORMAT, "its record")?;
+        serde_json::from_slice(json).context("its record is damaged")
+    }
 }
 
 pub struct Folder {
@@ -111,9 +118,10 @@ impl Folder {
     /// The worker that the last supervisor left in a port. If it has died, so does all that it started.
     /// One whose record is unreadable is disowned when it dials, and stops.
     pub fn left_worker(&self, port: u16) -> Option<(Worker, WorkerKey)> {
-        let record = serde_json::from_slice(&fs::read(self.slot_path(port)).ok()?).ok();
-        let SlotRecord { key, process, log_writer, .. } =
-            record.filter(|it: &SlotRecord| it.format == SLOT_FORMAT)?;
+        let path = self.slot_path(port);
+        let record = SlotRecord::read(&fs::read(&path).ok()?);
+        let warn = |why: &_| tracing::warn!("the worker in {} is not adopted: {why:#}", path.display());
+        let SlotRecord { key, process, log_writer, .. } = record.inspect_err(warn).ok()?;
         let Some(process) = Process::adopt(&process) else {
             kill_branded(&self.brand(port));
             return None;
@@ -149,4 +157,18 @@ fn new_id() -> String {
         .take(24)
         .collect();
     format!("{host}-{:08x}", fastrand::u32(..))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_of_format_1_opens_and_a_newer_one_is_refused() {
+        let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/../cli/tests/stored/1/slot.json");
+        let record = SlotRecord::read(&fs::read(stored).unwrap()).unwrap();
+        assert!(record.key.topology_id.starts_with("counter-") && record.log_writer.is_some(), "{record:?}");
+        let refusal = SlotRecord::read(br#"{"format": 2}"#).unwrap_err().to_string();
+        assert!(refusal.contains("has format 2, and this release reads format 1"), "{refusal}");
+    }
 }

@@ -308,6 +308,38 @@ mod tests {
     }
 
     #[test]
+    fn typed_values_are_encoded_as_dynamic_ones_are() {
+        for seed in 0..500 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let text = String::from_iter((0..rng.usize(..40)).map(|_| rng.char(..)));
+            let (maybe, list) = (rng.bool().then_some(&*text), vec![rng.i64(..); rng.usize(..4)]);
+            let (small, large, float, flag) = (rng.i32(..), rng.u64(..), rng.f64(), rng.bool());
+            let items = Vec::from_iter(list.iter().copied().map(Value::from));
+            let dynamic = crate::values![&*text, maybe, items, small, large, float, flag];
+            assert_eq!(
+                encoded(&(&text, maybe, &list, small, large, float, flag)),
+                encoded(&dynamic),
+                "seed {seed}"
+            );
+        }
+    }
+
+    #[test]
+    fn rows_give_their_values_back_however_they_are_taken() {
+        for seed in 0..500 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let values = Vec::from_iter((0..rng.usize(..12)).map(|_| random_value(rng, 2)));
+            let mut pushed = crate::Rows::default();
+            values.chunks(rng.usize(1..4)).for_each(|row| pushed.push(row));
+            let (mut rows, mut taken) =
+                (crate::Rows::checked(pushed.into_bytes(), values.len() as u64).unwrap(), vec![]);
+            // It goes on past the end.
+            (0..14).for_each(|_| taken.extend(rows.take(rng.usize(1..4)).map(Value::from)));
+            assert_eq!(taken, values, "seed {seed}");
+        }
+    }
+
+    #[test]
     fn damaged_bytes_that_pass_the_check_hold_only_valid_strings() {
         fn assert_valid(value: ValueRef<'_>) {
             match value {

@@ -1,6 +1,6 @@
 //! What a client uploads, and what every worker builds its tasks from.
 
-use crate::{Graph, InvalidInput, Params};
+use crate::{Graph, InvalidInput, Params, check_format};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -49,18 +49,8 @@ impl Definition {
 
     /// Reads a definition and validates its graph.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, InvalidInput> {
-        #[derive(Deserialize)]
-        struct Format {
-            format: u32,
-        }
+        check_format(bytes, FORMAT, "the topology's definition")?;
         let unreadable = |why| InvalidInput::new(format!("not a topology definition: {why}"));
-        let Format { format } = serde_json::from_slice(bytes).map_err(unreadable)?;
-        if format != FORMAT {
-            return Err(InvalidInput::new(format!(
-                "the topology's definition has format {format} and this Pampero reads format {FORMAT}; \
-                 use the same release for the topology, the client and the cluster"
-            )));
-        }
         let definition: Self = serde_json::from_slice(bytes).map_err(unreadable)?;
         definition.graph.validate().map_err(InvalidInput::new)?;
         Ok(definition)

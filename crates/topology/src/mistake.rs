@@ -9,6 +9,7 @@
 pub struct InvalidInput(String);
 
 impl InvalidInput {
+    /// The message is shown to the user as it is.
     pub fn new(message: impl ToString) -> Self {
         Self(message.to_string())
     }
@@ -23,6 +24,7 @@ impl InvalidInput {
 pub struct Unavailable(String);
 
 impl Unavailable {
+    /// The message is shown to the user as it is.
     pub fn new(message: impl ToString) -> Self {
         Self(message.to_string())
     }

@@ -87,6 +87,7 @@ impl Params {
     }
 
     /// Like [`absolute`](Self::absolute), for a folder or URL that holds checkpoints.
+    #[doc(hidden)]
     pub fn location(&self, typed: &str) -> String {
         match typed.is_empty() || typed.contains("://") || crate::checkpoints::is_a_switch(typed) {
             true => typed.to_owned(),

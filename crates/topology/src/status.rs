@@ -50,7 +50,6 @@ pub struct Figures {
 }
 
 impl Figures {
-    #[doc(hidden)]
     pub fn add(&mut self, other: &Self) {
         self.emitted = self.emitted.saturating_add(other.emitted);
         self.executed = self.executed.saturating_add(other.executed);

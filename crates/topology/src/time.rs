@@ -45,16 +45,16 @@ impl Watermarks {
 
     /// Each value of this field is a partition, and the slowest sets the watermark. Without it a
     /// spout's task is one partition, and a bolt has one for each task that sends to it.
-    pub fn partition_by(self, field: impl Into<String>) -> Self {
+    pub fn partition(self, field: impl Into<String>) -> Self {
         Self { partition: Some(field.into()), ..self }
     }
 
     /// A partition that has been quiet for this long no longer holds the others back.
-    pub fn idle_after(self, quiet: Duration) -> Self {
+    pub fn idle(self, quiet: Duration) -> Self {
         Self { idle: Some(quiet), ..self }
     }
 
-    /// While every partition is [idle](Self::idle_after), the watermark moves on with the wall clock.
+    /// While every partition is [idle](Self::idle), the watermark moves on with the wall clock.
     pub fn follow_clock(self) -> Self {
         Self { follow_clock: true, ..self }
     }

@@ -14,6 +14,8 @@ impl Writer {
     /// `write` has to put exactly `room` bytes.
     #[inline(always)]
     pub(crate) unsafe fn append(out: &mut Vec<u8>, room: usize, write: impl FnOnce(&mut Self)) {
+        // Sizes are written in 32 bits, and are read unchecked.
+        assert!(u32::try_from(room).is_ok(), "values of 4 GiB or more cannot be encoded");
         out.reserve(room);
         let (len, next) = (out.len() + room, out.spare_capacity_mut().as_mut_ptr().cast::<u8>());
         let mut writer = Self { next, end: next.wrapping_add(room) };

@@ -80,7 +80,7 @@ pub fn report(args: &HistogramsArgs) -> Result<()> {
     for &point @ (rate, window_seconds, deviation) in points {
         let setting = Setting::new(rate, window_seconds, args.seconds, deviation);
         let readings = sensor::simulate(setting);
-        for algorithm in Algorithm::ALL {
+        for &algorithm in Algorithm::ALL {
             let answers = trial::run(setting, algorithm, &readings)?;
             let accuracy = check::accuracy(setting, algorithm, &readings, &answers.rows)?;
             let ([p50_us, p99_us], cpu_ns) =

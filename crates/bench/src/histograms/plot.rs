@@ -27,7 +27,7 @@ pub fn draw(all: &[Figures]) -> Result<String> {
         let page = SVGBackend::with_string(&mut svg, (1120, 1160)).into_drawing_area();
         page.fill(&WHITE)?;
         let (legend, panels) = page.split_vertically(36);
-        for (at, (algorithm, colour)) in (0..).zip(Algorithm::ALL.into_iter().zip(COLOURS)) {
+        for (at, (algorithm, colour)) in (0..).zip(Algorithm::ALL.iter().copied().zip(COLOURS)) {
             legend.draw(&Circle::new((320 + 140 * at, 18), 5, colour.filled()))?;
             legend.draw(&Text::new(algorithm.name(), (332 + 140 * at, 12), FONT))?;
         }
@@ -68,7 +68,7 @@ fn draw_panel(
     let mut mesh = chart.configure_mesh();
     mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.1)).label_style(FONT).x_labels(6).y_labels(6);
     mesh.x_desc(sweep.axis).y_desc(title).x_label_formatter(&label).y_label_formatter(&label).draw()?;
-    for (algorithm, colour) in Algorithm::ALL.into_iter().zip(COLOURS).rev() {
+    for (algorithm, colour) in Algorithm::ALL.iter().copied().zip(COLOURS).rev() {
         let points = swept().filter(|it| it.algorithm == algorithm).map(point);
         chart.draw_series(LineSeries::new(points, colour.filled().stroke_width(2)).point_size(3))?;
     }

@@ -115,6 +115,7 @@ pub struct ReadFile {
 }
 
 impl ReadFile {
+    /// Reads a file, or all that match a pattern, into the field `line`.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         FileSettings { path: path.into(), ..FileSettings::default() }.into()
     }

@@ -60,6 +60,7 @@ struct Latest {
 }
 
 impl HistogramQuery {
+    /// With no queries yet.
     pub fn new() -> Self {
         Self::default()
     }

@@ -77,7 +77,7 @@ impl BasicBolt for Join {
         for (name, side) in [("left side", &self.left), ("right side", &self.right)] {
             declarer.state_setting(name, side.describe());
             let read = side.by.iter().chain(side.fields.iter().map(|selected| &selected.field));
-            let input = declarer.input(side.stream()).keyed_by(&side.by).reads(read);
+            let input = declarer.input(side.stream()).keeps_state_by(&side.by).reads(read);
             if let Some(field) = &side.time {
                 input.event_time(field);
             }

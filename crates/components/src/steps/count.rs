@@ -33,6 +33,7 @@ pub struct Count {
 }
 
 impl Count {
+    /// Counts the tuples that have the same values in these fields.
     pub fn by<S: Into<String>>(fields: impl IntoIterator<Item = S>) -> Self {
         CountSettings {
             by: fields.into_iter().map(Into::into).collect(),

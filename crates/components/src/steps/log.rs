@@ -32,6 +32,7 @@ pub struct Log {
 }
 
 impl Log {
+    /// Logs each tuple at that level.
     pub fn at(level: Level) -> Self {
         Self { level, component: String::new() }
     }

@@ -39,6 +39,7 @@ pub struct Split {
 }
 
 impl Split {
+    /// Emits each word of `field` as the field `into`.
     pub fn new(field: impl Into<String>, into: impl Into<String>) -> Self {
         SplitSettings { field: field.into(), into: into.into(), separator: None, keep: Vec::new() }.into()
     }

@@ -60,7 +60,7 @@ fn windows(kind: Kind, readings: &[Reading]) -> BTreeMap<[i64; 3], Vec<Option<i6
 #[test]
 fn every_answer_over_every_kind_of_window_is_within_its_bound() {
     let mut wrong = 0;
-    for (seed, algorithm) in (0..).zip(Algorithm::ALL) {
+    for (seed, &algorithm) in (0..).zip(Algorithm::ALL) {
         let rng = &mut Rng::with_seed(seed);
         for kind in Kind::one_of_each(rng).into_iter().filter(|it| !matches!(it, Kind::Session { .. })) {
             let (mut readings, deviation) = (readings(rng, 300), rng.u64(..4));

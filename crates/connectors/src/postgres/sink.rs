@@ -6,14 +6,14 @@ use super::table::{self, Target};
 use super::{Database, Url, judge, rows};
 use crate::net::{self, Tls, within};
 use crate::outlet::{MOST_IN_A_BATCH, Outlet, Rejected, Sink, WRITE_TIMEOUT};
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{Context as _, anyhow};
 use pampero_runtime::{Bolt, BoltOutput, Context, Declarer, Result, Secret, Staged, Transaction, Tuple};
-use pampero_topology::{Guarantee, ValueRef};
+use pampero_topology::{Guarantee, ValueRef, check_format};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::{Client, Statement};
 
-const BATCH_VERSION: u32 = 1;
+const BATCH_FORMAT: u32 = 1;
 
 /// The lock is for tasks that get here together.
 const CREATE_OWN_TABLES: &str = "
@@ -47,7 +47,7 @@ pub struct PostgresSinkSettings {
 
 #[derive(Serialize, Deserialize)]
 struct Batch {
-    version: u32,
+    format: u32,
     number: i64,
     target: Target,
     rows: Vec<String>,
@@ -206,7 +206,7 @@ impl Bolt for PostgresSink {
         for rows in std::mem::take(&mut self.unstaged).chunks(MOST_IN_A_BATCH) {
             self.batches += 1;
             let target = self.outlet.sink.target.clone();
-            let batch = Batch { version: BATCH_VERSION, number: self.batches, target, rows: rows.to_vec() };
+            let batch = Batch { format: BATCH_FORMAT, number: self.batches, target, rows: rows.to_vec() };
             transaction.stage(writer, serde_json::to_vec(&batch)?);
         }
         self.unstaged_bytes = 0;
@@ -214,12 +214,8 @@ impl Bolt for PostgresSink {
     }
 
     fn publish(&mut self, staged: &Staged) -> Result<()> {
+        check_format(staged.output(), BATCH_FORMAT, "a batch of staged rows")?;
         let batch: Batch = serde_json::from_slice(staged.output()).context("cannot read staged rows")?;
-        ensure!(
-            batch.version == BATCH_VERSION,
-            "staged rows are of version {}; upgrade Pampero",
-            batch.version
-        );
         let refused = self
             .outlet
             .run(async |writer, _| within(WRITE_TIMEOUT, writer.publish(staged.partition(), &batch)).await)?;

@@ -133,7 +133,7 @@ impl Vehicles {
 impl BasicBolt for Vehicles {
     fn declare(&self, declarer: &mut Declarer) {
         declarer.input("conditions").for_every_task();
-        declarer.other_inputs().keyed_by(["vehicle"]);
+        declarer.other_inputs().keeps_state_by(["vehicle"]);
         declarer.state_setting("map", self.surroundings.atlas.edition.fingerprint).state_setting("format", 1);
         declarer
             .fields(ROUTES.fields())

@@ -113,7 +113,7 @@ fn a_clock_in_2038_makes_nobody_else_late() {
 fn the_slowest_partition_sets_the_watermark() {
     let spout = readings(&[("fast", 5000), ("fast", 6000), ("slow", 1000), ("slow", 1100), ("slow", 10)]);
     let spout = Readings { expected: vec!["slow"], ..spout };
-    assert_eq!(late(spout, by_time().partition_by("device")), [("late".into(), 10.into())]);
+    assert_eq!(late(spout, by_time().partition("device")), [("late".into(), 10.into())]);
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_partition_that_is_behind_the_watermark_does_not_hold_it() {
     let bolt = echo(false);
     let left = [("a", 5000), ("a", 4000), ("reset", 3), ("a", 6000)];
     let spout = Readings { until: Some(bolt.fired.clone()), ..readings(&left) };
-    assert_eq!(run(topology(spout, by_time().partition_by("device"), &bolt)).figures("echo").late, 2);
+    assert_eq!(run(topology(spout, by_time().partition("device"), &bolt)).figures("echo").late, 2);
 }
 
 #[test]
@@ -129,9 +129,8 @@ fn an_idle_source_or_partition_holds_nothing_back() {
     let bolt = echo(false);
     let quiet = Readings { until: Some(bolt.fired.clone()), ..readings(&[]) };
     let busy = Readings { left: vec![("a", 1000), ("a", 5000)], expected: vec!["silent"], ..quiet.clone() };
-    let (mut topology, idling) =
-        (TopologyBuilder::new("test"), by_time().idle_after(Duration::from_millis(30)));
-    topology.spout("busy", move || busy.clone()).watermarks(idling.clone().partition_by("device"));
+    let (mut topology, idling) = (TopologyBuilder::new("test"), by_time().idle(Duration::from_millis(30)));
+    topology.spout("busy", move || busy.clone()).watermarks(idling.clone().partition("device"));
     topology.spout("quiet", move || quiet.clone()).watermarks(idling);
     topology.bolt("echo", move || bolt.clone()).global("busy").global("quiet");
     assert_eq!(run(topology).figures("echo").late, 0);
@@ -141,7 +140,7 @@ fn an_idle_source_or_partition_holds_nothing_back() {
 fn timers_fire_by_the_wall_clock_when_every_source_is_quiet() {
     let bolt = echo(false);
     let spout = Readings { until: Some(bolt.fired.clone()), ..readings(&[("a", 1000)]) };
-    run(topology(spout, by_time().idle_after(Duration::from_millis(20)).follow_clock(), &bolt));
+    run(topology(spout, by_time().idle(Duration::from_millis(20)).follow_clock(), &bolt));
     assert_eq!(bolt.fired.all(), [1010]);
 }
 

@@ -81,40 +81,51 @@ pub trait Bolt: 'static {
 /// failed otherwise. The other methods are those of [`Bolt`]; what they emit is unanchored.
 #[allow(unused_variables)]
 pub trait BasicBolt: 'static {
+    /// See [`Bolt::declare`].
     fn declare(&self, declarer: &mut Declarer) {}
 
+    /// See [`Bolt::state`].
     fn state(&mut self, states: &mut States<'_>) {}
 
+    /// See [`Bolt::open`].
     fn open(&mut self, context: &Context) -> Result<()> {
         Ok(())
     }
 
+    /// Handles one input.
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()>;
 
+    /// See [`Bolt::tick`].
     fn tick(&mut self, out: &mut BasicOutput<'_>) -> Result<()> {
         Ok(())
     }
 
+    /// See [`Bolt::timer`].
     fn timer(&mut self, timer: Timer<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
         Ok(())
     }
 
+    /// See [`Bolt::prepare`].
     fn prepare(&mut self, transaction: &mut Transaction) -> Result<()> {
         Ok(())
     }
 
+    /// See [`Bolt::publish`].
     fn publish(&mut self, staged: &Staged) -> Result<()> {
         Ok(())
     }
 
+    /// See [`Bolt::unstaged_bytes`].
     fn unstaged_bytes(&self) -> usize {
         0
     }
 
+    /// See [`Bolt::finish`].
     fn finish(&mut self, out: &mut BasicOutput<'_>) -> Result<()> {
         Ok(())
     }
 
+    /// See [`Bolt::close`].
     fn close(&mut self) -> Result<()> {
         Ok(())
     }

@@ -79,6 +79,7 @@ pub(super) struct Part {
 }
 
 impl TopologyBuilder {
+    /// An empty topology with the default settings.
     pub fn new(name: impl Into<String>) -> Self {
         Self { settings: Graph::new(name), parts: Vec::new() }
     }
@@ -143,6 +144,7 @@ impl TopologyBuilder {
         self
     }
 
+    /// Adds a spout. `make` is called for each task, and to learn what it declares.
     pub fn spout<S: Spout>(
         &mut self,
         name: &str,
@@ -153,6 +155,7 @@ impl TopologyBuilder {
         SpoutSetup(self.add(name, declared, Factory::Spout(Arc::new(move || Box::new(make())))))
     }
 
+    /// Adds a bolt. `make` is called for each task, and to learn what it declares.
     pub fn bolt<B: Bolt>(
         &mut self,
         name: &str,

@@ -29,15 +29,18 @@ impl Context {
         &self.shared.graph().name
     }
 
+    /// The topology's guarantee.
     pub fn guarantee(&self) -> Guarantee {
         self.shared.graph().guarantee
     }
 
+    /// Whether the topology takes checkpoints.
     pub fn has_checkpoints(&self) -> bool {
         self.shared.graph().has_checkpoints()
     }
 
     /// Whether the task starts from a savepoint. A sink's destination may then hold later output.
+    #[doc(hidden)]
     pub fn starts_from_savepoint(&self) -> bool {
         self.restored.as_ref().is_some_and(|restored| restored.is_savepoint())
     }
@@ -101,6 +104,7 @@ impl Context {
         Ok(secret.reveal()?)
     }
 
+    /// A way for another thread to end this task's wait.
     pub fn waker(&self) -> Waker {
         Waker(self.clone())
     }
@@ -128,6 +132,7 @@ fn read_position<T: DeserializeOwned>(partition: &str, position: &serde_json::Va
 pub struct Waker(Context);
 
 impl Waker {
+    /// Gives the task a turn soon.
     pub fn wake(&self) {
         let Context { shared, task, woken, .. } = &self.0;
         if !woken.swap(true, Ordering::AcqRel) {

@@ -93,6 +93,7 @@ impl Declarer {
 
     /// A stream with the fields of the bolt's inputs, which must all agree, less some and then with those
     /// that it lacks of some others. [`Context::fields`](crate::Context::fields) has the outcome.
+    #[doc(hidden)]
     pub fn stream_like_input(&mut self, name: &str, without: &[&str], with: &[&str]) -> &mut Self {
         let (without, with) = (strings(without.iter().copied()), strings(with.iter().copied()));
         self.forwards.push(Forward { stream: name.to_owned(), without, with });
@@ -100,6 +101,7 @@ impl Declarer {
     }
 
     /// All the bolt's inputs must have the same fields.
+    #[doc(hidden)]
     pub fn inputs_agree(&mut self) -> &mut Self {
         self.inputs_agree = true;
         self
@@ -119,6 +121,7 @@ impl Declarer {
     }
 
     /// Without checkpoints the component is only at-most-once, for that reason.
+    #[doc(hidden)]
     pub fn needs_checkpoints(&mut self, why: impl Into<String>) -> &mut Self {
         self.needs_checkpoints = Some(why.into());
         self
@@ -243,13 +246,14 @@ impl Declarer {
 pub struct InputDeclarer<'a>(&'a mut Input);
 
 impl InputDeclarer<'_> {
+    /// See [`Declarer::reads`].
     pub fn reads<S: Into<String>>(self, fields: impl IntoIterator<Item = S>) -> Self {
         self.0.reads.extend(strings(fields));
         self
     }
 
     /// This input's names for the fields that the state is [kept by](Declarer::keeps_state_by).
-    pub fn keyed_by<S: Into<String>>(self, fields: impl IntoIterator<Item = S>) -> Self {
+    pub fn keeps_state_by<S: Into<String>>(self, fields: impl IntoIterator<Item = S>) -> Self {
         self.0.key = Some(strings(fields));
         self
     }

@@ -76,6 +76,7 @@ macro_rules! time_methods {
             self$(.$out)?.timing.timers(time).set(&key, at);
         }
 
+        /// Takes back the timer of that key and time, if there is one.
         pub fn cancel_timer(&mut self, time: Time, key: impl Values, at: i64) {
             self$(.$out)?.timing.timers(time).cancel(&key, at);
         }

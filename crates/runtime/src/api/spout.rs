@@ -211,6 +211,7 @@ impl SpoutOutput {
 
     /// Brings the next checkpoint forward, if there are any. This is for a source that sends no more until
     /// it has acks.
+    #[doc(hidden)]
     pub fn request_checkpoint(&mut self) {
         self.uncommitted.iter_mut().for_each(Uncommitted::hurry);
     }

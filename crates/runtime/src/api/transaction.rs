@@ -31,6 +31,7 @@ impl Transaction {
     }
 
     /// Whether earlier output of this task's is still waiting to be published.
+    #[doc(hidden)]
     pub fn has_unpublished(&self) -> bool {
         !self.staged.is_empty()
     }
@@ -46,6 +47,7 @@ pub struct Staged {
 }
 
 impl Staged {
+    /// The one that it was staged for.
     pub fn partition(&self) -> &str {
         &self.partition
     }
@@ -56,12 +58,14 @@ impl Staged {
         self.checkpoint
     }
 
+    /// The bytes that were staged.
     pub fn output(&self) -> &[u8] {
         &self.output
     }
 
     /// Counts a record that the destination has refused. It is too late for a dead letter, so the sink has
     /// to keep the record itself.
+    #[doc(hidden)]
     pub fn count_set_aside(&self) {
         self.set_aside.fetch_add(1, Ordering::Relaxed);
     }

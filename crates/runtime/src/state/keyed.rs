@@ -136,6 +136,7 @@ impl<V> Default for KeyedState<V> {
 }
 
 impl<V: StateValue> KeyedState<V> {
+    /// Empty, and with no expiry.
     pub fn new() -> Self {
         Self::default()
     }
@@ -146,6 +147,7 @@ impl<V: StateValue> KeyedState<V> {
         Self { expiry: Some(expiry), ..Self::default() }
     }
 
+    /// A key's value, if it has one.
     #[inline]
     pub fn get(&self, key: impl Values) -> Option<&V> {
         let (group, hashed) = self.spread.locate(&key, self.seed);
@@ -172,6 +174,7 @@ impl<V: StateValue> KeyedState<V> {
         self.get_or_insert_with(key, V::default)
     }
 
+    /// A key's value, which `make` gives if it has none.
     #[inline(always)]
     pub fn get_or_insert_with(&mut self, key: impl Values, make: impl FnOnce() -> V) -> &mut V {
         if self.shards.is_empty() {
@@ -201,6 +204,7 @@ impl<V: StateValue> KeyedState<V> {
         value.map(|value| std::mem::replace(slot, value))
     }
 
+    /// Forgets a key, and returns its value.
     pub fn remove(&mut self, key: impl Values) -> Option<V> {
         let cutoff = self.cutoff;
         let (found, changed, bit) = self.find(&key)?;
@@ -213,6 +217,7 @@ impl<V: StateValue> KeyedState<V> {
         self.shards.iter().map(|shard| shard.entries().len()).sum()
     }
 
+    /// Whether this task has no key.
     pub fn is_empty(&self) -> bool {
         self.iter().next().is_none()
     }
@@ -233,6 +238,7 @@ impl<V: StateValue> KeyedState<V> {
         }
     }
 
+    /// Forgets all this task's keys.
     pub fn clear(&mut self) {
         for shard in self.shards.iter_mut().filter(|shard| !shard.entries().is_empty()) {
             *shard = Shard { own: HashTable::new(), lent: None, changed: u64::MAX };

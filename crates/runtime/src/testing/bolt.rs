@@ -27,6 +27,7 @@ pub struct InputId(usize);
 
 /// What the bolt has done with an input so far.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Outcome {
     Pending,
     Acked,
@@ -194,6 +195,7 @@ impl BoltTest {
         self.emitted().into_iter().map(|emitted| emitted.values).collect()
     }
 
+    /// What the bolt has done with an input so far.
     pub fn outcome(&self, input: InputId) -> Outcome {
         self.outcomes[input.0]
     }

@@ -1,8 +1,9 @@
 use super::stubs::{Capture, Feed, Sluice};
+use super::{Figures, RecordedError};
 use crate::checkpoint::{Folders, Keeping, OwnRegistry};
 use crate::{Engine, Placement, Result, StreamRef, Topology, TopologyBuilder};
 use anyhow::{bail, ensure};
-use pampero_topology::status::{Figures, Progress, RecordedError, Stage};
+use pampero_topology::status::{Progress, Stage};
 use pampero_topology::{Checkpointing, Graph, Guarantee, Mode, Start, Value, Wishes};
 use parking_lot::Mutex;
 use std::sync::{Arc, mpsc};
@@ -25,6 +26,7 @@ pub struct TopologyTest {
 }
 
 impl TopologyTest {
+    /// With no spout replaced and no stream captured yet.
     pub fn new(topology: TopologyBuilder) -> Self {
         Self {
             builder: topology,
@@ -120,7 +122,8 @@ impl TopologyTest {
         };
         Ok(TestRun {
             graph: topology.graph,
-            progress,
+            figures: progress.figures.iter().map(Figures::of).collect(),
+            errors: progress.errors.into_iter().map(RecordedError::of).collect(),
             captures: self.captures.into_iter().map(take).collect(),
         })
     }
@@ -196,7 +199,8 @@ impl Running {
 #[derive(Debug)]
 pub struct TestRun {
     graph: Graph,
-    progress: Progress,
+    figures: Vec<Figures>,
+    errors: Vec<RecordedError>,
     captures: Vec<(String, String, Vec<Vec<Value>>)>,
 }
 
@@ -225,13 +229,13 @@ impl TestRun {
     #[track_caller]
     pub fn figures(&self, component: &str) -> Figures {
         match self.graph.position(component) {
-            Some(at) => self.progress.figures[at],
+            Some(at) => self.figures[at],
             None => panic!("the topology has no component named `{component}`"),
         }
     }
 
     /// The latest errors and panics, oldest first.
     pub fn errors(&self) -> &[RecordedError] {
-        &self.progress.errors
+        &self.errors
     }
 }

@@ -1,5 +1,6 @@
 use super::*;
 use rustix::process::Signal;
+use std::path::PathBuf;
 
 const RUN: [&str; 3] = ["run", "wc.yaml", "--checkpoints=store"];
 

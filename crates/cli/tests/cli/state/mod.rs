@@ -7,7 +7,6 @@ mod upgrades;
 
 use crate::rig::*;
 use crate::text::*;
-use std::path::PathBuf;
 
 /// Word count with frequent checkpoints, from `README.md` to `out`, in `wc.yaml`. It takes a minute and
 /// more, until it is given `--set=rate=0`.
@@ -36,9 +35,4 @@ fn assert_exact(output: &str, counts: &Counts) {
     let expected = String::from_iter(lines);
     assert_eq!((totals(output), output.lines().count()), (counts.clone(), expected.lines().count()));
     assert!(sorted_lines(output) == sorted_lines(&expected));
-}
-
-fn files_under(folder: PathBuf) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_under(path) } else { vec![path] }).collect()
 }

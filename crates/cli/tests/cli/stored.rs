@@ -1,0 +1,154 @@
+//! What earlier releases stored still opens. `scripts/record-formats` made the fixtures.
+
+use crate::rig::*;
+use crate::text::sorted_lines;
+use pampero_store::{ClusterState, MemoryStore, Store, Write};
+use pampero_store_etcd::EtcdStore;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
+const RECORDED_IN: &str = "/srv/recorded";
+
+fn topology(name: &str) -> String {
+    format!("{STORED}/topologies/{name}.yaml")
+}
+
+fn recordings() -> Vec<PathBuf> {
+    let numbered = (1..).map(|number| Path::new(STORED).join(number.to_string()));
+    let all = Vec::from_iter(numbered.take_while(|folder| folder.exists()));
+    assert!(!all.is_empty());
+    all
+}
+
+/// Each file's path within the folder, and its content.
+fn contents(folder: &Path) -> Vec<(String, Vec<u8>)> {
+    let read =
+        |path: PathBuf| (path.strip_prefix(folder).unwrap().display().to_string(), fs::read(path).unwrap());
+    files_under(folder.to_owned()).into_iter().map(read).collect()
+}
+
+fn copy(from: &Path, bench: &Bench, to: &str) {
+    contents(from).into_iter().for_each(|(name, content)| bench.write(&format!("{to}/{name}"), content));
+}
+
+async fn fill(store: &dyn Store, records: &Path, folder: &Path) {
+    let folder = folder.to_str().unwrap().trim_end_matches('/');
+    let put = |(key, value): (String, Vec<u8>)| {
+        let value = String::from_utf8(value)
+            .map_or_else(|binary| binary.into_bytes(), |text| text.replace(RECORDED_IN, folder).into_bytes());
+        Write::Put { key: format!("/pampero/{key}"), value, lease: None }
+    };
+    store.commit(None, contents(records).into_iter().map(put).collect()).await.unwrap();
+}
+
+fn finish_states(bench: &Bench) -> Ended {
+    bench.run(&["run", &topology("states"), "--checkpoints=/proc/self/cwd/store"])
+}
+
+/// The numbers in lines of JSON that have one field.
+fn numbers(text: &str, field: &str) -> Vec<u64> {
+    let number = |rest: &str| rest.split('}').next()?.parse().ok();
+    text.split(&format!("{{\"{field}\":")).skip(1).filter_map(number).collect()
+}
+
+#[track_caller]
+fn assert_counted_on(output: &str) {
+    let counts = numbers(output, "count");
+    assert!(counts[0] > 10 && counts.last() == Some(&100), "{counts:?}");
+}
+
+#[test]
+fn a_checkpoint_of_every_built_in_goes_on_as_if_it_had_never_stopped() {
+    for recording in recordings() {
+        let (resumed, unbroken) = (Bench::new(), Bench::new());
+        copy(&recording.join("run"), &resumed, ".");
+        unbroken.write("readings.csv", resumed.read("readings.csv"));
+        let summary = finish_states(&resumed).ok().err;
+        finish_states(&unbroken).ok();
+        assert_eq!(sorted_lines(&resumed.read("out.jsonl")), sorted_lines(&unbroken.read("out.jsonl")));
+        let spout = summary.lines().find(|line| line.starts_with("readings ")).unwrap();
+        assert!(spout.split_whitespace().nth(5).unwrap().parse::<u32>().unwrap() < 50, "{summary}");
+    }
+}
+
+#[test]
+fn a_cluster_comes_back_from_its_records_uploads_checkpoints_and_archives() {
+    for recording in recordings() {
+        let mut bench = Bench::new();
+        let (etcd, url) = bench.etcd();
+        block_on(async {
+            let store = Arc::new(EtcdStore::new(std::slice::from_ref(&url), &Default::default()).unwrap());
+            ClusterState::open(store.clone(), "/pampero", Duration::from_secs(90)).await.unwrap();
+            fill(&*store, &recording.join("etcd"), &bench.path("")).await;
+        });
+        copy(&recording.join("store"), &bench, "store");
+        copy(&recording.join("archives"), &bench, "archives");
+        copy(&recording.join("uploads"), &bench, "nimbus/uploads");
+        bench.write("supervisor-0/supervisor/id", fs::read(recording.join("supervisor-id")).unwrap());
+        let cluster = Cluster::on(bench, etcd, url);
+
+        assert_eq!(cluster.run(&["submit", &topology("reader"), "--wait"]).ok().out, "0\n1\n2\n3\n4\n");
+        cluster.until("counter", |it| it["status"] == "finished");
+        assert_counted_on(&cluster.run(&["logs", "counter"]).ok().out);
+        let first =
+            wait_for("a number", || numbers(&cluster.run(&["logs", "numbers"]).out, "n").first().copied());
+        assert!(first >= 10, "the spout began again at {first}");
+        let finished = cluster.json(&["describe", "publisher"]);
+        assert!(finished["status"] == "finished" && finished["components"][0]["emitted"] == 5, "{finished}");
+        assert!(cluster.run(&["labels"]).ok().out.contains("privacy"));
+        let inferred = "SELECT ?s { ?s a <urn:city:TrafficSensor> ; <urn:city:in> <urn:city:harbour> }";
+        assert!(cluster.run(&["sources", "query", inferred]).ok().out.contains("loop-1"));
+    }
+}
+
+#[tokio::test]
+async fn the_records_of_daemons_are_read() {
+    for recording in recordings() {
+        let store = Arc::new(MemoryStore::default());
+        fill(&*store, &recording.join("etcd"), Path::new(RECORDED_IN)).await;
+        fill(&*store, &recording.join("leased"), Path::new(RECORDED_IN)).await;
+        let state = ClusterState::open(store, "/pampero", Duration::ZERO).await.unwrap();
+        let supervisors = state.supervisors().wait_for(Option::is_some).await.unwrap().clone().unwrap();
+        let drained = state.drained().await.unwrap();
+        assert_eq!(Vec::from_iter(drained.iter().map(|id| &supervisors[id].slots[..])), [[6704]]);
+        let nimbuses = state.read_nimbuses().await.unwrap();
+        assert_eq!(Vec::from_iter(nimbuses.values().map(|it| &it.address)), ["127.0.0.1:6627"]);
+    }
+}
+
+#[test]
+fn a_savepoint_starts_a_topology() {
+    for recording in recordings() {
+        let bench = Bench::new();
+        copy(&recording.join("savepoint"), &bench, "savepoint");
+        assert_counted_on(&bench.run(&["run", &topology("counter"), "--from=savepoint"]).ok().out);
+    }
+}
+
+#[test]
+fn a_newer_checkpoint_or_archive_is_refused_by_its_number() {
+    let (bench, recording) = (Bench::new(), &recordings()[0]);
+    let words = ["has format 9, and this release reads format 1; upgrade Pampero"];
+    copy(&recording.join("run"), &bench, ".");
+    for (name, _) in contents(&bench.path("")).iter().filter(|(name, _)| name.ends_with(".manifest")) {
+        bench.write(name, "pampero-checkpoint 9 and what is new\n");
+    }
+    finish_states(&bench).refused(2, &words);
+
+    bench.write("archives/__streams/anonymous/numbers/archive.json", r#"{"format": 9}"#);
+    bench.run(&["run", &topology("publisher")]).refused(2, &words);
+}
+
+#[tokio::test]
+async fn a_newer_catalogue_is_refused_by_its_number() {
+    let store = Arc::new(MemoryStore::default());
+    let head =
+        Write::Put { key: "/c/catalogue/head".to_owned(), value: br#"{"format": 9}"#.into(), lease: None };
+    store.commit(None, vec![head]).await.unwrap();
+    let state = ClusterState::open(store, "/c", Duration::ZERO).await.unwrap();
+    let refusal = state.read_catalogue().await.err().unwrap().to_string();
+    assert!(refusal.contains("the catalogue has format 9"), "{refusal}");
+}
