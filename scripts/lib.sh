@@ -18,6 +18,7 @@ debian_package() {
     cc | c++ | make) echo build-essential ;;
     certutil) echo libnss3-tools ;;
     docker) echo docker.io ;;
+    dpkg-shlibdeps) echo dpkg-dev ;;
     etcd) echo etcd-server ;;
     etcdctl) echo etcd-client ;;
     initdb) echo postgresql ;;
@@ -56,7 +57,7 @@ unpack() {
     rm -rf "$scratch"
 }
 
-# install_from_conda COMMAND PACKAGE: for what Debian lacks. SeaweedFS serves S3 to the tests, and Biome lints the web UI.
+# install_from_conda COMMAND PACKAGE: for what Debian lacks: SeaweedFS, which serves S3 to the tests, and some linters.
 install_from_conda() {
     command -v micromamba >/dev/null ||
         die "missing: $1. Install it, or micromamba so that it can be taken from conda-forge"
@@ -74,6 +75,14 @@ install_playwright() {
     python3 -m venv --clear "$folder"
     "$folder/bin/pip" install -q playwright >&2
     touch "$folder/ready"
+}
+
+install_python_tools() {
+    local folder=$target/tools/python
+    [[ ! -d $folder/google-stubs ]] || return 0
+    need python3 pip3
+    say "installing ruff, mypy and protobuf into $folder"
+    pip3 install -q --upgrade --target "$folder" ruff mypy protobuf types-protobuf
 }
 
 # Storm's Python clients, in a virtualenv and as wheels, so that no test needs a package index.
@@ -117,6 +126,7 @@ need() {
         case $command in
         weed) install_from_conda weed seaweedfs && continue ;;
         biome) install_from_conda biome 'biome=2.4' && continue ;;
+        actionlint | cargo-deny | cargo-machete) install_from_conda "$command" "$command" && continue ;;
         esac
         missing+=("$command")
         is_unpacked "$command" || packages+=("$(debian_package "$command")")
@@ -135,6 +145,18 @@ need() {
         if is_unpacked "$command"; then unpack "$command"; fi
     done
     find_programs
+}
+
+need_for_tests() {
+    need cc protoc etcd ps weed initdb kcat mosquitto mosquitto_pub redis-server curl node \
+        chromium certutil prometheus promtool
+    install_storm_clients
+    install_playwright
+}
+
+# IS_BUILT spares the stages of .ci/run a wait for Cargo's lock.
+build_for_tests() {
+    [[ -n ${IS_BUILT:-} ]] || cargo build --locked --workspace --all-targets
 }
 
 # Builds what the benchmarks run, and writes word count's corpus. Their files go to a disk, which /tmp may not be.

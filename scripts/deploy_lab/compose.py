@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,26 @@ from .tools import attempt, output, run, step, wait_for
 BOOK = "the wind of the pampas\nthe cold wind\n" * 500
 # Root would hide a file that the user cannot read.
 USER = os.getuid() or 1000
+FROM_SOURCE = "--from-source" in sys.argv
 
 
 def free_ports(count: int) -> list[str]:
     with contextlib.ExitStack() as held:
         sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [str(it.getsockname()[1]) for it in sockets]
+
+
+def skip_the_build(root: Path, built: Path) -> None:
+    """Has the Dockerfile's first stage copy the executables, and leaves the second as it is."""
+    (root / "built").mkdir()
+    for name in ["pampero", "trending"]:
+        run("strip", "--strip-debug", "-o", str(root / "built" / name), str(built / name))
+    shutil.copy("/etc/ssl/certs/ca-certificates.crt", root / "built")
+    dockerfile, ignored = root / "deploy/Dockerfile", root / ".dockerignore"
+    arguments, _, image = dockerfile.read_text().split("\nFROM ")
+    copying = "scratch AS build\nCOPY built/pampero /out/bin/\nCOPY built/ca-certificates.crt /etc/ssl/certs/"
+    dockerfile.write_text(f"{arguments}\nFROM {copying}\nFROM {image}")
+    ignored.write_text(f"{ignored.read_text()}!built\n")
 
 
 class Project:
@@ -34,6 +49,8 @@ class Project:
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(name, root / name)
         shutil.copy2(built / "pampero", root)
+        if not FROM_SOURCE:
+            skip_the_build(root, built)
         (root / "data/book.txt").write_text(BOOK)
         (root / "data/records.txt").write_text(tools.numbered_records())
         run("chown", "-R", str(USER), str(root))
@@ -159,7 +176,10 @@ def check_web_ui(project: Project) -> None:
 
 
 def check_rust_topology(project: Project) -> None:
-    project.run("deploy/build-crate", "examples/trending", "--debug")
+    if FROM_SOURCE:
+        project.run("deploy/build-crate", "examples/trending", "--debug")
+    else:
+        project.run("install", "-D", "built/trending", ".pampero/bin/trending")
     submit = "submit .pampero/bin/trending --wait --set input=data/book.txt --set top=1"
     for ranking in [project.pampero(submit), project.compose("run", "--rm", "-T", "cli", *submit.split())]:
         require(ranking.splitlines()[-1] == "1\tpampas\t500", f"the ranking is {ranking}")

@@ -9,7 +9,7 @@ from typing import Any
 
 from checks import Failure, require
 
-from . import tools
+from . import pages, tools
 from .tools import attempt, output, run, step, wait_for
 
 IMAGE = "pampero-stand-in/host"
@@ -18,11 +18,8 @@ EXAMPLE_HOSTS = ["192.0.2.11", "192.0.2.12", "192.0.2.13"]
 
 def read_manual() -> list[tuple[str, str]]:
     """Each heading that has commands, with them."""
-    sections = [text.partition("\n") for text in Path("docs/deployment.md").read_text().split("\n## ")]
-    commands = [
-        (title, "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))) for title, _, text in sections
-    ]
-    return [(title, script) for title, script in commands if script]
+    sections = pages.sections(Path("docs/deployment.md")).items()
+    return [(title, script) for title, text in sections if (script := pages.commands(text))]
 
 
 class Lab:
@@ -32,7 +29,7 @@ class Lab:
         (_, self.prelude), *self.steps = read_manual()
         self.addresses: list[str] = []
 
-    def start(self, built: Path) -> None:
+    def start(self, dist: Path) -> None:
         # It has no way out, so nothing can reach an address that is not one of these hosts'.
         run("docker", "network", "create", "--internal", self.name)
         start = ["docker", "run", "--detach", f"--network={self.name}"]
@@ -40,7 +37,7 @@ class Lab:
             "README.md": "README.md",
             "deploy": "deploy",
             "examples": "examples",
-            str(built): "target/release",
+            str(dist): "dist",
         }
         mounts = [f"--volume={Path(here).resolve()}:/pampero/{there}:ro" for here, there in shown.items()]
         run(
@@ -53,6 +50,7 @@ class Lab:
             "sleep",
             "infinity",
         )
+        self.on(self.operator, "dpkg -i dist/*.deb")
         key = self.on(self.operator, "ssh-keygen -q -N '' -f ~/.ssh/id_ed25519 && cat ~/.ssh/id_ed25519.pub")
         self.on(self.operator, "printf 'StrictHostKeyChecking accept-new\\nLogLevel ERROR\\n' >~/.ssh/config")
         for_systemd = [
@@ -240,10 +238,10 @@ def use(lab: Lab) -> None:
     lab.type("pampero kill relay --tls $KEYS/analyst && pampero doctor")
 
 
-def test(built: Path) -> None:
+def test(dist: Path) -> None:
     lab = Lab()
     try:
-        lab.start(built)
+        lab.start(dist)
         use(lab)
     except (Failure, subprocess.TimeoutExpired):
         for host in lab.hosts:

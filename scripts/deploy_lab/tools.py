@@ -62,7 +62,7 @@ def wait_for_every_record(read: Callable[[], str]) -> None:
 
 
 def main(test: Callable[[Path], None]) -> None:
-    """Runs a test on the executables in the folder that is the one argument."""
+    """Runs a test on the executables or packages in the folder that is the first argument."""
     # So that the containers are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

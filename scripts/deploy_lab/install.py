@@ -1,0 +1,73 @@
+"""Types the commands of docs/install.md into clean containers."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from checks import require
+
+from . import pages, tools
+from .tools import attempt, run, step
+
+PAGE = {title: pages.commands(text) for title, text in pages.sections(Path("docs/install.md")).items()}
+ADD_A_USER = """apt-get update -qq && apt-get install -y -qq sudo libssl3 && useradd -m user
+echo 'user ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/user"""
+BUILD_SECONDS = 3600
+
+
+@contextmanager
+def machine(image: str, mount: str) -> Iterator[Callable[[str], str]]:
+    """Gives a way to type into a shell of the user's, in their home."""
+    name = f"pampero-install-{os.getpid()}"
+
+    def type_in(script: str) -> str:
+        shell = ["bash", "-ec", f"export PATH=~/.cargo/bin:$PATH\n{script}"]
+        return run(
+            "docker", "exec", "--user=user", "--workdir=/home/user", name, *shell, timeout=BUILD_SECONDS
+        )
+
+    try:
+        flags = ["--detach", "--init", f"--name={name}", f"--volume={mount}:ro"]
+        run("docker", "run", *flags, f"pampero-stand-in/{image}", "sleep", "infinity")
+        run("docker", "exec", name, "sh", "-ec", ADD_A_USER)
+        yield type_in
+    finally:
+        attempt("docker", "rm", "--force", name)
+
+
+def try_it(type_in: Callable[[str], str]) -> None:
+    printed = type_in(f"mkdir empty && cd empty\n{PAGE['Trying it']}")
+    require("roof,40,09:00,19.0" in printed.splitlines(), f"the new project printed:\n{printed}")
+    require("--slots" in type_in("pampero-supervisor --help"), "pampero-supervisor is not the supervisor")
+
+
+def test(dist: Path) -> None:
+    for title, prefix in [("From the `.deb`", "/usr"), ("From the tarball", "/usr/local")]:
+        step(title)
+        with machine("base", f"{dist}:/dist") as type_in:
+            type_in(f"cd /dist\n{PAGE[title]}")
+            try_it(type_in)
+            type_in(
+                f"""cd {prefix}
+                ls share/man/man1/pampero-submit.1.gz lib/systemd/system/pampero-nimbus.service
+                grep librdkafka share/doc/pampero/third-party-licences
+                . share/bash-completion/completions/pampero && complete -p pampero
+                pampero-fleet --version && pampero-linear-road --version
+                cd share/pampero && pampero test examples/access-log.yaml"""
+            )
+    if "--from-source" in sys.argv:
+        step("With Cargo")
+        with machine("rust", f"{Path.cwd()}/.git:/repository") as type_in:
+            type_in(f"cp -r /repository .\nREPOSITORY=file://$PWD/repository\n{PAGE['With Cargo']}")
+            type_in("rm -rf repository ~/.cargo/git")
+            try_it(type_in)
+            step("the README of pampero new --rust")
+            readme = type_in("pampero new --rust mine && cat mine/README.md")
+            printed = type_in(f"cd mine\n{pages.commands(readme)}wait")
+            require("2 passed" in printed and printed.count("the\t3\n") == 2, f"it printed:\n{printed}")
+
+
+if __name__ == "__main__":
+    tools.main(test)
