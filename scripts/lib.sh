@@ -73,7 +73,7 @@ install_playwright() {
     need python3 venv.py
     say "installing Playwright into $folder"
     python3 -m venv --clear "$folder"
-    "$folder/bin/pip" install -q playwright >&2
+    "$folder/bin/pip" install -q 'playwright==1.66.*' >&2
     touch "$folder/ready"
 }
 
@@ -82,7 +82,7 @@ install_python_tools() {
     [[ ! -d $folder/google-stubs ]] || return 0
     need python3 pip3
     say "installing ruff, mypy and protobuf into $folder"
-    pip3 install -q --upgrade --target "$folder" ruff mypy protobuf types-protobuf
+    pip3 install -q --upgrade --target "$folder" 'ruff==0.17.*' 'mypy==2.5.*' 'protobuf==7.*' 'types-protobuf==7.*'
 }
 
 # Storm's Python clients, in a virtualenv and as wheels, so that no test needs a package index.
@@ -126,7 +126,9 @@ need() {
         case $command in
         weed) install_from_conda weed seaweedfs && continue ;;
         biome) install_from_conda biome 'biome=2.4' && continue ;;
-        actionlint | cargo-deny | cargo-machete) install_from_conda "$command" "$command" && continue ;;
+        actionlint) install_from_conda actionlint 'actionlint=1.7' && continue ;;
+        cargo-deny) install_from_conda cargo-deny 'cargo-deny=0.19' && continue ;;
+        cargo-machete) install_from_conda cargo-machete 'cargo-machete=0.9' && continue ;;
         esac
         missing+=("$command")
         is_unpacked "$command" || packages+=("$(debian_package "$command")")

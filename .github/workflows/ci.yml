@@ -3,7 +3,7 @@ name: CI
 on:
   push:
     branches: [main]
-  pull_request:
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -14,16 +14,14 @@ concurrency:
 
 jobs:
   run:
-    # The images of the deployment tests are Debian 12, whose C library is newer than this one's.
-    runs-on: ubuntu-22.04
+    # A Debian 12 machine with Docker and sudo. The tests take etcd and Chromium from Debian's packages, and
+    # run what is built here in Debian 12's containers.
+    runs-on: [self-hosted, debian-12]
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - uses: dtolnay/rust-toolchain@1.95.0
         with:
           components: clippy, rustfmt
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo --preserve-env env "PATH=$PATH" .ci/run

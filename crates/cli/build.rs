@@ -21,7 +21,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rerun-if-changed={}", whole.display());
         if whole.is_dir() {
             for entry in whole.read_dir()? {
-                paths.push(path.join(entry?.file_name()));
+                let name = entry?.file_name().to_string_lossy().into_owned();
+                let is_an_editors = name.starts_with('.') || name.ends_with('~');
+                paths.extend((!is_an_editors).then(|| path.join(name)));
             }
         } else {
             files.insert(format!("({path:?}, include_bytes!({whole:?})),\n"));

@@ -47,15 +47,18 @@ def test(dist: Path) -> None:
     for title, prefix in [("From the `.deb`", "/usr"), ("From the tarball", "/usr/local")]:
         step(title)
         with machine("base", f"{dist}:/dist") as type_in:
-            type_in(f"cd /dist\n{PAGE[title]}")
+            type_in(f"cd /\n{PAGE[title]}")
             try_it(type_in)
             type_in(
                 f"""cd {prefix}
                 ls share/man/man1/pampero-submit.1.gz lib/systemd/system/pampero-nimbus.service
                 grep librdkafka share/doc/pampero/third-party-licences
-                . share/bash-completion/completions/pampero && complete -p pampero
-                pampero-fleet --version && pampero-linear-road --version
-                cd share/pampero && pampero test examples/access-log.yaml"""
+                . share/bash-completion/completions/pampero
+                complete -p pampero
+                pampero-fleet --version
+                pampero-linear-road --version
+                cd share/pampero
+                pampero test examples/access-log.yaml"""
             )
     if "--from-source" in sys.argv:
         step("With Cargo")

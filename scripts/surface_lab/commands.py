@@ -5,7 +5,9 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-EXECUTABLES = ["pampero", "pampero-fleet", "pampero-linear-road"]
+# `trending` stands for any Rust topology. Its hidden commands are how a later release runs an earlier one's executable.
+COMMANDS = ["pampero", "pampero-fleet", "pampero-linear-road"]
+COMMANDS += ["trending", "trending worker", "trending pampero-write-definition"]
 # A flag or an argument, and all that is said of it.
 ENTRY = re.compile(r"^ {2,6}([-<\[]\S*(?: \S+)*)(.*(?:\n(?: {7,}.*)?)*)", re.MULTILINE)
 PROMISED = re.compile(r"\[(?:env|default|aliases|alias|possible values): [^]]*]")
@@ -26,5 +28,5 @@ def of_command(built: Path, words: list[str]) -> Iterator[str]:
 
 
 def lines(built: Path) -> Iterator[str]:
-    for executable in EXECUTABLES:
-        yield from of_command(built, [executable])
+    for command in COMMANDS:
+        yield from of_command(built, command.split())

@@ -10,8 +10,8 @@ from pathlib import Path
 
 CRATES = ["pampero", "embedded"]
 MARKERS = re.compile(r" (Send|Sync) for ")
-# Conversions from types that have no page, and what only the reference of the built-ins needs.
-PRIVATE = re.compile(r"From</a>&lt;(&amp;)?[A-Z]\w|JsonSchema")
+# Types that have no page, and what only the reference of the built-ins needs.
+PRIVATE = re.compile(r"(From</a>&lt;(&amp;)?| for )[A-Z]\w|JsonSchema")
 ANYHOWS = ["Error", "Result", "anyhow", "bail", "ensure"]
 SIGNATURE = re.compile(r'<h([34]) class="code-header">(.*?)</h\1>', re.DOTALL)
 

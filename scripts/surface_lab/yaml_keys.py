@@ -12,6 +12,9 @@ def of_schema(path: str, schema: Any, root: Any) -> Iterator[str]:
         return
     choices = schema.get("enum", []) + ([schema["const"]] if "const" in schema else [])
     yield from (f"{path}: {json.dumps(it)}" for it in choices)
+    # Any value may be given as text or a list of one, so only a map says something.
+    if schema.get("type") == "object":
+        yield f"{path}: a map"
     if schema.get("default") is not None:
         yield f"{path}: default {json.dumps(schema['default'])}"
     if "properties" in schema:

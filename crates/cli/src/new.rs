@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 const PLACEHOLDER: &str = "new-project";
 const LIBRARY_FOLDER: &str = "vendor/pampero";
 const LIBRARY: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/library.rs"));
-/// Cargo refuses an executable of these names, or takes the package for the library.
-const TAKEN_IN_RUST: [&str; 6] = ["build", "deps", "examples", "incremental", "pampero", "test"];
+/// Cargo refuses an executable of these names.
+const TAKEN_IN_RUST: [&str; 5] = ["build", "deps", "examples", "incremental", "test"];
 
 macro_rules! template {
     ($folder:literal: $($file:literal),+) => {
@@ -51,8 +51,11 @@ impl NewArgs {
         let name = self.name.clone().unwrap_or_else(of_folder);
         let refusal = |why: String| InvalidInput::new(format!("{why}; choose another with --name"));
         check_name("topology", &name).map_err(refusal)?;
-        if self.rust && (TAKEN_IN_RUST.contains(&&*name) || name.starts_with(|it: char| it.is_ascii_digit()))
-        {
+        let folder = format!("crates/{}/", name.trim_start_matches("pampero-"));
+        let is_the_library =
+            name.starts_with("pampero") && LIBRARY.iter().any(|(path, _)| path.starts_with(&folder));
+        let is_taken = is_the_library || TAKEN_IN_RUST.contains(&&*name);
+        if self.rust && (is_taken || name.starts_with(|it: char| it.is_ascii_digit())) {
             return Err(refusal(format!("Cargo does not take `{name}` as this package's name")));
         }
         Ok(name)

@@ -55,6 +55,10 @@ fn no_crate_knows_what_it_never_should() {
     let all = dependencies();
     let never = [
         ("topology", &["tokio"][..]),
+        ("expr", &["tokio"]),
+        ("formats", &["tokio"]),
+        ("sharing", &["etcd-client", "oxigraph"]),
+        ("local", &["etcd-client"]),
         ("roads", &["runtime"]),
         ("runtime", &["tokio", "tonic", "yaml_serde"]),
         ("pampero", &["etcd-client", "oxigraph"]),

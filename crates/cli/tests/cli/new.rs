@@ -22,6 +22,7 @@ fn nothing_is_written_over_and_a_bad_name_makes_no_folder() {
         .run(&["new", "taken/README.md", "--name=x"])
         .refused(2, &["cannot make a project in taken/README.md"]);
     bench.run(&["new", "a.b"]).refused(2, &["`a.b` cannot name a topology", "--name"]);
+    bench.run(&["new", "pampero-worker", "--rust"]).refused(2, &["Cargo does not take"]);
     bench.run(&["new", "test", "--rust"]).refused(2, &["Cargo does not take `test`"]);
     assert!(
         bench.read("taken/README.md") == "mine"

@@ -61,7 +61,7 @@ fn assert_counted_on(output: &str) {
 }
 
 #[test]
-fn a_checkpoint_of_every_built_in_goes_on_as_if_it_had_never_stopped() {
+fn a_checkpoint_of_the_stateful_steps_goes_on_as_if_it_had_never_stopped() {
     for recording in recordings() {
         let (resumed, unbroken) = (Bench::new(), Bench::new());
         copy(&recording.join("run"), &resumed, ".");

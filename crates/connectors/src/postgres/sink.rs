@@ -53,6 +53,13 @@ struct Batch {
     rows: Vec<String>,
 }
 
+impl Batch {
+    fn read(staged: &[u8]) -> Result<Self> {
+        check_format(staged, BATCH_FORMAT, "a batch of staged rows")?;
+        serde_json::from_slice(staged).context("cannot read staged rows")
+    }
+}
+
 struct Writer {
     settings: PostgresSinkSettings,
     database: Option<Database>,
@@ -214,8 +221,7 @@ impl Bolt for PostgresSink {
     }
 
     fn publish(&mut self, staged: &Staged) -> Result<()> {
-        check_format(staged.output(), BATCH_FORMAT, "a batch of staged rows")?;
-        let batch: Batch = serde_json::from_slice(staged.output()).context("cannot read staged rows")?;
+        let batch = Batch::read(staged.output())?;
         let refused = self
             .outlet
             .run(async |writer, _| within(WRITE_TIMEOUT, writer.publish(staged.partition(), &batch)).await)?;
@@ -224,5 +230,19 @@ impl Bolt for PostgresSink {
             tracing::warn!("set aside in the table `pampero_set_aside`: {why}: {tuple}");
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn staged_rows_of_format_1_open_and_newer_ones_are_refused() {
+        let stored = br#"{"format":1,"number":7,"target":{"table":"t","columns":["n"],"key":["n"]},"rows":["{\"n\":1}"]}"#;
+        let batch = Batch::read(stored).unwrap();
+        assert_eq!(serde_json::to_vec(&batch).unwrap(), stored);
+        let refusal = Batch::read(br#"{"format":2}"#).err().unwrap().to_string();
+        assert!(refusal.contains("has format 2"), "{refusal}");
     }
 }

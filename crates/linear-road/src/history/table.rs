@@ -124,7 +124,7 @@ impl Table {
             Some(&[FORMAT, _]) => return Err(io::Error::other(format!("it is not a {kind}"))),
             Some(&[other, _]) => {
                 return Err(io::Error::other(format!(
-                    "it has format {other}, and this version reads {FORMAT}"
+                    "it has format {other}, and this release reads format {FORMAT}; upgrade Pampero"
                 )));
             }
             _ => return Err(damaged()),
@@ -219,6 +219,11 @@ mod tests {
             assert!(read(&changed).is_err() && read(&whole[..at]).is_err(), "{at}");
         }
         let newer = [&whole[..MAGIC.len()], &[2], &whole[MAGIC.len() + 1..]].concat();
-        assert!(read(&newer).unwrap_err().to_string().ends_with("it has format 2, and this version reads 1"));
+        assert!(
+            read(&newer)
+                .unwrap_err()
+                .to_string()
+                .contains("it has format 2, and this release reads format 1")
+        );
     }
 }

@@ -91,3 +91,19 @@ fn an_import_says_what_it_leaves_out() {
     has(&folder.ok("import --history csv --output compact").err, "out of range: 2, the first on line 2");
     assert_eq!(folder.ok("run --input in --history compact --output -").out, "3,0,0,1,25\n");
 }
+
+#[test]
+fn compact_histories_of_format_1_open_and_a_newer_one_is_refused() {
+    let (folder, mut tolls) = (Folder::new(), include_bytes!("../stored/tolls-1").to_vec());
+    folder.write("tolls", &tolls);
+    folder.write("segments", include_bytes!("../stored/segments-1"));
+    folder.write("in", expenditure(0, 12, 1, 1, 3) + &streams::travel(0, 0, 2, [5, 6, 1, 1]));
+    folder.ok(&format!("run {FILES} --output out"));
+    assert_eq!(folder.answers("out"), ["3,0,E,1,60", "4,0,E,2,120,200"]);
+    tolls[14] = 2;
+    folder.write("tolls", &tolls);
+    has(
+        &folder.refused(&format!("run {FILES} --output out")),
+        "it has format 2, and this release reads format 1",
+    );
+}

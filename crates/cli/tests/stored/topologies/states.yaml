@@ -1,4 +1,4 @@
-# Every built-in that keeps state. Its paths are the same in any folder, as those in a checkpoint have to be.
+# The steps that keep state. Its paths are the same in any folder, as those in a checkpoint have to be.
 name: states
 guarantee: exactly-once
 params: {rate: 0}
@@ -11,8 +11,9 @@ spouts:
     watermarks: {field: ts, lateness: 3s}
 bolts:
   count: {parallelism: 2, from: &by-device {readings: {fields: [device]}}, count: {by: [device]}}
-  # Its keys expire by the wall clock, so they are opened but its output is not compared.
+  # These two go by the wall clock, so their state is opened but their output is not compared.
   dedupe: {from: readings, dedupe: {by: [device, celsius], within: 1year}}
+  throttle: {from: readings, throttle: {limit: 1000, excess: drop, by: [device]}}
   alert: {from: readings, alert: {by: [device], time: ts, when: celsius > 3.0, for: 3s, silent: 10s}}
   sliding:
     parallelism: 2
@@ -34,6 +35,7 @@ bolts:
   landmark: {from: readings, window: {time: ts, landmark: {from: 0, every: 25s}, aggregates: {count: count}}}
   counted: {from: readings, window: {tumbling: 7 tuples, time: ts, aggregates: {sum: {sum: celsius}}}}
   histogram: {from: readings, histogram: {field: celsius, resolution: 1, deviation: 1, time: ts, tumbling: 25s}}
+  query: {from: histogram, histogram-query: {queries: {low: 0..3}}}
   others: {from: readings, map: {set: {other: celsius}, drop: [celsius]}}
   join:
     from: [readings, others]
@@ -42,5 +44,5 @@ bolts:
       right: {from: others, by: [device], time: ts, fields: [other]}
       interval: {after: 6s}
   lines:
-    from: [count, alert, sliding, session, landmark, counted, histogram, join]
+    from: [count, alert, sliding, session, landmark, counted, histogram, query, join]
     write: {path: /proc/self/cwd/out.jsonl, format: jsonl}
