@@ -2,8 +2,12 @@
 
 mod calls;
 mod follow;
+mod leader;
 mod sharing;
+mod submission;
 pub mod terminal;
 
-pub use calls::{Client, NoSuchTopology, Rebalanced, Replaced, Submission};
+pub use calls::{Rebalanced, Replaced};
 pub use follow::{Ending, Follower, LogCursor, Show};
+pub use leader::{Client, NoSuchTopology};
+pub use submission::Submission;

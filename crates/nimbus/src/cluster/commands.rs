@@ -1,11 +1,10 @@
 //! What clients ask for.
 
-use super::planning::{Supposing, rehome};
 use super::{Cluster, Grant, Rebalance, Replace, SetLogLevels, Starting};
-use crate::scheduler::{self, Plan, Welcome};
-use pampero_store::{Assignment, Change, Home, Phase, Share, Stored, TopologyRecord};
-use pampero_topology::status::{ComponentStatus, SavedPositions, Status};
-use pampero_topology::{Graph, Resources, UploadId, choices, limits, unknown};
+use crate::scheduler;
+use pampero_store::{Assignment, Change, Phase, Stored, TopologyRecord};
+use pampero_topology::status::ComponentStatus;
+use pampero_topology::{Graph, Resources, UploadId, limits, unknown};
 
 #[derive(Debug, Clone)]
 pub enum Command {
@@ -217,126 +216,6 @@ impl Cluster {
             (Phase::Finished { .. }, _) => Err(Refusal::Finished(name.to_owned())),
             _ => Err(Refusal::BeingKilled(name.to_owned())),
         }
-    }
-
-    /// A topology that has finished or has failed to start gives its name up.
-    fn check_name_is_free(&self, now_ms: u64, name: &str) -> Result<(), Refusal> {
-        match self.describe(now_ms, name).map(|holder| (holder.status, holder.started)) {
-            Err(_) | Ok((Status::Finished, _) | (Status::Failing, false)) => Ok(()),
-            Ok((Status::Killed, _)) => Err(Refusal::BeingKilled(name.to_owned())),
-            Ok(_) => Err(Refusal::AlreadyRunning(name.to_owned())),
-        }
-    }
-
-    /// Nimbus's time and memory go mostly to readings, so a cluster has only so many.
-    fn tasks_read_singly(&self, graph: &Graph) -> Option<u32> {
-        let single = |tasks: u32| tasks.min(limits::TASKS_READ_SINGLY);
-        let has_usual =
-            |stored: &&Stored| stored.assignment.as_ref().is_some_and(|it| it.tasks_read_singly.is_none());
-        let others = self.topologies.values().filter(has_usual);
-        let taken: u32 = others.map(|it| single(it.record.components.iter().map(|it| it.tasks).sum())).sum();
-        (taken + single(graph.tasks()) > limits::TASKS_READ_SINGLY_IN_ALL)
-            .then_some(limits::TASKS_READ_SINGLY_IN_A_CROWD)
-    }
-
-    /// If others have to make room for it, it has no homes until they have.
-    fn admit(
-        &self,
-        now_ms: u64,
-        name: &str,
-        record: TopologyRecord,
-        mut assignment: Assignment,
-    ) -> Result<Stored, Refusal> {
-        let mut stored =
-            Stored { record, assignment: Some(assignment.clone()), positions: SavedPositions::new() };
-        let plan =
-            self.plan_with_slots(now_ms, name, &stored, &assignment.shares, assignment.shares.len())?;
-        if !plan.waits {
-            rehome(&mut assignment, None, &plan.homes);
-            stored.assignment = Some(assignment);
-        }
-        Ok(stored)
-    }
-
-    /// The plan for a topology if it gives every share a home, and at least `needed` a slot.
-    pub(super) fn plan_with_slots(
-        &self,
-        now_ms: u64,
-        name: &str,
-        stored: &Stored,
-        shares: &[Share],
-        needed: usize,
-    ) -> Result<Plan, Refusal> {
-        let plan =
-            self.plans(now_ms, Supposing { topology: Some((name, stored)), drained: None }).remove(name);
-        let homes = plan.as_ref().map_or(&[][..], |plan| &plan.homes);
-        let (slots, homeless) =
-            (homes.iter().filter(|home| home.own().is_some()).count(), homes.contains(&Home::Nowhere));
-        let unplaced = shares
-            .iter()
-            .enumerate()
-            .find(|(index, _)| homes.get(*index).is_none_or(|home| home.own().is_none()));
-        let needs = unplaced.map(|(_, share)| share.needs).unwrap_or_default();
-        if let Some(plan) = plan.filter(|_| slots >= needed && !homeless) {
-            return Ok(plan);
-        }
-        // Slots that it could take from lower priorities count as free.
-        let others = self
-            .topologies
-            .iter()
-            .filter(|(other, it)| *other != name && it.record.priority >= stored.record.priority);
-        let sites = self.sites(now_ms, others.filter_map(|(_, it)| it.assignment.as_ref()));
-        let sites = Vec::from_iter(sites.into_iter().filter(|site| site.welcome >= Welcome::Fresh));
-        let (name, free) = (name.to_owned(), sites.iter().map(|site| site.free_ports.len()).sum::<usize>());
-        Err(match free < needed || needs == Resources::default() {
-            true => Refusal::TooFewSlots { name, needed, free, supervisors: sites.len() },
-            false => Refusal::TooLittleRoom { name, needs },
-        })
-    }
-
-    /// The id of the supervisor that a user means.
-    pub fn find_supervisor(&self, typed: &str) -> Result<String, Refusal> {
-        let on_host = Vec::from_iter(
-            self.registered.iter().filter(|(_, it)| it.host == typed).map(|(id, _)| id.as_str()),
-        );
-        match on_host.as_slice() {
-            _ if self.registered.contains_key(typed) || self.drained.contains(typed) => Ok(typed.to_owned()),
-            [only] => Ok((*only).to_owned()),
-            [] => Err(Refusal::Invalid(unknown("supervisor", typed, self.registered.keys()))),
-            several => {
-                Err(Refusal::Invalid(format!("{typed} has several supervisors; give {}", choices(several))))
-            }
-        }
-    }
-
-    /// It is an error if a topology has no other place to go.
-    pub fn check_can_empty(&self, now_ms: u64, supervisor: &str) -> Result<(), Refusal> {
-        let plans = self.plans(now_ms, Supposing { topology: None, drained: Some(supervisor) });
-        let is_there = |home: &Home| home.own().is_some_and(|slot| slot.supervisor == supervisor);
-        let stays = |name: &&String| match (self.find_running(name), plans.get(name.as_str())) {
-            (Err(_), _) => false,
-            (Ok(_), Some(plan)) => plan.homes.iter().any(is_there),
-            (Ok((_, assignment)), None) => assignment.shares.iter().any(|share| is_there(&share.home)),
-        };
-        let stranded =
-            |name: &String| Err(Refusal::Stranded { name: name.clone(), supervisor: supervisor.to_owned() });
-        self.topologies.keys().find(stays).map_or(Ok(()), stranded)
-    }
-
-    /// Whether a supervisor is drained and has no workers left. It is an error if that has been undone.
-    pub fn is_emptied(&self, supervisor: &str) -> Result<bool, Refusal> {
-        if !self.drained.contains(supervisor) {
-            return Err(Refusal::Invalid(format!("the drain of {supervisor} was undone")));
-        }
-        let assigned = self
-            .assignments()
-            .flat_map(Assignment::workers)
-            .any(|(_, _, slot)| slot.supervisor == supervisor);
-        Ok(!assigned
-            && self
-                .lines
-                .get(supervisor)
-                .map_or(!self.registered.contains_key(supervisor), |it| it.reports.is_empty()))
     }
 }
 

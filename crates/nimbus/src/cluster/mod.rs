@@ -3,11 +3,13 @@
 //! A decision is a [`Change`] to the store. It takes effect when it has been stored and comes back
 //! as [`Event::Stored`], so the next leader can carry on from the store alone.
 
+mod admission;
 mod checkpoints;
 mod clearances;
 mod commands;
 mod dealings;
 mod describe;
+mod draining;
 mod functions;
 mod log_levels;
 mod planning;

@@ -1,6 +1,6 @@
 use super::side_streams::{as_map, unusable};
 use super::tuple::sealed::Lineage;
-use crate::exec::drive::Gate;
+use crate::exec::gate::Gate;
 use crate::exec::in_place::{InPlace, Kept};
 use crate::exec::journal::{Journal, is_unavailable, message};
 use crate::flow::acker::Acker;

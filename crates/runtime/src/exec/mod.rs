@@ -3,6 +3,7 @@ pub mod bookmark;
 pub mod drive;
 pub mod engine;
 pub mod executor;
+pub mod gate;
 pub mod guard;
 pub mod in_place;
 pub mod journal;
