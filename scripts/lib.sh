@@ -156,9 +156,8 @@ need_for_tests() {
     install_playwright
 }
 
-# IS_BUILT spares the stages of .ci/run a wait for Cargo's lock.
 build_for_tests() {
-    [[ -n ${IS_BUILT:-} ]] || cargo build --locked --workspace --all-targets
+    cargo build --locked --workspace --all-targets
 }
 
 # Builds what the benchmarks run, and writes word count's corpus. Their files go to a disk, which /tmp may not be.

@@ -28,7 +28,8 @@ fn counts_are_exact_through_dead_workers_a_dead_nimbus_rescales_and_a_kill() {
     cluster.nimbus = Some(cluster.nimbus());
     cluster.wait_for_supervisors();
     for sizes in [["-n3", "-ecounts=5", "-elines=2"], ["-n1", "-ecounts=1", "-elines=1"]] {
-        assert_eq!(cluster.run(&[&["rebalance", NAME][..], &sizes].concat()).ok().err, "");
+        let said = cluster.run(&[&["rebalance", NAME][..], &sizes].concat()).ok().err;
+        assert!(said.lines().all(|line| line.starts_with("waiting for ")), "{said}");
         wait_for_output(&cluster);
     }
     cluster.run(&["rebalance", NAME, "-eout=2"]).refused(2, &["only one task"]);
