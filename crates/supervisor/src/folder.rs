@@ -164,10 +164,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slot_of_format_1_opens_and_a_newer_one_is_refused() {
-        let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/../cli/tests/stored/1/slot.json");
-        let record = SlotRecord::read(&fs::read(stored).unwrap()).unwrap();
-        assert!(record.key.topology_id.starts_with("counter-") && record.log_writer.is_some(), "{record:?}");
+    fn the_slots_of_earlier_releases_open_and_a_newer_one_is_refused() {
+        let slot = |number| format!("{}/../cli/tests/stored/{number}/slot.json", env!("CARGO_MANIFEST_DIR"));
+        let recorded = Vec::from_iter((1..).map_while(|number: u32| fs::read(slot(number)).ok()));
+        assert!(!recorded.is_empty());
+        for record in recorded.iter().map(|json| SlotRecord::read(json).unwrap()) {
+            assert!(
+                record.key.topology_id.starts_with("follower-") && record.log_writer.is_some(),
+                "{record:?}"
+            );
+        }
         let refusal = SlotRecord::read(br#"{"format": 2}"#).unwrap_err().to_string();
         assert!(refusal.contains("has format 2, and this release reads format 1"), "{refusal}");
     }

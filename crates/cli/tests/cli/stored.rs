@@ -12,11 +12,11 @@ use std::time::Duration;
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
 const RECORDED_IN: &str = "/srv/recorded";
 
-fn topology(name: &str) -> String {
+pub fn topology(name: &str) -> String {
     format!("{STORED}/topologies/{name}.yaml")
 }
 
-fn recordings() -> Vec<PathBuf> {
+pub fn recordings() -> Vec<PathBuf> {
     let numbered = (1..).map(|number| Path::new(STORED).join(number.to_string()));
     let all = Vec::from_iter(numbered.take_while(|folder| folder.exists()));
     assert!(!all.is_empty());
@@ -30,7 +30,7 @@ fn contents(folder: &Path) -> Vec<(String, Vec<u8>)> {
     files_under(folder.to_owned()).into_iter().map(read).collect()
 }
 
-fn copy(from: &Path, bench: &Bench, to: &str) {
+pub fn copy(from: &Path, bench: &Bench, to: &str) {
     contents(from).into_iter().for_each(|(name, content)| bench.write(&format!("{to}/{name}"), content));
 }
 
@@ -93,6 +93,12 @@ fn a_cluster_comes_back_from_its_records_uploads_checkpoints_and_archives() {
         assert_eq!(cluster.run(&["submit", &topology("reader"), "--wait"]).ok().out, "0\n1\n2\n3\n4\n");
         cluster.until("counter", |it| it["status"] == "finished");
         assert_counted_on(&cluster.run(&["logs", "counter"]).ok().out);
+        let followed = wait_for("the follower", || {
+            let logs = cluster.run(&["logs", "follower", "-n10000"]).out;
+            (logs.contains("{\"count\":100}") && logs.contains("{\"tick\":")).then_some(logs)
+        });
+        assert_counted_on(&followed);
+        assert!(numbers(&followed, "tick")[0] >= 10, "the source began again: {followed}");
         let first =
             wait_for("a number", || numbers(&cluster.run(&["logs", "numbers"]).out, "n").first().copied());
         assert!(first >= 10, "the spout began again at {first}");

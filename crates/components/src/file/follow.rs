@@ -50,15 +50,15 @@ struct Followed {
     is_closing: bool,
 }
 
-fn id_of(path: &Path, metadata: &Metadata) -> Id {
+fn id_of(path: &Path, inode: u64) -> Id {
     let folder = path.parent().unwrap_or(path).as_os_str().as_bytes();
-    xxhash_rust::xxh3::xxh3_64_with_seed(folder, metadata.ino()) >> 16
+    xxhash_rust::xxh3::xxh3_64_with_seed(folder, inode) >> 16
 }
 
 fn identify(paths: impl IntoIterator<Item = PathBuf>) -> BTreeMap<Id, (PathBuf, Metadata)> {
     let found =
         paths.into_iter().filter_map(|path| Some((path.metadata().ok().filter(Metadata::is_file)?, path)));
-    found.map(|(metadata, path)| (id_of(&path, &metadata), (path, metadata))).collect()
+    found.map(|(metadata, path)| (id_of(&path, metadata.ino()), (path, metadata))).collect()
 }
 
 impl Follow {
@@ -148,7 +148,7 @@ impl Followed {
     fn pick_up(&mut self, id: Id, manner: &Manner) -> Result<Option<Records>> {
         let Some(path) = &self.path else { return Ok(None) };
         let file = match self.file.take().map_or_else(|| File::open(path), Ok) {
-            Ok(file) if id_of(path, &file.metadata()?) == id => self.file.insert(file),
+            Ok(file) if id_of(path, file.metadata()?.ino()) == id => self.file.insert(file),
             Err(why) if why.kind() != ErrorKind::NotFound => return Err(unreadable(path, why)),
             _ => return Ok(None),
         };
@@ -204,5 +204,16 @@ impl Walk for Follow {
 
     fn share(&self) -> f64 {
         1.0 / self.task.1 as f64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A fixture cannot keep an inode.
+    #[test]
+    fn a_file_has_the_id_under_which_releases_have_saved_its_position() {
+        assert_eq!(id_of(Path::new("/var/log/app.log"), 1234), 0xb85c_52a5_5a6e);
     }
 }

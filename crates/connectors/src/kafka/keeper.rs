@@ -164,6 +164,15 @@ impl Keeper {
             }
             books.has_news = true;
         }
+        // A topic that has been made anew may lack a saved partition, which is then as good as empty.
+        let is_gone = |it: &&mut Partition| {
+            missing.is_none() && it.state == State::Unchecked && !own.contains(&(&it.topic, it.number))
+        };
+        for partition in books.ledger.partitions.iter_mut().filter(is_gone) {
+            partition.high = 0;
+            self.check(partition, 0)?;
+            partition.state = State::Unchecked;
+        }
         books.has_looked |= missing.is_none();
         missing.map_or(Ok(()), |topic| bail!("it has no topic `{topic}` yet"))
     }

@@ -6,5 +6,6 @@ mod live;
 mod page;
 mod pairs;
 mod shuttles;
+mod stored;
 mod support;
 mod town;

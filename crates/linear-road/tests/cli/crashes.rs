@@ -3,6 +3,8 @@
 use crate::streams::{self, FILES};
 use crate::support::{Folder, children, has, until};
 use rustix::process::{Signal, kill_process};
+use std::path::Path;
+use std::process::Command;
 
 /// Returns the answers of a run without faults, and their size.
 fn undisturbed(folder: &Folder) -> (Vec<String>, u64) {
@@ -66,4 +68,24 @@ fn only_a_resumed_run_keeps_its_output_and_an_input_that_has_ended_cannot_grow()
     has(&folder.refused(command), "has grown since it was read to its end; add --fresh");
     folder.ok(&format!("{command} --fresh"));
     assert_eq!(folder.answers("out").len(), 6);
+}
+
+/// `scripts/record-formats` made the fixtures.
+#[test]
+fn a_run_that_an_earlier_release_stopped_goes_on() {
+    let recording =
+        |number| format!("{}/../cli/tests/stored/{number}/linear-road/.", env!("CARGO_MANIFEST_DIR"));
+    let recordings = Vec::from_iter((1..).map(recording).take_while(|it| Path::new(it).exists()));
+    assert!(!recordings.is_empty());
+    for recording in recordings {
+        let folder = Folder::new();
+        assert!(Command::new("cp").args(["-r", &recording]).arg(folder.path("")).status().unwrap().success());
+        let before = folder.read("out");
+        let resumed =
+            folder.ok("run --input /proc/self/cwd/in --output /proc/self/cwd/out --checkpoints store");
+        has(&resumed.err, "starting from");
+        folder.ok("run --input in --output whole");
+        assert!(folder.read("out").strip_prefix(&before).is_some_and(|more| !more.is_empty()));
+        assert!(folder.answers("out") == folder.answers("whole"));
+    }
 }

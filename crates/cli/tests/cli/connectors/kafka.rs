@@ -2,6 +2,7 @@
 
 use super::postgres::Postgres;
 use super::*;
+use crate::stored;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
@@ -133,6 +134,32 @@ fn it_resumes_from_the_checkpoint_or_else_the_group_or_else_the_start() {
     kafka.commit(0);
     kafka.produce(0, "d\n");
     assert_eq!((read(&["--checkpoints=store"]), kafka.committed()), ("d".to_owned(), Offset::Offset(4)));
+}
+
+#[test]
+fn it_resumes_from_the_checkpoints_of_earlier_releases() {
+    for recording in stored::recordings() {
+        let (bench, kafka) = (Bench::new(), Kafka::new(4));
+        kafka.produce(0, "a\nb\nc\nd\n");
+        stored::copy(&recording.join("kafka"), &bench, "store");
+        let brokers = format!("--set=brokers={}", kafka.mock.bootstrap_servers());
+        let read = bench.run(&["run", &stored::topology("kafka"), "--checkpoints=store", &brokers]).ok().out;
+        assert_eq!(Vec::from_iter(json_lines(&read).iter().map(|it| &it["value"])), ["d"]);
+    }
+}
+
+#[test]
+fn a_saved_partition_that_is_gone_is_an_error_if_it_had_been_read() {
+    let (bench, old, new) = (Bench::new(), Kafka::new(3), Kafka::new(1));
+    let read = |kafka: &Kafka, more: &str| {
+        drain(&bench, &kafka.spout(&format!("stop_at_end: true, {more}")), &["--checkpoints=store"]).wait()
+    };
+    old.produce(2, "a\n");
+    read(&old, "").ok();
+    new.produce(0, "b\n");
+    read(&new, "").refused(2, &["partition 2, was read up to 1", "made anew", "lost_offsets: skip"]);
+    read(&new, "lost_offsets: skip").ok();
+    assert!(values(&bench).starts_with("ab"));
 }
 
 #[test]

@@ -7,3 +7,4 @@ spouts:
 bolts:
   counts: {from: numbers, count: {}}
   out: {from: counts, write: {path: "-", format: jsonl}}
+  share: {from: numbers, publish: {stream: counted, archive: {store: archives}}}

@@ -9,7 +9,9 @@ spouts:
       rate: ${rate}
       parse: {fields: {device: string, ts: int, celsius: float}}
     watermarks: {field: ts, lateness: 3s}
+  several: {file: {path: /proc/self/cwd/read*.csv, rate: "${rate}", parse: {fields: [device]}}}
 bolts:
+  total: {from: several, count: {into: total}}
   count: {parallelism: 2, from: &by-device {readings: {fields: [device]}}, count: {by: [device]}}
   # These two go by the wall clock, so their state is opened but their output is not compared.
   dedupe: {from: readings, dedupe: {by: [device, celsius], within: 1year}}
@@ -44,5 +46,5 @@ bolts:
       right: {from: others, by: [device], time: ts, fields: [other]}
       interval: {after: 6s}
   lines:
-    from: [count, alert, sliding, session, landmark, counted, histogram, query, join]
+    from: [total, count, alert, sliding, session, landmark, counted, histogram, query, join]
     write: {path: /proc/self/cwd/out.jsonl, format: jsonl}
