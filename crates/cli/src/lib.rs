@@ -266,7 +266,7 @@ async fn dispatch(Arguments { nimbus, tls, conf, command }: Arguments) -> Result
         Command::ManPages { folder } => shell::man_pages(command_line(), &folder),
         Command::WriteLogs { limit, log, output } => Ok(pampero_supervisor::write_logs(limit, log, output)?),
         Command::SourceKnowledge => pampero_sources::serve_knowledge(),
-        Command::Worker(args) => pampero_worker::run(args, topologies::rebuild).await,
+        Command::Worker(args) => pampero_worker::run(args, pampero_spec::rebuild).await,
     }
 }
 

@@ -3,15 +3,14 @@
 use crate::executable::Executable;
 use crate::inspect::Format;
 use crate::storm::StormArgs;
-use anyhow::{Result, bail};
+use anyhow::Result;
 use pampero_client::terminal::{plural, warn};
 use pampero_client::{Client, Submission};
 use pampero_local::{RunArgs, SubmitArgs, TopologyArgs};
 use pampero_multilang::resources;
-use pampero_runtime::Topology;
 use pampero_spec::Loaded;
 use pampero_spec::storm::{self, Converted, Purpose};
-use pampero_topology::{Definition, InvalidInput, Overrides, Program};
+use pampero_topology::{Definition, InvalidInput, Program};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -110,20 +109,6 @@ fn refuse_source_code(file: &Path) -> Result<(), InvalidInput> {
         return Ok(());
     };
     Err(InvalidInput::new(format!("{} {why}", file.display())))
-}
-
-/// In a worker: the topology that was submitted.
-pub fn rebuild(definition: &Definition) -> Result<Topology> {
-    let Program::Yaml { text } = &definition.program else {
-        bail!("the topology is in Rust, and its executable was not uploaded")
-    };
-    Ok(pampero_spec::load(
-        text,
-        &definition.graph.name,
-        &definition.params,
-        &Overrides::of(&definition.graph),
-    )?
-    .topology)
 }
 
 pub async fn check(source: Source, mut args: TopologyArgs, format: Format) -> Result<()> {

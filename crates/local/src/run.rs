@@ -9,7 +9,7 @@ use pampero_client::terminal::{self, note, summary};
 use pampero_client::{Client, Ending, Follower, Show, Submission};
 use pampero_multilang::resources;
 use pampero_runtime::checkpoint::{Keeping, OwnRegistry};
-use pampero_runtime::{Engine, Placement, Site, Topology};
+use pampero_runtime::{Engine, Placement, Provisions, Topology};
 use pampero_storage::AnyStorage;
 use pampero_store::{ClusterState, MemoryStore};
 use pampero_tls::Security;
@@ -46,7 +46,7 @@ pub async fn run(mut topology: Topology, program: Program, params: Params, args:
         && !alone::shares_streams(&graph)
     {
         let resources = args.topology.resources.as_deref().map(resources::find).transpose()?;
-        topology.set_site(Site { resources, ..Site::default() });
+        topology.provide(Provisions { resources, ..Provisions::default() });
         let keeping = shelf.as_ref().map(|shelf| Keeping {
             plan: Checkpointing { discard, ..Checkpointing::new(&shelf.store, &graph.name, shelf.run) },
             wishes: Wishes::default(),

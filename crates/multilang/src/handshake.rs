@@ -12,7 +12,7 @@ pub fn conf(context: &Context, own: &Conf) -> Conf {
     let ackers = if graph.guarantee == Guarantee::AtMostOnce { 0 } else { graph.workers };
     let known = [
         (conf::NAME, json!(graph.name)),
-        ("storm.id", json!(context.site().id.as_ref().unwrap_or(&graph.name))),
+        ("storm.id", json!(context.provisions().id.as_ref().unwrap_or(&graph.name))),
         (conf::WORKERS, json!(graph.workers)),
         ("topology.acker.executors", json!(ackers)),
         ("topology.debug", json!(false)),

@@ -53,7 +53,7 @@ impl Launch {
         }
         let here = std::env::current_dir().unwrap_or_default();
         let mut place =
-            Surroundings::new(context.site().resources.clone().unwrap_or(here.clone()), variables);
+            Surroundings::new(context.provisions().resources.clone().unwrap_or(here.clone()), variables);
         let python = settings.python.as_ref().map(|python| python.set_up(&mut place, wait)).transpose()?;
         if !settings.in_resources {
             place.folder = here;

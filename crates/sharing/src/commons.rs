@@ -43,7 +43,7 @@ impl Commons {
     }
 
     pub(crate) fn of(context: &Context) -> Result<Arc<Self>> {
-        let commons = context.site().commons.clone().and_then(|it| it.downcast().ok());
+        let commons = context.provisions().commons.clone().and_then(|it| it.downcast().ok());
         Ok(commons
             .ok_or_else(|| InvalidInput::new("it needs a cluster; in a test, feed the spout its tuples"))?)
     }

@@ -28,7 +28,9 @@ pub use document::Loaded;
 pub use schema::json_schema;
 pub use text::read_text;
 
-use pampero_topology::{InvalidInput, Overrides, Params};
+use anyhow::{Result, bail};
+use pampero_runtime::Topology;
+use pampero_topology::{Definition, InvalidInput, Overrides, Params, Program};
 use report::Mistakes;
 
 /// Reads and checks a topology. `origin` names the text in messages.
@@ -44,4 +46,12 @@ pub fn load(
         document::read(&root, params, overrides, &mistakes)
     });
     loaded.filter(|_| mistakes.is_empty()).ok_or_else(|| InvalidInput::new(mistakes.render(text, origin)))
+}
+
+/// In a worker: the topology that was submitted.
+pub fn rebuild(Definition { program, graph, params, .. }: &Definition) -> Result<Topology> {
+    let Program::Yaml { text } = program else {
+        bail!("the topology is in Rust, and its executable was not uploaded")
+    };
+    Ok(load(text, &graph.name, params, &Overrides::of(graph))?.topology)
 }

@@ -1,3 +1,4 @@
+use encoding_rs::{Encoding, UTF_8};
 use pampero_topology::{InvalidInput, limits};
 use std::fs::File;
 use std::io::Read;
@@ -21,19 +22,15 @@ pub fn read_text(path: &Path) -> Result<String, InvalidInput> {
 }
 
 fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    let unit = match bytes.as_slice() {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|error| {
-                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                format!(
-                    "line {} is not valid UTF-8; save the file as UTF-8",
-                    valid.split(|&byte| byte == b'\n').count()
-                )
-            });
-        }
-    };
-    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-    String::from_utf16(&units).map_err(|_| "it is not valid UTF-16; save the file as UTF-8".to_owned())
+    if let Some((encoding, _)) = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding != UTF_8) {
+        let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes);
+        return text.map(String::from).ok_or("it is not valid UTF-16; save the file as UTF-8".to_owned());
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        format!(
+            "line {} is not valid UTF-8; save the file as UTF-8",
+            valid.split(|&byte| byte == b'\n').count()
+        )
+    })
 }

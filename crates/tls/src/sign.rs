@@ -48,13 +48,8 @@ fn template(name: &str, unit: &str, until: SystemTime) -> Result<CertificatePara
 /// The name is random, so that a certificate of another cluster's is seen to be that.
 pub fn authority(until: SystemTime) -> Result<CertificateParams, rcgen::Error> {
     let mut params = template("", "CA", until)?;
-    let tag: String = params
-        .serial_number
-        .iter()
-        .flat_map(SerialNumber::to_bytes)
-        .take(6)
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let tag =
+        hex::encode(Vec::from_iter(params.serial_number.iter().flat_map(SerialNumber::to_bytes).take(6)));
     params.distinguished_name.push(DnType::CommonName, format!("Pampero {tag}"));
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(1));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];

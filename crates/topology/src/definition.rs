@@ -82,7 +82,7 @@ impl TryFrom<String> for UploadId {
 
 impl From<[u8; 32]> for UploadId {
     fn from(hash: [u8; 32]) -> Self {
-        Self(hash.iter().map(|byte| format!("{byte:02x}")).collect())
+        Self(hex::encode(hash))
     }
 }
 

@@ -25,8 +25,8 @@ pub enum Refusal {
 }
 
 impl Roster {
-    pub(crate) fn epoch(&self, worker: usize) -> u64 {
-        self.shares.get(worker).map_or(u64::MAX, |peer| peer.epoch)
+    pub(crate) fn epoch(&self, share: usize) -> u64 {
+        self.shares.get(share).map_or(u64::MAX, |peer| peer.epoch)
     }
 
     pub fn hello(&self, to: usize) -> Hello {
@@ -40,7 +40,7 @@ impl Roster {
         }
     }
 
-    /// Why a worker that dials this one is refused, if it is. A newer epoch is accepted: the peer
+    /// Why a share that dials this one is refused, if it is. A newer epoch is accepted: the peer
     /// has merely heard of its move first.
     pub fn refusal(&self, hello: &Hello) -> Option<Refusal> {
         let (from, me) = (hello.from as usize, self.this_share);

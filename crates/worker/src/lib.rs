@@ -15,7 +15,7 @@ use anyhow::{Context as _, Result, anyhow};
 use control::Control;
 use pampero_multilang::resources;
 use pampero_proto::net;
-use pampero_runtime::{Site, Topology};
+use pampero_runtime::{Provisions, Topology};
 use pampero_topology::{Definition, InvalidInput};
 use running::Running;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -70,14 +70,14 @@ pub async fn run(args: WorkerArgs, build: impl FnOnce(&Definition) -> Result<Top
     let unpack =
         move || archive.map(|it| resources::unpack(&it, &args.folder.join(".resources"))).transpose();
     let resources = tokio::task::spawn_blocking(unpack).await??;
-    let site = Site { id: Some(orders.topology_id.clone()), resources, commons: None };
+    let provisions = Provisions { id: Some(orders.topology_id.clone()), resources, commons: None };
 
     let address =
         &orders.shares.get(orders.index as usize).context("the orders leave this worker out")?.address;
     let listener =
         net::listen(address).await.map_err(|why| anyhow!("{why} (see the supervisor's --slots)"))?;
     tracing::info!(topology = orders.topology_id, worker = orders.index, port = args.port, "worker started");
-    Running::new(topology, site, orders, control)?.run(listener).await
+    Running::new(topology, provisions, orders, control)?.run(listener).await
 }
 
 /// Whether a stream is a pipe whose reader has gone, as under `| head`.

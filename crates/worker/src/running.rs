@@ -6,7 +6,7 @@ use crate::share::Share;
 use crate::{nobody_reads, taps};
 use anyhow::{Result, anyhow, bail, ensure};
 use pampero_proto::v1::{self, Orders};
-use pampero_runtime::{Site, Topology};
+use pampero_runtime::{Provisions, Topology};
 use pampero_sharing::Commons;
 use pampero_tls::Security;
 use pampero_topology::Layout;
@@ -53,12 +53,17 @@ enum Ending {
 }
 
 impl Running {
-    pub fn new(mut topology: Topology, site: Site, orders: Orders, control: Control) -> Result<Self> {
+    pub fn new(
+        mut topology: Topology,
+        provisions: Provisions,
+        orders: Orders,
+        control: Control,
+    ) -> Result<Self> {
         let security = Security::given(orders.credentials.clone().map(Into::into)).map_err(|why| {
             anyhow!("cannot use the credentials from the supervisor: {why}; check the supervisor's own")
         })?;
         let commons = Commons::new(&orders, security.clone());
-        topology.set_site(Site { commons: Some(commons.clone()), ..site });
+        topology.provide(Provisions { commons: Some(commons.clone()), ..provisions });
         Ok(Self {
             commons,
             reader: Reader::default(),

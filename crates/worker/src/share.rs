@@ -50,9 +50,9 @@ impl Share {
     ) -> Result<Self> {
         let epoch = orders.shares[index].epoch;
         let checkpoints = orders.checkpoints.as_ref().map(|orders| registry::keeping(orders, args, epoch));
-        let workers = orders.shares.iter().map(|it| it.executors.iter().map(|&range| range.into()).collect());
+        let shares = orders.shares.iter().map(|it| it.executors.iter().map(|&range| range.into()).collect());
         let (placement, notify) = (
-            Placement { workers: workers.collect(), this_worker: index, positions, checkpoints },
+            Placement { shares: shares.collect(), this_share: index, positions, checkpoints },
             changed.clone(),
         );
         let engine = Engine::start(topology, &placement, move || notify.notify_one())?;

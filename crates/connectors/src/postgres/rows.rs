@@ -1,7 +1,6 @@
 //! Values as the text that PostgreSQL reads them from.
 
 use pampero_topology::ValueRef;
-use std::fmt::Write;
 
 /// Where JSON has no form for a value, or one that a column would not take.
 pub fn special(value: &ValueRef<'_>) -> Option<String> {
@@ -11,10 +10,7 @@ pub fn special(value: &ValueRef<'_>) -> Option<String> {
         ValueRef::Float(number) if number.fract() == 0.0 && number.abs() < 9e15 => {
             Some((number as i64).to_string())
         }
-        ValueRef::Bytes(bytes) => Some(bytes.iter().fold("\\x".to_owned(), |mut hex, byte| {
-            write!(hex, "{byte:02x}").ok();
-            hex
-        })),
+        ValueRef::Bytes(bytes) => Some(format!("\\x{}", hex::encode(bytes))),
         _ => None,
     }
 }

@@ -74,11 +74,12 @@ impl Cluster {
             .topologies
             .iter()
             .filter(|(other, it)| *other != name && it.record.priority >= stored.record.priority);
-        let sites = self.sites(now_ms, others.filter_map(|(_, it)| it.assignment.as_ref()));
-        let sites = Vec::from_iter(sites.into_iter().filter(|site| site.welcome >= Welcome::Fresh));
-        let (name, free) = (name.to_owned(), sites.iter().map(|site| site.free_ports.len()).sum::<usize>());
+        let offers = self.offers(now_ms, others.filter_map(|(_, it)| it.assignment.as_ref()));
+        let offers = Vec::from_iter(offers.into_iter().filter(|offer| offer.welcome >= Welcome::Fresh));
+        let (name, free) =
+            (name.to_owned(), offers.iter().map(|offer| offer.free_ports.len()).sum::<usize>());
         Err(match free < needed || needs == Resources::default() {
-            true => Refusal::TooFewSlots { name, needed, free, supervisors: sites.len() },
+            true => Refusal::TooFewSlots { name, needed, free, supervisors: offers.len() },
             false => Refusal::TooLittleRoom { name, needs },
         })
     }

@@ -14,3 +14,4 @@ mod outages;
 mod parts;
 mod state;
 mod time;
+mod types;

@@ -12,7 +12,6 @@ use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use serde_json::json;
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::time::{Duration, Instant};
 use tonic::Code;
 
@@ -34,9 +33,9 @@ pub struct Secrets(Mutex<HashMap<String, (Chain, Instant)>>);
 impl Secrets {
     /// `None` if the system gives no random numbers.
     pub fn issue(&self, chain: Chain, life: Duration) -> Option<String> {
-        let (mut random, mut secret, mut all) = ([0; 24], String::new(), self.0.lock());
+        let (mut random, mut all) = ([0; 24], self.0.lock());
         rustls::crypto::aws_lc_rs::default_provider().secure_random.fill(&mut random).ok()?;
-        random.iter().try_for_each(|byte| write!(secret, "{byte:02x}")).ok()?;
+        let secret = hex::encode(random);
         all.retain(|_, (_, until)| *until > Instant::now());
         let has_too_many = all.values().filter(|(held, _)| *held == chain).count() >= MOST_EACH;
         let may_go = all

@@ -13,7 +13,7 @@ pub trait Bolt: 'static {
     fn declare(&self, declarer: &mut Declarer) {}
 
     /// Lists the fields that checkpoints save: `states.keyed("counts", &mut self.counts);`. It has to
-    /// list the same every time. They are restored before [`open`](Self::open).
+    /// list the same every time, and be quick, since it is called often. They are restored before [`open`](Self::open).
     fn state(&mut self, states: &mut States<'_>) {}
 
     /// Called once before any tuple. If it fails, a new instance is tried with back-off.

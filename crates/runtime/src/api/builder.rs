@@ -1,7 +1,7 @@
 use super::setup::{BoltSetup, SpoutSetup};
 use super::side_streams;
 use crate::exec::drive::DriveBolt;
-use crate::{Bolt, Declarer, Site, Spout};
+use crate::{Bolt, Declarer, Provisions, Spout};
 use pampero_topology::conf::Conf;
 use pampero_topology::{
     Clock, Component, DEFAULT_STREAM, Graph, Guarantee, HangTimeout, Input, Kind, Labels, Overrides, Place,
@@ -33,7 +33,7 @@ pub(crate) struct Code {
 pub struct Topology {
     pub(crate) graph: Graph,
     pub(crate) code: Vec<Code>,
-    pub(crate) site: Site,
+    pub(crate) provisions: Provisions,
 }
 
 impl Topology {
@@ -272,7 +272,7 @@ impl TopologyBuilder {
         Ok(Topology {
             graph,
             code: self.parts.into_iter().map(|part| part.code).collect(),
-            site: Site::default(),
+            provisions: Provisions::default(),
         })
     }
 }

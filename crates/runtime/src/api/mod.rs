@@ -1,14 +1,15 @@
 pub mod bolt;
+pub mod bolt_output;
 pub mod builder;
 pub mod context;
 pub mod declare;
-pub mod output;
 pub mod outside;
 pub mod positions;
 pub mod secret;
 pub mod setup;
 pub mod side_streams;
 pub mod spout;
+pub mod spout_output;
 pub mod transaction;
 pub mod tuple;
 

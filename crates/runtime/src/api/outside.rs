@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 
 /// What a topology is given where it runs.
 #[derive(Debug, Clone, Default)]
-pub struct Site {
+pub struct Provisions {
     /// That of its submission, if it has been submitted.
     pub id: Option<String>,
     /// The folder that has its resources.
@@ -30,8 +30,8 @@ pub enum Backlog {
 
 #[doc(hidden)]
 impl Topology {
-    pub fn set_site(&mut self, site: Site) {
-        self.site = site;
+    pub fn provide(&mut self, provisions: Provisions) {
+        self.provisions = provisions;
     }
 }
 
@@ -41,8 +41,8 @@ impl Context {
         self.shared.graph()
     }
 
-    pub fn site(&self) -> &Site {
-        &self.shared.topology.site
+    pub fn provisions(&self) -> &Provisions {
+        &self.shared.topology.provisions
     }
 
     /// Shows that a long call is not hung. It is an error once the task has been told to stop.

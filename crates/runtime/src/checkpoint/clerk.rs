@@ -1,4 +1,4 @@
-//! The thread that runs a worker's member, and in the first worker the coordinator too.
+//! The thread that runs a share's member, and in the first share the coordinator too.
 
 use super::archivist::Archivist;
 use super::coordinator::{Chore, Coordinator, Outcome};
@@ -30,11 +30,11 @@ pub enum Note {
     /// A task has published something.
     Poke,
     Link {
-        worker: usize,
+        share: usize,
         is_up: bool,
     },
     Control {
-        worker: usize,
+        share: usize,
         control: Control,
     },
     Broken {
@@ -121,7 +121,7 @@ pub fn start(
     running: Sender<usize>,
 ) -> io::Result<()> {
     let (notes, inbox) = mpsc::sync_channel(NOTES_WAITING);
-    let (tasks, workers) = (shared.threads.iter().map(Vec::len).sum::<usize>(), placement.workers.len());
+    let (tasks, shares) = (shared.threads.iter().map(Vec::len).sum::<usize>(), placement.shares.len());
     let mut scribes = Vec::new();
     for _ in 0..tasks.clamp(1, MOST_SCRIBES) {
         let ((jobs, waiting), shared, scribe) =
@@ -131,18 +131,18 @@ pub fn start(
     }
     let (chores, waiting) = mpsc::channel();
     let mut coordinator = None;
-    if placement.this_worker == FIRST {
+    if placement.this_share == FIRST {
         let (mut archivist, notes) = (Archivist::new(keeping.clone(), shared.graph().clone()), notes.clone());
         spawn("archivist", move || {
             waiting.iter().for_each(|chore| drop(notes.send(Note::Done(archivist.run(chore)))));
             drop(running);
         })?;
         coordinator =
-            Some(Coordinator::new(workers, shared.graph().checkpoint_interval, keeping.wishes.clone()));
+            Some(Coordinator::new(shares, shared.graph().checkpoint_interval, keeping.wishes.clone()));
     }
     let (is_poked, committed, view) = Default::default();
     shared.desk.get_or_init(|| Desk { notes, is_poked, scribes, committed, view });
-    let peers = (0..workers).filter(|&worker| worker != placement.this_worker);
+    let peers = (0..shares).filter(|&share| share != placement.this_share);
     let member = Member::new(tasks, peers, shared.random_seed(0));
     let clerk = Clerk {
         shared: shared.clone(),
@@ -150,7 +150,7 @@ pub fn start(
         member,
         coordinator,
         chores,
-        sent: vec![None; workers],
+        sent: vec![None; shares],
         reopened: 0,
     };
     spawn("clerk", move || clerk.run(&inbox))
@@ -174,7 +174,7 @@ struct Clerk {
     member: Member,
     coordinator: Option<Coordinator>,
     chores: Sender<Chore>,
-    /// What each worker was last sent on its present link.
+    /// What each share was last sent on its present link.
     sent: Vec<Option<Control>>,
     reopened: usize,
 }
@@ -201,12 +201,12 @@ impl Clerk {
     fn take(&mut self, note: Note) {
         let now = Instant::now();
         let orders = match (note, &mut self.coordinator) {
-            (Note::Link { worker, is_up }, coordinator) => {
-                self.sent[worker] = None;
-                coordinator.iter_mut().for_each(|coordinator| coordinator.hear(now, worker, None));
-                Vec::from_iter(self.member.link(worker, is_up))
+            (Note::Link { share, is_up }, coordinator) => {
+                self.sent[share] = None;
+                coordinator.iter_mut().for_each(|coordinator| coordinator.hear(now, share, None));
+                Vec::from_iter(self.member.link(share, is_up))
             }
-            (Note::Control { worker: FIRST, control: Control::Directive(directive) }, _) => {
+            (Note::Control { share: FIRST, control: Control::Directive(directive) }, _) => {
                 self.member.follow(directive)
             }
             (Note::Broken { attempt, why }, _) => Vec::from_iter(self.member.broken(attempt, why)),
@@ -219,8 +219,8 @@ impl Clerk {
                         self.member.reopen();
                         self.reopened += 1;
                     }
-                    (Note::Control { worker, control: Control::Standing(standing) }, Some(coordinator)) => {
-                        coordinator.hear(now, worker, Some(standing))
+                    (Note::Control { share, control: Control::Standing(standing) }, Some(coordinator)) => {
+                        coordinator.hear(now, share, Some(standing))
                     }
                     (Note::Done(outcome), Some(coordinator)) => coordinator.done(now, outcome),
                     (Note::Wishes(wishes), Some(coordinator)) => coordinator.wish(wishes),
@@ -285,14 +285,14 @@ impl Clerk {
                 coordinator.hear(now, FIRST, Some(standing));
                 coordinator.next_chore(now).into_iter().for_each(|chore| drop(self.chores.send(chore)));
                 let directives =
-                    Vec::from_iter((0..self.sent.len()).map_while(|worker| coordinator.directive(worker)));
-                for (worker, directive) in directives.into_iter().enumerate() {
-                    match worker {
+                    Vec::from_iter((0..self.sent.len()).map_while(|share| coordinator.directive(share)));
+                for (share, directive) in directives.into_iter().enumerate() {
+                    match share {
                         FIRST => {
                             let orders = self.member.follow(directive);
                             self.carry_out(orders);
                         }
-                        _ => self.send(worker, Control::Directive(directive)),
+                        _ => self.send(share, Control::Directive(directive)),
                     }
                 }
             }
@@ -314,19 +314,19 @@ impl Clerk {
         }
     }
 
-    fn send(&mut self, worker: usize, control: Control) {
-        let link = self.shared.post.links[worker].as_ref().filter(|_| self.member.is_linked_to(worker));
-        if let Some(link) = link.filter(|_| self.sent[worker].as_ref() != Some(&control)) {
+    fn send(&mut self, share: usize, control: Control) {
+        let link = self.shared.post.links[share].as_ref().filter(|_| self.member.is_linked_to(share));
+        if let Some(link) = link.filter(|_| self.sent[share].as_ref() != Some(&control)) {
             link.push(Message::Control(serde_json::to_vec(&control).unwrap_or_default()));
             link.dispatch();
-            self.sent[worker] = Some(control);
+            self.sent[share] = Some(control);
         }
     }
 }
 
 fn log_news(before: &CheckpointStatus, now: &CheckpointStatus, stage_before: Stage) {
     let CheckpointStatus { number, bytes, written_bytes, took_ms, restore_ms, attempt, .. } = *now;
-    // At the end the workers stop one by one, and break their links.
+    // At the end the shares stop one by one, and break their links.
     if now.rollbacks != before.rollbacks && stage_before < Stage::Drained {
         tracing::warn!("rolling back to the last checkpoint: {}", now.last_rollback);
     }

@@ -95,10 +95,10 @@ pub struct Coordinator {
 }
 
 impl Coordinator {
-    pub fn new(workers: usize, interval: Duration, wishes: Wishes) -> Self {
+    pub fn new(shares: usize, interval: Duration, wishes: Wishes) -> Self {
         Self {
             interval,
-            standings: vec![None; workers],
+            standings: vec![None; shares],
             tokens: Vec::new(),
             attempt: None,
             is_busy: false,
@@ -120,9 +120,9 @@ impl Coordinator {
         self.trouble.clone().or_else(|| (self.own_rollbacks >= ROLLBACKS_FOR_A_FAULT).then(looping))
     }
 
-    pub fn directive(&self, worker: usize) -> Option<Directive> {
+    pub fn directive(&self, share: usize) -> Option<Directive> {
         let attempt = self.attempt.as_ref()?;
-        Some(Directive { token: self.tokens[worker], ..attempt.directive.clone() })
+        Some(Directive { token: self.tokens[share], ..attempt.directive.clone() })
     }
 
     /// When to ask for a chore again, if nothing is heard first.
@@ -138,9 +138,9 @@ impl Coordinator {
         self.wishes = wishes;
     }
 
-    /// `None` when the link to that worker has broken.
-    pub fn hear(&mut self, now: Instant, worker: usize, standing: Option<Standing>) {
-        self.standings[worker] = standing;
+    /// `None` when the link to that share has broken.
+    pub fn hear(&mut self, now: Instant, share: usize, standing: Option<Standing>) {
+        self.standings[share] = standing;
         self.end_if_left(now);
     }
 
@@ -148,17 +148,17 @@ impl Coordinator {
         let has_left = |(standing, token): &(&Option<Standing>, &u64)| {
             standing.as_ref().is_none_or(|it| it.token != **token)
         };
-        let Some(worker) = self.standings.iter().zip(&self.tokens).position(|it| has_left(&it)) else {
+        let Some(share) = self.standings.iter().zip(&self.tokens).position(|it| has_left(&it)) else {
             return;
         };
         let Some(attempt) = self.attempt.take() else { return };
-        let cause = self.standings[worker].as_ref().map(|standing| standing.cause.clone());
+        let cause = self.standings[share].as_ref().map(|standing| standing.cause.clone());
         let is_own = cause.as_ref().is_some_and(|cause| cause.is_own);
         // Links that come up one by one can end several attempts before any has run.
         if attempt.restoring_since.is_none() || is_own {
             self.status.rollbacks += 1;
             self.status.last_rollback =
-                cause.map_or_else(|| format!("the link to worker {worker} broke"), |it| it.why);
+                cause.map_or_else(|| format!("the link to worker {share} broke"), |it| it.why);
         }
         if is_own {
             self.not_before = Some(now + back_off(self.own_rollbacks));

@@ -1,4 +1,4 @@
-//! One worker's part in checkpoints, with no I/O.
+//! One share's part in checkpoints, with no I/O.
 
 use super::protocol::{Cause, Directive, Readiness, Standing, TaskReport};
 use crate::Barrier;
@@ -48,7 +48,7 @@ pub struct Member {
 }
 
 impl Member {
-    /// `token` has to differ from those of the worker's earlier processes.
+    /// `token` has to differ from those of the share's earlier lives.
     pub fn new(tasks: usize, peers: impl IntoIterator<Item = usize>, token: u64) -> Self {
         Self {
             tasks,
@@ -65,17 +65,17 @@ impl Member {
         self.following.as_ref().map(|directive| directive.attempt)
     }
 
-    pub fn is_linked_to(&self, worker: usize) -> bool {
-        !self.down.contains(&worker)
+    pub fn is_linked_to(&self, share: usize) -> bool {
+        !self.down.contains(&share)
     }
 
-    pub fn link(&mut self, worker: usize, is_up: bool) -> Option<Order> {
+    pub fn link(&mut self, share: usize, is_up: bool) -> Option<Order> {
         if is_up {
-            self.down.remove(&worker);
+            self.down.remove(&share);
             return None;
         }
-        self.down.insert(worker);
-        self.leave(Cause { why: format!("the link to worker {worker} broke"), is_own: false })
+        self.down.insert(share);
+        self.leave(Cause { why: format!("the link to worker {share} broke"), is_own: false })
     }
 
     /// A task cannot go on in that attempt.
@@ -156,7 +156,7 @@ impl Member {
         }
     }
 
-    /// How far the worker may say that it has come: drained or finished only once that is committed.
+    /// How far the share may say that it has come: drained or finished only once that is committed.
     pub fn stage(&self, readiness: Option<Readiness>) -> Stage {
         match readiness.filter(|it| Some(it.attempt) == self.attempt()) {
             None => Stage::Opening,

@@ -1,7 +1,7 @@
 //! Checkpoints: aligned barriers, snapshots in a store, and one fenced commit for each.
 //!
 //! - `coordinator` and `member` decide, with no I/O, and `protocol` is what they tell each other.
-//!   Every worker has a member, and the first has the coordinator. A `clerk` thread runs them.
+//!   Every share has a member, and the first has the coordinator. A `clerk` thread runs them.
 //! - `scribe` threads write the tasks' snapshots, in the files that `chain` describes.
 //! - The `archivist` does the coordinator's I/O: manifests, commits, savepoints and removal.
 

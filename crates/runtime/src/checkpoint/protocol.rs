@@ -35,7 +35,7 @@ impl Pressure {
     }
 }
 
-/// A task, or all of a worker's, once it is open and has published what it was restored with.
+/// A task, or all of a share's, once it is open and has published what it was restored with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Readiness {
     pub attempt: u64,

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// What a worker is told. The first task to open reads the manifest for them all.
+/// What a share is told. The first task to open reads the manifest for them all.
 pub struct Origin {
     pub attempt: u64,
     /// The checkpoint's number.

@@ -4,6 +4,7 @@ use super::drive::{DriveBolt, execute_kept, execute_run};
 use super::executor::{Task, Wait, stage_of};
 use super::guard::guard;
 use super::in_place::InPlace;
+use super::lookahead::Lookahead;
 use super::outage;
 use super::retry::Retry;
 use super::saving::{self, Saver};
@@ -29,6 +30,7 @@ pub struct BoltTask {
     inbox: Inbox,
     out: BoltOutput,
     saver: Saver,
+    lookahead: Lookahead,
     mode: Mode,
     is_held: bool,
     /// Whether it could take no input at the end of its last turn.
@@ -77,6 +79,7 @@ impl BoltTask {
             inbox,
             out,
             saver,
+            lookahead: Lookahead::new(context),
             mode: Mode::Inactive,
             is_held: false,
             next_tick: context.declared().tick.map(|period| Instant::now() + period),
@@ -163,6 +166,9 @@ impl BoltTask {
                         continue;
                     }
                     Some(Arrival::Tuples(reading)) => {
+                        if std::mem::take(&mut reading.is_new) {
+                            self.lookahead.fetch(&mut *self.bolt, reading);
+                        }
                         execute_run(&mut *self.bolt, reading, graph, slice, &mut self.out)
                     }
                 }
@@ -350,7 +356,7 @@ impl Task for BoltTask {
             Event::Letter(Message::Barrier { from, barrier, .. }) if self.context.has_checkpoints() => {
                 self.inbox.push(from, Item::Barrier(barrier))
             }
-            Event::LinkLost(loss) => self.inbox.link_lost(loss.worker),
+            Event::LinkLost(loss) => self.inbox.link_lost(loss.share),
             Event::Mode(mode) => self.mode = mode,
             Event::Checkpoint(Step::Commit(checkpoint)) => self.committed = checkpoint,
             Event::Checkpoint(Step::Hold(is_held)) => self.is_held = is_held,

@@ -4,7 +4,7 @@ use super::guard::guard;
 use super::in_place::Kept;
 use super::journal::{is_invalid_input, is_unavailable};
 use super::metronome::Slice;
-use crate::api::output::Current;
+use crate::api::bolt_output::Current;
 use crate::api::tuple::Origin;
 use crate::flow::batch::{Anchor, LONG, ROOTED, Reader, UNANCHORED};
 use crate::flow::inbox::Reading;

@@ -17,25 +17,25 @@ use std::time::{Duration, Instant};
 /// How long `close` hooks may take. A supervisor waits a little longer before it kills.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 
-/// Which executors each of a topology's workers runs, and which worker this is.
+/// Which executors each of a topology's shares has, and which share this is.
 #[derive(Clone)]
 pub struct Placement {
-    pub workers: Vec<Vec<TaskRange>>,
-    pub this_worker: usize,
+    pub shares: Vec<Vec<TaskRange>>,
+    pub this_share: usize,
     /// Where its spouts resume, without checkpoints.
     pub positions: SavedPositions,
     pub checkpoints: Option<Keeping>,
 }
 
 impl Placement {
-    /// Everything in one worker.
+    /// Everything in one share.
     pub fn alone(topology: &Topology) -> Self {
-        let workers = vec![Layout::of(&topology.graph).executors().to_vec()];
-        Self { workers, this_worker: 0, positions: SavedPositions::new(), checkpoints: None }
+        let shares = vec![Layout::of(&topology.graph).executors().to_vec()];
+        Self { shares, this_share: 0, positions: SavedPositions::new(), checkpoints: None }
     }
 }
 
-/// One worker's share of a topology, running on threads of its own.
+/// One share of a topology, running on threads of its own.
 pub struct Engine {
     shared: Arc<Shared>,
     /// Each thread sends its number as it ends.
@@ -87,7 +87,7 @@ impl Engine {
         self.shared.post.tell_all(|| Event::Mode(mode));
     }
 
-    /// Only the first worker's count.
+    /// Only the first share's count.
     pub fn set_wishes(&self, wishes: Wishes) {
         self.shared.tell_clerk(Note::Wishes(wishes));
     }

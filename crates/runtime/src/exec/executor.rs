@@ -10,7 +10,7 @@ use pampero_topology::status::Stage;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// While a shared thread is busy, what it sends to other workers leaves this often.
+/// While a shared thread is busy, what it sends to other shares leaves this often.
 const GATHER_TIME: Duration = Duration::from_millis(2);
 
 /// An open spout or bolt task.

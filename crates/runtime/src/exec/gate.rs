@@ -1,6 +1,6 @@
 use super::drive::DriveBolt;
 use super::in_place::Kept;
-use crate::api::output::Current;
+use crate::api::bolt_output::Current;
 use crate::api::side_streams::late_tuple;
 use crate::time::{millis, read_time};
 use crate::{BoltOutput, Context, Result, Tuple};

@@ -8,6 +8,7 @@ pub mod guard;
 pub mod in_place;
 pub mod journal;
 pub mod ledger;
+mod lookahead;
 pub mod metronome;
 pub mod outage;
 pub mod pending;

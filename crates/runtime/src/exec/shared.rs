@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
-/// What all the tasks in one worker share.
+/// What all the tasks of one share have in common.
 pub struct Shared {
     pub topology: Topology,
     pub layout: Layout,
@@ -37,7 +37,7 @@ pub struct Shared {
     pub timed: Vec<bool>,
     /// Set before any task runs, if the topology has checkpoints.
     pub desk: OnceLock<Desk>,
-    /// For this worker's tasks that serve a function.
+    /// For this share's tasks that serve a function.
     pub wickets: BTreeMap<TaskId, Arc<Wicket>>,
     /// What a test has set the wall clock to.
     pub test_clock: OnceLock<AtomicI64>,
@@ -46,7 +46,7 @@ pub struct Shared {
     pub taps: Vec<Tap>,
     /// By task id, less one.
     published: Vec<Mutex<Published>>,
-    /// The same. Only those of this worker are ever made.
+    /// The same. Only those of this share are ever made.
     accounts: Vec<OnceLock<Box<Mutex<Account>>>>,
     randomness: RandomState,
 }
@@ -59,23 +59,23 @@ impl Shared {
     ) -> Result<Arc<Self>> {
         let graph = &topology.graph;
         let layout = Layout::of(graph);
-        let mut placed: Vec<_> = placement.workers.iter().flatten().copied().collect();
+        let mut placed: Vec<_> = placement.shares.iter().flatten().copied().collect();
         placed.sort_by_key(|executor| executor.first);
         ensure!(
-            placed == layout.executors() && placement.this_worker < placement.workers.len(),
+            placed == layout.executors() && placement.this_share < placement.shares.len(),
             "the assignment does not match the topology's executors"
         );
         let threads = assign_threads(graph, &layout, placement);
         let mut addresses = vec![Address::Thread(0); graph.tasks() as usize];
-        for (worker, executors) in placement.workers.iter().enumerate() {
+        for (share, executors) in placement.shares.iter().enumerate() {
             let tasks = executors.iter().flat_map(|executor| executor.ids());
-            tasks.for_each(|task| addresses[task as usize - 1] = Address::Worker(worker));
+            tasks.for_each(|task| addresses[task as usize - 1] = Address::Share(share));
         }
         for (thread, tasks) in threads.iter().enumerate() {
             tasks.iter().for_each(|&task| addresses[task as usize - 1] = Address::Thread(thread));
         }
         let links =
-            (0..placement.workers.len()).map(|worker| (worker != placement.this_worker).then(Link::default));
+            (0..placement.shares.len()).map(|share| (share != placement.this_share).then(Link::default));
         let wicket = |&task: &TaskId| {
             let function = graph.components[layout.component_of(task)?].function.clone()?;
             Some((task, Arc::new(Wicket::new(function))))
@@ -106,7 +106,7 @@ impl Shared {
         Ok(shared)
     }
 
-    /// This worker's spout tasks, each with its key in the saved positions.
+    /// This share's spout tasks, each with its key in the saved positions.
     pub fn position_keys(&self) -> impl Iterator<Item = (TaskId, String)> {
         let tasks = self.threads.iter().flatten().filter(|_| !self.graph().has_checkpoints());
         tasks.filter_map(|&task| Some((task, self.layout.position_key(self.graph(), task)?)))
@@ -148,7 +148,7 @@ impl Shared {
 
     /// Which of `reader`'s tasks are nearest to a sender. If the two components run side by side on
     /// the same threads, each thread feeds its own tasks and tuples stay in one core's cache.
-    /// Otherwise that would leave some idle, and all those in this worker count.
+    /// Otherwise that would leave some idle, and all those in this share count.
     pub fn near(&self, sender: &Context, reader: usize) -> impl Fn(TaskId) -> bool {
         let threads = |component| {
             let tasks = self.layout.tasks_of(component).ids();
@@ -190,12 +190,12 @@ fn readers(graph: &Graph) -> Vec<Vec<(usize, usize)>> {
 }
 
 /// An executor that may block gets its own thread. Of the others, the nth of every component in
-/// this worker share a thread, so that a pipeline tends to stay on one core.
+/// this share have one thread, so that a pipeline tends to stay on one core.
 fn assign_threads(graph: &Graph, layout: &Layout, placement: &Placement) -> Vec<Vec<TaskId>> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut threads = vec![Vec::new(); cores];
     let mut seen = vec![0; graph.components.len()];
-    for executor in &placement.workers[placement.this_worker] {
+    for executor in &placement.shares[placement.this_share] {
         let component = layout.component_of(executor.first).unwrap_or_default();
         if graph.components[component].blocking {
             threads.push(executor.ids().collect());

@@ -394,6 +394,10 @@ impl Reader {
         true
     }
 
+    pub fn unread_bytes(&self) -> usize {
+        self.unread().rest.len()
+    }
+
     pub fn is_done(&self) -> bool {
         self.unread().rest.is_empty()
     }

@@ -1,4 +1,4 @@
-//! A worker's memory for tuples in flight.
+//! A share's memory for tuples in flight.
 
 use parking_lot::Mutex;
 use std::cell::RefCell;
@@ -11,13 +11,13 @@ pub const BATCH_OVERHEAD: usize = 64;
 /// What a channel may carry before its receiver has said anything. It is small because the
 /// receiver may take seconds for a tuple, and it is not drawn from the budget.
 pub const FIRST_ALLOWANCE: usize = 256;
-/// The most for a channel between workers, between threads, and on one thread. Each covers the
+/// The most for a channel between shares, between threads, and on one thread. Each covers the
 /// time that credit takes to come back, and lets batches fill.
 pub const MOST_ALLOWANCE: usize = 512 << 10;
-pub const MOST_ALLOWANCE_IN_ONE_WORKER: usize = 384 << 10;
+pub const MOST_ALLOWANCE_IN_ONE_SHARE: usize = 384 << 10;
 pub const MOST_ALLOWANCE_ON_ONE_THREAD: usize = 128 << 10;
 
-const WORKER_BUDGET: usize = 24 << 20;
+const SHARE_BUDGET: usize = 24 << 20;
 const POOLED_CAPACITY: usize = FULL_BATCH + 1024;
 const MOST_POOLED: usize = 128;
 const MOST_POOLED_BY_A_THREAD: usize = 4;
@@ -27,7 +27,7 @@ thread_local! {
     static WARM: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The allowances that a worker's receivers have granted, and the buffers waiting for reuse.
+/// The allowances that a share's receivers have granted, and the buffers waiting for reuse.
 #[derive(Default)]
 pub struct Budget {
     granted: AtomicUsize,
@@ -36,7 +36,7 @@ pub struct Budget {
 
 impl Budget {
     /// Changes a channel's allowance from `held` towards `wanted`, and returns the new one. The busy
-    /// `inputs` of one task together get less than is free, so busy tasks converge on equal shares. Equal shares for
+    /// `inputs` of one task together get less than is free, so busy tasks converge on equal parts. Equal parts for
     /// channels would starve the few that feed a wide shuffle, and leave it only single tuples to send.
     pub fn regrant(&self, held: usize, wanted: usize, inputs: usize) -> usize {
         let drawn = |allowance: usize| allowance.saturating_sub(FIRST_ALLOWANCE);
@@ -44,7 +44,7 @@ impl Budget {
         self.granted
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |granted| {
                 let others = granted - drawn(held);
-                allowance = wanted.min(FIRST_ALLOWANCE + (WORKER_BUDGET - others) / (inputs + 1));
+                allowance = wanted.min(FIRST_ALLOWANCE + (SHARE_BUDGET - others) / (inputs + 1));
                 Some(others + drawn(allowance))
             })
             .ok();
@@ -103,16 +103,16 @@ mod tests {
     }
 
     #[test]
-    fn many_hungry_channels_share_the_budget_evenly_and_give_it_back() {
+    fn many_hungry_channels_split_the_budget_evenly_and_give_it_back() {
         let budget = Budget::default();
         let mut allowances = vec![FIRST_ALLOWANCE; 200];
         for _ in 0..2000 {
             allowances
                 .iter_mut()
                 .for_each(|held| *held = budget.regrant(*held, MOST_ALLOWANCE.min(*held * 4), 1));
-            assert!(allowances.iter().sum::<usize>() <= WORKER_BUDGET + 200 * FIRST_ALLOWANCE);
+            assert!(allowances.iter().sum::<usize>() <= SHARE_BUDGET + 200 * FIRST_ALLOWANCE);
         }
-        let fair = WORKER_BUDGET / 200;
+        let fair = SHARE_BUDGET / 200;
         assert!(allowances.iter().all(|held| (fair / 2..fair * 2).contains(held)), "{allowances:?}");
         allowances.iter().for_each(|held| assert_eq!(budget.regrant(*held, 1, 1), 1));
         assert_eq!(budget.granted.into_inner(), 0);

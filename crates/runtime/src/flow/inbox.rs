@@ -2,7 +2,7 @@
 
 use super::batch::{Batch, Reader};
 use super::budget::{
-    BATCH_OVERHEAD, FIRST_ALLOWANCE, MOST_ALLOWANCE, MOST_ALLOWANCE_IN_ONE_WORKER,
+    BATCH_OVERHEAD, FIRST_ALLOWANCE, MOST_ALLOWANCE, MOST_ALLOWANCE_IN_ONE_SHARE,
     MOST_ALLOWANCE_ON_ONE_THREAD,
 };
 use super::feeds::{Feeds, InputTime};
@@ -61,6 +61,8 @@ pub struct Reading {
     pub component: usize,
     /// Its channel's.
     pub watermark: i64,
+    /// Until the task first takes it up.
+    pub is_new: bool,
     input: usize,
     position: u64,
 }
@@ -171,11 +173,11 @@ impl Inbox {
         input.queue.push_back(item);
     }
 
-    /// Forgets what a lost worker's tasks had said. They say it again on a new link.
-    pub fn link_lost(&mut self, worker: usize) {
+    /// Forgets what a lost share's tasks had said. They say it again on a new link.
+    pub fn link_lost(&mut self, share: usize) {
         for at in 0..self.inputs.len() {
             let from = self.inputs[at].from;
-            if self.context.shared.post.worker_of(from) == Some(worker) {
+            if self.context.shared.post.share_of(from) == Some(share) {
                 self.push(from, Item::Mark(Mark::default()));
             }
         }
@@ -243,7 +245,15 @@ impl Inbox {
                 }
                 Item::Tuples { batch, position } => {
                     let (reader, watermark) = (Reader::new(batch), earlier.time);
-                    self.reading = Some(Reading { reader, from, component, watermark, input: at, position });
+                    self.reading = Some(Reading {
+                        reader,
+                        from,
+                        component,
+                        watermark,
+                        is_new: true,
+                        input: at,
+                        position,
+                    });
                     input.mark = Mark::default();
                 }
             }
@@ -280,12 +290,12 @@ impl Inbox {
         let competing = self.ready.len() + usize::from(input.queue.is_empty());
         let in_time = self.pace.bytes_per_second(cost, Instant::now()) * QUEUE_TIME.as_secs_f64();
         // A busy channel has dozens of turns' batches on the way, so this lets it grow, while a
-        // quiet one gives its share of the budget back.
+        // quiet one gives its part of the budget back.
         let in_use = (cost * 64).max(input.allowance - input.allowance / 16);
         let most = match shared.post.thread_of(reading.from) {
             None => MOST_ALLOWANCE,
             thread if thread == shared.post.thread_of(self.context.task) => MOST_ALLOWANCE_ON_ONE_THREAD,
-            Some(_) => MOST_ALLOWANCE_IN_ONE_WORKER,
+            Some(_) => MOST_ALLOWANCE_IN_ONE_SHARE,
         };
         let wanted = in_use.min(in_time as usize / competing.max(1)).clamp(1, most);
         let draws = |input: &Input| usize::from(input.allowance > FIRST_ALLOWANCE);

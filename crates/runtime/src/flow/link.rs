@@ -1,4 +1,4 @@
-//! The engine's side of its connections to other workers. A transport does the I/O.
+//! The engine's side of its connections to other shares. A transport does the I/O.
 
 use super::batch::Batch;
 use super::mailbox::Event;
@@ -16,7 +16,7 @@ use std::task::{Context, Poll, Waker};
 /// many messages those are dropped, and their trees time out.
 const MOST_WAITING: usize = 16_384;
 
-/// What is waiting to go to one other worker, whether or not it is connected.
+/// What is waiting to go to one other share, whether or not it is connected.
 #[derive(Default)]
 pub struct Link(Mutex<Outgoing>);
 
@@ -61,34 +61,34 @@ impl Link {
 pub struct Network(pub(crate) Arc<Shared>);
 
 impl Network {
-    /// Attaches a stream to the link to `worker`. Any stream that was there counts as broken.
-    /// `None` if the topology has no such other worker.
-    pub fn connect(&self, worker: usize) -> Option<Connection> {
-        let link = self.0.post.links.get(worker)?.as_ref()?;
+    /// Attaches a stream to the link to `share`. Any stream that was there counts as broken.
+    /// `None` if the topology has no such other share.
+    pub fn connect(&self, share: usize) -> Option<Connection> {
+        let link = self.0.post.links.get(share)?.as_ref()?;
         let earlier = link.0.lock().current;
         if let Some(number) = earlier {
-            Connection { shared: self.0.clone(), worker, number }.close();
+            Connection { shared: self.0.clone(), share, number }.close();
         }
         let mut outgoing = link.0.lock();
         outgoing.connections += 1;
         outgoing.current = Some(outgoing.connections);
         let number = outgoing.connections;
         drop(outgoing);
-        self.0.tell_clerk(Note::Link { worker, is_up: true });
-        Some(Connection { shared: self.0.clone(), worker, number })
+        self.0.tell_clerk(Note::Link { share, is_up: true });
+        Some(Connection { shared: self.0.clone(), share, number })
     }
 }
 
-/// One stream to a peer. It never resumes: closing or dropping it counts as losing that worker.
+/// One stream to a peer. It never resumes: closing or dropping it counts as losing that share.
 pub struct Connection {
     shared: Arc<Shared>,
-    worker: usize,
+    share: usize,
     number: u64,
 }
 
 impl Connection {
     fn outgoing(&self) -> Option<parking_lot::MutexGuard<'_, Outgoing>> {
-        let outgoing = self.shared.post.links[self.worker].as_ref()?.0.lock();
+        let outgoing = self.shared.post.links[self.share].as_ref()?.0.lock();
         (outgoing.current == Some(self.number)).then_some(outgoing)
     }
 
@@ -131,7 +131,7 @@ impl Connection {
         if let Message::Control(bytes) = &message {
             let control =
                 serde_json::from_slice(bytes).map_err(|_| Malformed("a control message is unreadable"))?;
-            self.shared.tell_clerk(Note::Control { worker: self.worker, control });
+            self.shared.tell_clerk(Note::Control { share: self.share, control });
             return Ok(());
         }
         let Some(to) = message.recipient() else {
@@ -139,7 +139,7 @@ impl Connection {
             return Ok(());
         };
         let from = message.sender().map(|(from, _)| from);
-        if !post.is_local(to) || from.is_some_and(|from| post.worker_of(from) != Some(self.worker)) {
+        if !post.is_local(to) || from.is_some_and(|from| post.share_of(from) != Some(self.share)) {
             return Err(Malformed("a message names a task that is placed elsewhere"));
         }
         let sender = from.and_then(|from| layout.component_of(from));
@@ -161,9 +161,9 @@ impl Connection {
             true => {
                 // A request that has lost a result must not complete before the rollback comes.
                 self.shared.wickets.keys().for_each(|&task| self.shared.post.tell(task, Event::TreesLost));
-                self.shared.tell_clerk(Note::Link { worker: self.worker, is_up: false })
+                self.shared.tell_clerk(Note::Link { share: self.share, is_up: false })
             }
-            false => self.shared.post.link_lost(self.worker),
+            false => self.shared.post.link_lost(self.share),
         }
         true
     }
@@ -188,7 +188,7 @@ mod tests {
         builder.bolt("sink", || Discard).shuffle("source");
         let topology = builder.build().unwrap();
         let mut placement = Placement::alone(&topology);
-        placement.workers = placement.workers[0].iter().map(|&executor| vec![executor]).collect();
+        placement.shares = placement.shares[0].iter().map(|&executor| vec![executor]).collect();
         let network = Network(Shared::new(topology, &placement, Box::new(|| ())).unwrap());
         let first_words =
             || network.connect(1).unwrap().poll_outgoing(&Context::from_waker(Waker::noop()), 1000);

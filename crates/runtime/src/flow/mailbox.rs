@@ -11,7 +11,7 @@ pub enum Event {
     Letter(Letter),
     Wake(TaskId),
     Mode(Mode),
-    /// Channels to and from that worker start afresh.
+    /// Channels to and from that share start afresh.
     LinkLost(LinkLoss),
     /// Tuples may have been lost, so every pending tree fails.
     TreesLost,
@@ -19,7 +19,7 @@ pub enum Event {
     Stop,
 }
 
-/// What a worker's tasks do for checkpoints.
+/// What a share's tasks do for checkpoints.
 #[derive(Clone)]
 pub enum Step {
     /// The attempt is over.
@@ -57,7 +57,7 @@ impl Event {
 
 #[derive(Debug, Clone, Copy)]
 pub struct LinkLoss {
-    pub worker: usize,
+    pub share: usize,
     /// Counts losses from 1, so that a task that hears of one twice acts once.
     pub serial: u64,
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// What tasks send each other. Between two tasks, messages arrive in order.
 ///
-/// `B` is a checked batch inside a worker, and plain bytes on a link. What travels on a channel carries
+/// `B` is a checked batch inside a share, and plain bytes on a link. What travels on a channel carries
 /// its sender's attempt, and counts only for a receiver in the same one.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Message<B = Vec<u8>> {
@@ -72,9 +72,9 @@ pub enum Message<B = Vec<u8>> {
         request: u64,
         value: Vec<u8>,
     },
-    /// The sending worker lost one of its links, so any tree may have lost a tuple.
+    /// The sending share lost one of its links, so any tree may have lost a tuple.
     PeerLost,
-    /// Between a worker and the coordinator of the checkpoints.
+    /// Between a share and the coordinator of the checkpoints.
     Control(Vec<u8>),
 }
 

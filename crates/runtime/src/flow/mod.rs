@@ -12,6 +12,6 @@ pub mod link;
 pub mod mailbox;
 pub mod message;
 pub mod post;
-mod prefetch;
+pub mod prefetch;
 pub mod router;
 pub mod wires;

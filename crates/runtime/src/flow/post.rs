@@ -12,15 +12,15 @@ thread_local! {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Address {
     Thread(usize),
-    Worker(usize),
+    Share(usize),
 }
 
-/// Carries a message to any task: to its thread's mailbox, or to the link to its worker.
+/// Carries a message to any task: to its thread's mailbox, or to the link to its share.
 pub struct Post {
     /// By task id, less one.
     addresses: Vec<Address>,
     pub mailboxes: Vec<Mailbox>,
-    /// By worker; `None` for this one.
+    /// By share; `None` for this one.
     pub links: Vec<Option<Link>>,
     link_losses: Mutex<u64>,
 }
@@ -39,7 +39,7 @@ impl Post {
     pub fn thread_of(&self, task: TaskId) -> Option<usize> {
         match self.address(task)? {
             Address::Thread(thread) => Some(thread),
-            Address::Worker(_) => None,
+            Address::Share(_) => None,
         }
     }
 
@@ -51,17 +51,17 @@ impl Post {
         self.mailbox(task).is_some()
     }
 
-    /// The other worker that runs `task`, if it is not local.
-    pub fn worker_of(&self, task: TaskId) -> Option<usize> {
+    /// The other share that runs `task`, if it is not local.
+    pub fn share_of(&self, task: TaskId) -> Option<usize> {
         match self.address(task)? {
-            Address::Worker(worker) => Some(worker),
+            Address::Share(share) => Some(share),
             Address::Thread(_) => None,
         }
     }
 
     pub fn send(&self, letter: Letter) {
         let Some(to) = letter.recipient() else { return };
-        match self.worker_of(to).and_then(|worker| self.links[worker].as_ref()) {
+        match self.share_of(to).and_then(|share| self.links[share].as_ref()) {
             Some(link) => {
                 link.push(letter);
                 if !GATHERS.get() {
@@ -73,11 +73,11 @@ impl Post {
     }
 
     pub fn results_waiting_for(&self, task: TaskId) -> usize {
-        self.worker_of(task).and_then(|worker| self.links[worker].as_ref()).map_or(0, Link::result_bytes)
+        self.share_of(task).and_then(|share| self.links[share].as_ref()).map_or(0, Link::result_bytes)
     }
 
-    /// From now on, what this thread sends to other workers waits for [`dispatch`](Self::dispatch).
-    /// Waking the transport costs two switches of context and a system call in each worker.
+    /// From now on, what this thread sends to other shares waits for [`dispatch`](Self::dispatch).
+    /// Waking the transport costs two switches of context and a system call in each share.
     pub fn gather_on_this_thread(&self) {
         GATHERS.set(true);
     }
@@ -101,16 +101,16 @@ impl Post {
             .map_or_else(|| vec![Event::Stop], |mailbox| mailbox.await_credit(task, last_link_loss))
     }
 
-    /// Restarts the channels to `worker`, then fails the trees here and on every other worker.
+    /// Restarts the channels to `share`, then fails the trees here and on every other share.
     /// In that order, no replay is written to a channel that is about to be restarted.
-    pub fn link_lost(&self, worker: usize) {
+    pub fn link_lost(&self, share: usize) {
         let mut losses = self.link_losses.lock();
         *losses += 1;
-        let loss = LinkLoss { worker, serial: *losses };
+        let loss = LinkLoss { share, serial: *losses };
         self.tell_all(|| Event::LinkLost(loss));
         self.tell_all(|| Event::TreesLost);
-        // `worker` hears of it too, on the next link. It may have given this one up earlier, and sent
-        // its replays by way of a third worker, whose acks were then lost here.
+        // `share` hears of it too, on the next link. It may have given this one up earlier, and sent
+        // its replays by way of a third share, whose acks were then lost here.
         self.links.iter().flatten().for_each(|link| link.push(Letter::PeerLost));
         self.dispatch();
     }

@@ -11,3 +11,16 @@ pub fn for_writing(address: *const u8) {
     }
     let _ = address;
 }
+
+/// Asks for the cache lines at both ends of a value.
+#[inline(always)]
+pub fn for_reading<T>(value: &T) {
+    let first = std::ptr::from_ref(value).cast::<i8>();
+    #[cfg(target_arch = "x86_64")]
+    for address in [first, first.wrapping_add(size_of::<T>().saturating_sub(1))] {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: it is a hint, and every such processor has it.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address) };
+    }
+    let _ = first;
+}

@@ -242,10 +242,10 @@ impl Wires {
                     });
                 }
             }
-            Event::LinkLost(LinkLoss { worker, serial }) if serial > self.last_link_loss => {
+            Event::LinkLost(LinkLoss { share, serial }) if serial > self.last_link_loss => {
                 (self.last_link_loss, self.marked, self.watermark) = (serial, None, Watermark::default());
                 for at in 0..self.channels.len() {
-                    if self.context.shared.post.worker_of(self.channels[at].to) == Some(worker) {
+                    if self.context.shared.post.share_of(self.channels[at].to) == Some(share) {
                         self.change(at, |channel, _| channel.restart());
                     }
                 }

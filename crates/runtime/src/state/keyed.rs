@@ -1,5 +1,6 @@
 use super::StateValue;
 use super::key::{Key, Spread};
+use crate::flow::prefetch;
 use hashbrown::HashTable;
 use pampero_topology::{Row, Values, limits};
 use std::collections::BTreeMap;
@@ -253,6 +254,14 @@ impl<V: StateValue> KeyedState<V> {
         shard.entries_mut();
         let found = shard.own.find_entry(hashed, is(key)).ok()?;
         Some((found, &mut shard.changed, bit(group)))
+    }
+
+    /// Asks the cache for a key's entry, without waiting for it. Returns its hash, unless there is certainly none.
+    #[inline(always)]
+    pub(super) fn fetch(&self, key: impl Values) -> Option<u64> {
+        let (group, hashed) = self.spread.locate(&key, self.seed);
+        prefetch::for_reading(self.shards.get(group / GROUPS_IN_A_SHARD)?.entries().find(hashed, |_| true)?);
+        Some(hashed)
     }
 
     #[cold]

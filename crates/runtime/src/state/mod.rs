@@ -1,5 +1,6 @@
 //! What bolts keep between tuples, in forms that a checkpoint can take quickly.
 
+mod fetch;
 pub mod key;
 pub mod keyed;
 pub mod pieces;

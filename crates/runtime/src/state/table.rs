@@ -5,8 +5,9 @@
 
 use super::key::{Key, Spread};
 use super::keyed::{Entry, GROUPS_IN_A_SHARD, KeyedState, SHARDS, bit};
-use super::{StateValue, encode, trace};
+use super::{StateValue, encode, fetch, trace};
 use crate::Result;
+use crate::flow::batch::Records;
 use anyhow::bail;
 use hashbrown::HashTable;
 use pampero_topology::Shape;
@@ -36,6 +37,8 @@ pub trait Table {
     fn expires(&self) -> bool;
     fn load(&mut self, entries: u32, bytes: &[u8]) -> Result<()>;
     fn freeze(&mut self) -> Box<dyn Frozen>;
+    /// See [`fetch::entries`].
+    fn fetch_ahead(&self, tuples: Records<'_>, stream: usize, key: &[usize]) -> bool;
 }
 
 /// A table as of a barrier.
@@ -87,6 +90,10 @@ impl<V: StateValue> Table for KeyedState<V> {
             self.put(Entry { key: Key::stored(key)?, written_ms, value });
         }
         Ok(())
+    }
+
+    fn fetch_ahead(&self, tuples: Records<'_>, stream: usize, key: &[usize]) -> bool {
+        fetch::entries(self, tuples, stream, key)
     }
 
     fn freeze(&mut self) -> Box<dyn Frozen> {

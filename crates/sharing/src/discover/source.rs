@@ -4,7 +4,7 @@
 use super::AddSource;
 use pampero_proto::v1::{Candidate, SourceReading};
 use pampero_runtime::{
-    Bolt, BoltOutput, Context, Engine, Handle, Placement, Result, Site, TopologyBuilder, Tuple, Waker,
+    Bolt, BoltOutput, Context, Engine, Handle, Placement, Provisions, Result, TopologyBuilder, Tuple, Waker,
 };
 use pampero_topology::status::{SavedPositions, Stage};
 use pampero_topology::{Guarantee, Mode, Value};
@@ -147,7 +147,7 @@ impl Source {
         };
         builder.bolt(HANDOVER, handover).global(context.component());
         let mut topology = builder.build()?;
-        topology.set_site(Site { resources: None, ..context.site().clone() });
+        topology.provide(Provisions { resources: None, ..context.provisions().clone() });
         let placement = Placement { positions: positions.clone(), ..Placement::alone(&topology) };
         let engine = Engine::start(topology, &placement, || {})?;
         engine.set_mode(Mode::Active);

@@ -10,7 +10,7 @@ pub use doubles::Double;
 use crate::{Loaded, load, read_text};
 use doubles::{Captured, Script};
 use file::{Case, Step};
-use pampero_runtime::Site;
+use pampero_runtime::Provisions;
 use pampero_runtime::testing::Simulation;
 use pampero_topology::{DEFAULT_STREAM, InvalidInput, Kind, Overrides, Params, unknown};
 use serde::Serialize;
@@ -31,7 +31,9 @@ pub fn test(path: &Path, only: &str) -> Result<Vec<Verdict>, InvalidInput> {
     let mut verdicts = Vec::new();
     for case in suite.cases.iter().filter(|case| case.name.contains(only)) {
         let mut loaded = load(&text, &origin, &Params::new(case.params.clone(), "/"), &Overrides::default())?;
-        loaded.topology.set_site(Site { resources: loaded.resources(&suite.topology)?, ..Site::default() });
+        loaded
+            .topology
+            .provide(Provisions { resources: loaded.resources(&suite.topology)?, ..Provisions::default() });
         verdicts.extend(run(case, loaded, &suite).map(|faults| Verdict { name: case.name.clone(), faults }));
     }
     suite.report()?;

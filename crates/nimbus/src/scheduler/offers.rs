@@ -1,4 +1,4 @@
-//! What the supervisors have free.
+//! What each supervisor offers: its free slots and resources.
 
 use pampero_store::{Share, Slot};
 use pampero_topology::Resources;
@@ -17,7 +17,7 @@ pub enum Welcome {
 }
 
 #[derive(Debug, Clone)]
-pub struct Site {
+pub struct Offer {
     pub supervisor: String,
     pub host: String,
     pub welcome: Welcome,
@@ -30,7 +30,7 @@ pub struct Site {
     pub reserved: Resources,
 }
 
-impl Site {
+impl Offer {
     pub fn has_room(&self, needs: Resources) -> bool {
         needs.fits_in(self.capacity - self.reserved)
     }
@@ -46,37 +46,37 @@ impl Site {
 
 /// In the order of their supervisors' ids.
 #[derive(Debug, Clone)]
-pub struct Sites(pub Vec<Site>);
+pub struct Offers(pub Vec<Offer>);
 
-impl Sites {
+impl Offers {
     pub fn position(&self, slot: &Slot) -> Option<usize> {
-        self.0.binary_search_by(|site| site.supervisor.cmp(&slot.supervisor)).ok()
+        self.0.binary_search_by(|offer| offer.supervisor.cmp(&slot.supervisor)).ok()
     }
 
-    fn of(&mut self, slot: &Slot) -> Option<&mut Site> {
+    fn of(&mut self, slot: &Slot) -> Option<&mut Offer> {
         self.position(slot).map(|at| &mut self.0[at])
     }
 
     /// Counts a share that runs in `slot`, in its own worker or as a guest.
     pub fn reserve(&mut self, share: &Share, slot: &Slot) {
-        if let Some(site) = self.of(slot) {
-            site.reserved = site.reserved + share.needs;
-            share.home.own().map(|slot| site.free_ports.remove(&slot.port));
+        if let Some(offer) = self.of(slot) {
+            offer.reserved = offer.reserved + share.needs;
+            share.home.own().map(|slot| offer.free_ports.remove(&slot.port));
         }
     }
 
     pub fn release(&mut self, share: &Share, slot: &Slot) {
-        if let Some(site) = self.of(slot) {
-            site.reserved = site.reserved - share.needs;
-            site.free_ports.extend(share.home.own().map(|slot| slot.port));
+        if let Some(offer) = self.of(slot) {
+            offer.reserved = offer.reserved - share.needs;
+            offer.free_ports.extend(share.home.own().map(|slot| slot.port));
         }
     }
 
     /// Keeps as free only what is also free in `other`.
     pub fn narrow_to(&mut self, other: &Self) {
-        for (site, other) in self.0.iter_mut().zip(&other.0) {
-            site.free_ports.retain(|port| other.free_ports.contains(port));
-            site.reserved = site.reserved + (other.reserved - site.reserved);
+        for (offer, other) in self.0.iter_mut().zip(&other.0) {
+            offer.free_ports.retain(|port| other.free_ports.contains(port));
+            offer.reserved = offer.reserved + (other.reserved - offer.reserved);
         }
     }
 }

@@ -1,0 +1,65 @@
+//! Fetches a batch's entries of a large keyed state into the cache, before the bolt asks for them.
+//!
+//! A bolt waits for one entry at a time, and the processor can fetch dozens at once.
+
+use super::drive::DriveBolt;
+use super::guard::guard;
+use crate::flow::inbox::Reading;
+use crate::state::pieces::Piece;
+use crate::{Context, States};
+use pampero_topology::{Component, Graph, Input};
+
+/// A smaller batch has too few tuples to gain.
+const LEAST_BATCH_BYTES: usize = 1024;
+/// How many batches it passes over after one where it was of no use.
+const REST: u32 = 64;
+
+pub struct Lookahead {
+    /// For a source and its stream, where the key's fields are.
+    keys: Vec<((usize, usize), Vec<usize>)>,
+    resting: u32,
+}
+
+fn key_of(input: &Input, bolt: &Component, graph: &Graph) -> Option<((usize, usize), Vec<usize>)> {
+    let source = graph.position(&input.component)?;
+    let streams = &graph.components[source].streams;
+    let stream = streams.iter().position(|it| it.name == input.stream)?;
+    let names = input.key.as_deref().unwrap_or(bolt.key());
+    let fields = names.iter().map(|name| streams[stream].fields.iter().position(|it| it == name));
+    Some(((source, stream), fields.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?))
+}
+
+impl Lookahead {
+    pub fn new(context: &Context) -> Self {
+        let bolt = context.declared();
+        // One that has its input in order executes a tuple long after it came.
+        let inputs = bolt.inputs.iter().filter(|_| !bolt.ordered);
+        Self { keys: inputs.filter_map(|input| key_of(input, bolt, context.graph())).collect(), resting: 0 }
+    }
+
+    pub fn fetch(&mut self, bolt: &mut dyn DriveBolt, reading: &Reading) {
+        if self.keys.is_empty() || reading.reader.unread_bytes() < LEAST_BATCH_BYTES {
+            return;
+        } else if self.resting > 0 {
+            self.resting -= 1;
+            return;
+        }
+        let Some((stream, _)) = reading.reader.peek() else { return };
+        let Some((_, key)) = self.keys.iter().find(|(at, _)| *at == (reading.component, stream)) else {
+            return;
+        };
+        let mut was_of_use = false;
+        let mut visit = |_: &str, piece: Piece<'_>| {
+            if let Piece::Keyed(table) = piece {
+                was_of_use |= table.fetch_ahead(reading.reader.unread(), stream, key);
+            }
+        };
+        // If `state` panics, it is reported where it matters.
+        guard(|| {
+            bolt.state(&mut States(&mut visit));
+            Ok(())
+        })
+        .ok();
+        self.resting = if was_of_use { 0 } else { REST };
+    }
+}
