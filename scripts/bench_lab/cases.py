@@ -131,7 +131,7 @@ def exactly_once(lab: Lab) -> Runs:
 def ad_events(lab: Lab) -> tuple[Path, int]:
     """Their folder, and how many there are."""
     # Flink marks its progress in steps of 65,536.
-    events = max(lab.scaled(20_000_000), 2_000_000)
+    events = max(lab.scaled(20_000_000), 0 if lab.under else 2_000_000)
     folder = lab.folder / f"ad-events-{events}"
     if not (folder / "expected.csv").exists():
         run([lab.bench, "ad-events", folder, f"--events={events}"])

@@ -40,11 +40,15 @@ pub fn files_under(folder: PathBuf) -> Vec<PathBuf> {
 pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let began = Instant::now();
     loop {
+        let asked = Instant::now();
         if let Some(found) = check() {
             return found;
         }
         assert!(began.elapsed() < Duration::from_secs(90), "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        // Many checks start a process, and would starve what they wait for.
+        std::thread::sleep(
+            (3 * asked.elapsed()).clamp(Duration::from_millis(20), Duration::from_millis(250)),
+        );
     }
 }
 

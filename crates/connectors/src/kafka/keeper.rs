@@ -159,22 +159,33 @@ impl Keeper {
             });
             let partition = &mut books.ledger.partitions[place];
             partition.high = high;
+            if std::mem::take(&mut partition.absences) > 0 {
+                partition.end = None;
+            }
             if partition.state == State::Unchecked {
                 self.check(partition, low)?;
             }
             books.has_news = true;
         }
-        // A topic that has been made anew may lack a saved partition, which is then as good as empty.
-        let is_gone = |it: &&mut Partition| {
+        let is_unlisted = |it: &&mut Partition| {
             missing.is_none() && it.state == State::Unchecked && !own.contains(&(&it.topic, it.number))
         };
-        for partition in books.ledger.partitions.iter_mut().filter(is_gone) {
-            partition.high = 0;
-            self.check(partition, 0)?;
-            partition.state = State::Unchecked;
-        }
+        let unlisted = books.ledger.partitions.iter_mut().filter(is_unlisted);
+        // Every one is counted, whatever the first gives.
+        Vec::from_iter(unlisted.map(|it| self.miss(it))).into_iter().collect::<Result<()>>()?;
         books.has_looked |= missing.is_none();
         missing.map_or(Ok(()), |topic| bail!("it has no topic `{topic}` yet"))
+    }
+
+    /// A topic that has been made anew may lack a partition, which is then as good as empty. A broker may also
+    /// not have heard of it yet.
+    fn miss(&self, partition: &mut Partition) -> Result<()> {
+        partition.absences = partition.absences.saturating_add(1);
+        ensure!(partition.is_gone(), "`{}` has no partition {}", partition.topic, partition.number);
+        partition.high = 0;
+        self.check(partition, 0)?;
+        partition.state = State::Unchecked;
+        Ok(())
     }
 
     fn check(&self, partition: &mut Partition, low: i64) -> Result<()> {

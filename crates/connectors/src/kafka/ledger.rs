@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 /// A tuple's id is its partition's place in the ledger, and below that its offset.
 const OFFSET_BITS: u32 = 48;
 pub const MOST_PARTITIONS: usize = 1 << (u64::BITS - OFFSET_BITS);
+const ABSENCES_OF_A_GONE_ONE: u8 = 5;
 
 #[derive(Debug, Clone)]
 pub struct Partition {
@@ -18,6 +19,8 @@ pub struct Partition {
     pub end: Option<i64>,
     pub state: State,
     pub committed: Option<i64>,
+    /// How many looks in a row have not found it in its topic.
+    pub absences: u8,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,7 +42,12 @@ impl Partition {
             end: None,
             state: State::Unchecked,
             committed: None,
+            absences: 0,
         }
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.absences >= ABSENCES_OF_A_GONE_ONE
     }
 }
 

@@ -269,8 +269,7 @@ fn idle(keeper: &Keeper, books: &mut Books, out: &mut SpoutOutput) -> Result<Nex
             out.end_partition(PARTITION, partition.number);
         }
     }
-    let is_read =
-        |it: &Partition| it.state == State::Ended || (it.state == State::Unchecked && it.end == Some(0));
+    let is_read = |it: &Partition| it.state == State::Ended || (it.is_gone() && it.next == 0);
     let has_ended = books.has_looked && books.ledger.partitions.iter().all(is_read);
     match &books.trouble {
         _ if keeper.settings.stop_at_end && has_ended => Ok(Next::Done),

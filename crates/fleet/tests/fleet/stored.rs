@@ -7,7 +7,7 @@ use std::path::Path;
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../cli/tests/stored");
 
 #[test]
-fn savepoints_bring_back_the_vans_rides_and_reports() {
+fn savepoints_open_and_bring_back_rides_and_reports() {
     let recordings = (1..).map(|number| format!("{STORED}/{number}/fleet"));
     let recordings = Vec::from_iter(recordings.take_while(|it| Path::new(it).exists()));
     assert!(!recordings.is_empty());
@@ -36,7 +36,12 @@ fn savepoints_bring_back_the_vans_rides_and_reports() {
         let page = Page(format!("http://127.0.0.1:{port}/"));
         page.shows_each("rides", "vehicle", json!(["van-1"]));
         page.shows("api/state", |state| state["slowdowns"].clone(), json!([[4, null]]));
-        town.append("gps.csv", "van-1,van,100,0.005,0.005");
-        page.shows_each("rides", "state", json!(["aboard"]));
+        // The saved trip is read, and then forgotten for its age. So the van may hear of the ride after its first fix.
+        let mut time = 100;
+        until("the pick-up", || {
+            time += 1;
+            town.append("gps.csv", &format!("van-1,van,{time},0.005,0.005"));
+            (each(&page.get("api/state")["rides"], "state") == json!(["aboard"])).then_some(())
+        });
     }
 }

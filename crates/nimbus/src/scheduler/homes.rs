@@ -279,7 +279,7 @@ impl<'a> Search<'a> {
             .for_each(|&guest| self.settle(guest, Home::With(worker)));
     }
 
-    /// Frees a slot and `needs` on one offer, at the least cost to the lowest priorities.
+    /// Frees a slot and `needs` on one supervisor, at the least cost to the lowest priorities.
     fn evict(&mut self, needs: Resources, welcome: Welcome) {
         let mut candidates = BTreeMap::<usize, Vec<Candidate>>::new();
         for &(at, other) in

@@ -14,19 +14,26 @@ const LEAST_BATCH_BYTES: usize = 1024;
 /// How many batches it passes over after one where it was of no use.
 const REST: u32 = 64;
 
-pub struct Lookahead {
-    /// For a source and its stream, where the key's fields are.
-    keys: Vec<((usize, usize), Vec<usize>)>,
+pub struct Lookahead(Vec<KeyedInput>);
+
+struct KeyedInput {
+    /// The source and its stream.
+    at: (usize, usize),
+    /// Where the key's fields are.
+    key: Vec<usize>,
     resting: u32,
 }
 
-fn key_of(input: &Input, bolt: &Component, graph: &Graph) -> Option<((usize, usize), Vec<usize>)> {
-    let source = graph.position(&input.component)?;
-    let streams = &graph.components[source].streams;
-    let stream = streams.iter().position(|it| it.name == input.stream)?;
-    let names = input.key.as_deref().unwrap_or(bolt.key());
-    let fields = names.iter().map(|name| streams[stream].fields.iter().position(|it| it == name));
-    Some(((source, stream), fields.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?))
+impl KeyedInput {
+    fn of(input: &Input, bolt: &Component, graph: &Graph) -> Option<Self> {
+        let source = graph.position(&input.component)?;
+        let streams = &graph.components[source].streams;
+        let stream = streams.iter().position(|it| it.name == input.stream)?;
+        let names = input.key.as_deref().unwrap_or(bolt.key());
+        let fields = names.iter().map(|name| streams[stream].fields.iter().position(|it| it == name));
+        let key = fields.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?;
+        Some(Self { at: (source, stream), key, resting: 0 })
+    }
 }
 
 impl Lookahead {
@@ -34,32 +41,31 @@ impl Lookahead {
         let bolt = context.declared();
         // One that has its input in order executes a tuple long after it came.
         let inputs = bolt.inputs.iter().filter(|_| !bolt.ordered);
-        Self { keys: inputs.filter_map(|input| key_of(input, bolt, context.graph())).collect(), resting: 0 }
+        Self(inputs.filter_map(|input| KeyedInput::of(input, bolt, context.graph())).collect())
     }
 
     pub fn fetch(&mut self, bolt: &mut dyn DriveBolt, reading: &Reading) {
-        if self.keys.is_empty() || reading.reader.unread_bytes() < LEAST_BATCH_BYTES {
-            return;
-        } else if self.resting > 0 {
-            self.resting -= 1;
+        if self.0.is_empty() || reading.reader.unread_bytes() < LEAST_BATCH_BYTES {
             return;
         }
         let Some((stream, _)) = reading.reader.peek() else { return };
-        let Some((_, key)) = self.keys.iter().find(|(at, _)| *at == (reading.component, stream)) else {
+        let Some(input) = self.0.iter_mut().find(|it| it.at == (reading.component, stream)) else { return };
+        if input.resting > 0 {
+            input.resting -= 1;
             return;
-        };
+        }
         let mut was_of_use = false;
         let mut visit = |_: &str, piece: Piece<'_>| {
             if let Piece::Keyed(table) = piece {
-                was_of_use |= table.fetch_ahead(reading.reader.unread(), stream, key);
+                was_of_use |= table.fetch_ahead(reading.reader.unread(), stream, &input.key);
             }
         };
-        // If `state` panics, it is reported where it matters.
+        // If `state` panics, the next checkpoint reports it.
         guard(|| {
             bolt.state(&mut States(&mut visit));
             Ok(())
         })
         .ok();
-        self.resting = if was_of_use { 0 } else { REST };
+        input.resting = if was_of_use { 0 } else { REST };
     }
 }

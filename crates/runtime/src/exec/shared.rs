@@ -190,7 +190,7 @@ fn readers(graph: &Graph) -> Vec<Vec<(usize, usize)>> {
 }
 
 /// An executor that may block gets its own thread. Of the others, the nth of every component in
-/// this share have one thread, so that a pipeline tends to stay on one core.
+/// this share run on the same thread, so that a pipeline tends to stay on one core.
 fn assign_threads(graph: &Graph, layout: &Layout, placement: &Placement) -> Vec<Vec<TaskId>> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut threads = vec![Vec::new(); cores];

@@ -16,11 +16,11 @@ pub fn entries<V: StateValue>(
     stream: usize,
     key: &[usize],
 ) -> bool {
-    if state.len() * size_of::<Entry<V>>() < LEAST_BYTES {
+    if state.rough_len() * size_of::<Entry<V>>() < LEAST_BYTES {
         return false;
     }
-    let (mut values, mut seen, mut wasted) = (Vec::new(), [0_u64; 64], 0);
-    for (nth, tuple) in tuples.take_while(|it| it.stream == stream).map(|it| it.values).enumerate() {
+    let (mut values, mut seen, mut sampled, mut wasted) = (Vec::new(), [0_u64; 64], 0, 0);
+    for tuple in tuples.take_while(|it| it.stream == stream).map(|it| it.values) {
         let hash = match key {
             [only] => tuple.get(*only).and_then(|value| state.fetch([value])),
             several => {
@@ -29,18 +29,18 @@ pub fn entries<V: StateValue>(
                 state.fetch(&values)
             }
         };
-        if nth < SAMPLE {
+        if sampled < SAMPLE {
             let is_new = hash.is_some_and(|hash| {
                 let word = &mut seen[hash as usize / 64 % 64];
                 std::mem::replace(word, *word | 1 << (hash % 64)) != *word
             });
-            wasted += usize::from(!is_new);
+            (sampled, wasted) = (sampled + 1, wasted + usize::from(!is_new));
             if wasted > SAMPLE / 8 {
                 return false;
             }
         }
     }
-    true
+    wasted <= sampled.div_ceil(8)
 }
 
 #[cfg(test)]
@@ -59,10 +59,10 @@ mod tests {
     fn it_pays_only_for_keys_that_are_many_present_and_varied() {
         let [mut small, mut large, mut pairs] = [(); 3].map(|()| KeyedState::new());
         (0..1000).for_each(|n| _ = small.insert([n], 0));
-        (0..30_000).for_each(|n| _ = (large.insert([n], 0), pairs.insert((n, "a"), 0)));
+        (0..40_000).for_each(|n| _ = (large.insert([n], 0), pairs.insert((n, "a"), 0)));
         assert!(pays(&large, &[1], |n| n) && pays(&pairs, &[1, 0], |n| n));
         assert!(!pays(&small, &[1], |n| n) && !pays(&pairs, &[1], |n| n));
-        assert!(!pays(&large, &[1], |n| n + 30_000));
+        assert!(!pays(&large, &[1], |n| n + 40_000));
         assert!(!pays(&large, &[1], |n| if n % 4 == 0 { 0 } else { n }));
     }
 }

@@ -256,6 +256,15 @@ impl<V: StateValue> KeyedState<V> {
         Some((found, &mut shard.changed, bit(group)))
     }
 
+    /// From a few of this task's shards, since reading them all would fill the nearest cache.
+    pub(super) fn rough_len(&self) -> usize {
+        let own =
+            self.spread.groups.start / GROUPS_IN_A_SHARD..self.spread.groups.end.div_ceil(GROUPS_IN_A_SHARD);
+        let step = own.len().div_ceil(8).max(1);
+        let sampled = self.shards.get(own).unwrap_or_default().iter().step_by(step);
+        step * sampled.map(|shard| shard.entries().len()).sum::<usize>()
+    }
+
     /// Asks the cache for a key's entry, without waiting for it. Returns its hash, unless there is certainly none.
     #[inline(always)]
     pub(super) fn fetch(&self, key: impl Values) -> Option<u64> {
