@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import commands, protos, routes, rust, yaml_keys
+from . import commands, names, protos, routes, rust, yaml_keys
 
 RECORDED = Path("docs/surface")
 
@@ -26,6 +26,7 @@ def main() -> int:
         "rust.txt": rust.lines(libraries, args.target),
         "commands.txt": commands.lines(built),
         "yaml.txt": yaml_keys.lines(built),
+        "names.txt": names.lines(),
         "protos.txt": protos.lines(),
         "routes.txt": routes.lines(),
     }

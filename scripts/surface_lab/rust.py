@@ -18,7 +18,7 @@ SIGNATURE = re.compile(r'<h([34]) class="code-header">(.*?)</h\1>', re.DOTALL)
 
 def build() -> dict[str, str]:
     """Each library's file. Rustdoc is given these, since `cargo doc` would compile them all again."""
-    command = ["cargo", "build", "--locked", "--workspace", "--all-targets"]
+    command = ["cargo", "build", "--locked", "--workspace", "--bins", "--examples", "--tests"]
     built = subprocess.run(
         [*command, "--message-format=json-render-diagnostics"], stdout=subprocess.PIPE, text=True, check=True
     )
