@@ -156,8 +156,10 @@ need_for_tests() {
     install_playwright
 }
 
+# Not `--all-targets`, which builds tests even for the targets that say they have none.
+# CI sets IS_BUILT once it has built, so that no stage waits for the lock that clippy holds.
 build_for_tests() {
-    cargo build --locked --workspace --all-targets
+    [[ -n ${IS_BUILT:-} ]] || cargo build --locked --workspace --bins --examples --tests
 }
 
 # Builds what the benchmarks run, and writes word count's corpus. Their files go to a disk, which /tmp may not be.
