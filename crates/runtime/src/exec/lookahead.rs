@@ -26,13 +26,11 @@ struct KeyedInput {
 
 impl KeyedInput {
     fn of(input: &Input, bolt: &Component, graph: &Graph) -> Option<Self> {
-        let source = graph.position(&input.component)?;
-        let streams = &graph.components[source].streams;
-        let stream = streams.iter().position(|it| it.name == input.stream)?;
+        let (at, stream) = (graph.locate(input)?, graph.source_of(input)?);
         let names = input.key.as_deref().unwrap_or(bolt.key());
-        let fields = names.iter().map(|name| streams[stream].fields.iter().position(|it| it == name));
+        let fields = names.iter().map(|name| stream.fields.iter().position(|it| it == name));
         let key = fields.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())?;
-        Some(Self { at: (source, stream), key, resting: 0 })
+        Some(Self { at, key, resting: 0 })
     }
 }
 
