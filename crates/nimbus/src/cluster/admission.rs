@@ -74,12 +74,13 @@ impl Cluster {
             .topologies
             .iter()
             .filter(|(other, it)| *other != name && it.record.priority >= stored.record.priority);
-        let offers = self.offers(now_ms, others.filter_map(|(_, it)| it.assignment.as_ref()));
-        let offers = Vec::from_iter(offers.into_iter().filter(|offer| offer.welcome >= Welcome::Fresh));
+        let vacancies = self.vacancies(now_ms, others.filter_map(|(_, it)| it.assignment.as_ref()));
+        let vacancies =
+            Vec::from_iter(vacancies.into_iter().filter(|vacancy| vacancy.welcome >= Welcome::Fresh));
         let (name, free) =
-            (name.to_owned(), offers.iter().map(|offer| offer.free_ports.len()).sum::<usize>());
+            (name.to_owned(), vacancies.iter().map(|vacancy| vacancy.free_ports.len()).sum::<usize>());
         Err(match free < needed || needs == Resources::default() {
-            true => Refusal::TooFewSlots { name, needed, free, supervisors: offers.len() },
+            true => Refusal::TooFewSlots { name, needed, free, supervisors: vacancies.len() },
             false => Refusal::TooLittleRoom { name, needs },
         })
     }

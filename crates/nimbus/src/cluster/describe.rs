@@ -1,7 +1,7 @@
 //! What clients are shown.
 
 use super::{Cluster, Refusal, Report};
-use crate::scheduler::Offer;
+use crate::scheduler::Vacancy;
 use pampero_store::{Assignment, Phase, Slot, Stored, SupervisorRecord};
 
 use pampero_topology::status::{
@@ -145,20 +145,20 @@ impl Cluster {
     }
 
     pub fn supervisors(&self, now_ms: u64) -> Vec<SupervisorStatus> {
-        let status = |(offer, record): (Offer, &SupervisorRecord)| SupervisorStatus {
+        let status = |(vacancy, record): (Vacancy, &SupervisorRecord)| SupervisorStatus {
             slots: record.slots.clone(),
             used_slots: Vec::new(),
-            connected: self.lines.contains_key(&offer.supervisor),
-            drained: self.drained.contains(&offer.supervisor),
-            avoided: offer.avoided,
-            capacity: offer.capacity,
-            reserved: offer.reserved,
+            connected: self.lines.contains_key(&vacancy.supervisor),
+            drained: self.drained.contains(&vacancy.supervisor),
+            avoided: vacancy.avoided,
+            capacity: vacancy.capacity,
+            reserved: vacancy.reserved,
             uptime_ms: now_ms.saturating_sub(record.started_ms),
-            id: offer.supervisor,
-            host: offer.host,
+            id: vacancy.supervisor,
+            host: vacancy.host,
         };
-        let offers = self.offers(now_ms, self.assignments()).into_iter();
-        let mut supervisors = Vec::from_iter(offers.zip(self.registered.values()).map(status));
+        let vacancies = self.vacancies(now_ms, self.assignments()).into_iter();
+        let mut supervisors = Vec::from_iter(vacancies.zip(self.registered.values()).map(status));
         for (_, _, placed) in self.assignments().flat_map(Assignment::workers) {
             if let Ok(at) = supervisors.binary_search_by(|supervisor| supervisor.id.cmp(&placed.supervisor)) {
                 supervisors[at].used_slots.push(placed.port);

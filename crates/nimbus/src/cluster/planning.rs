@@ -1,7 +1,7 @@
 //! Puts what the leader knows to the scheduler, and its plans into assignments.
 
 use super::Cluster;
-use crate::scheduler::{self, Offer, Plan, Tenant, Welcome};
+use crate::scheduler::{self, Plan, Tenant, Vacancy, Welcome};
 use pampero_store::{Assignment, Home, Phase, Share, Slot, Stored};
 use pampero_topology::Resources;
 use std::cmp::Reverse;
@@ -37,11 +37,11 @@ impl Cluster {
     }
 
     /// A port is one slot even if two supervisors on a host both offer it.
-    pub(super) fn offers<'a>(
+    pub(super) fn vacancies<'a>(
         &'a self,
         now_ms: u64,
         assignments: impl Iterator<Item = &'a Assignment>,
-    ) -> Vec<Offer> {
+    ) -> Vec<Vacancy> {
         let (mut taken, mut reserved) = (HashSet::new(), HashMap::<&str, Resources>::new());
         for assignment in assignments {
             for (index, share) in assignment.shares.iter().enumerate() {
@@ -53,7 +53,7 @@ impl Cluster {
                 *sum = *sum + share.needs;
             }
         }
-        let mut offers = Vec::new();
+        let mut vacancies = Vec::new();
         for (id, record) in &self.registered {
             let welcome = match self.lines.get(id) {
                 _ if self.drained.contains(id) => Welcome::Drained,
@@ -62,7 +62,7 @@ impl Cluster {
                 Some(_) => Welcome::Open,
             };
             let is_free = |&port: &u16| welcome >= Welcome::Fresh && taken.insert((&record.host, port));
-            offers.push(Offer {
+            vacancies.push(Vacancy {
                 supervisor: id.clone(),
                 host: record.host.clone(),
                 welcome,
@@ -73,7 +73,7 @@ impl Cluster {
                 reserved: reserved.get(id.as_str()).copied().unwrap_or_default(),
             });
         }
-        offers
+        vacancies
     }
 
     fn tenant(&self, now_ms: u64, stored: &Stored, assignment: &Assignment) -> Tenant {
@@ -104,13 +104,15 @@ impl Cluster {
             all.filter_map(|(name, stored)| Some((name, stored, stored.assignment.as_ref()?))),
         );
         all.sort_by_key(|(_, stored, _)| (Reverse(stored.record.priority), stored.record.submitted_ms));
-        let mut offers = self.offers(now_ms, all.iter().map(|(_, _, assignment)| *assignment));
-        for offer in offers.iter_mut().filter(|offer| Some(offer.supervisor.as_str()) == supposing.drained) {
-            offer.welcome = Welcome::Drained;
+        let mut vacancies = self.vacancies(now_ms, all.iter().map(|(_, _, assignment)| *assignment));
+        for vacancy in
+            vacancies.iter_mut().filter(|vacancy| Some(vacancy.supervisor.as_str()) == supposing.drained)
+        {
+            vacancy.welcome = Welcome::Drained;
         }
         let tenants =
             all.iter().map(|(_, stored, assignment)| self.tenant(now_ms, stored, assignment)).collect();
-        let mut plans = scheduler::plan(offers, tenants).into_iter();
+        let mut plans = scheduler::plan(vacancies, tenants).into_iter();
         let plan_of = |(name, _, assignment): (&'a str, &Stored, &Assignment)| {
             // A share that has lost its slot and found no other still has to be written down as homeless.
             let homes =

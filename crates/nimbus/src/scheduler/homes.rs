@@ -8,7 +8,7 @@
 //! What a topology is leaving is offered to no other until it has left. So a plan waits only for
 //! topologies of a lower priority, and no two wait for each other.
 
-use super::offers::{Offer, Offers, Welcome};
+use super::vacancies::{Vacancies, Vacancy, Welcome};
 use foldhash::HashMap;
 use pampero_store::{Home, Share, Slot, slot_of};
 use pampero_topology::Resources;
@@ -57,14 +57,14 @@ fn household(shares: &[Share], worker: usize) -> Vec<usize> {
     (0..shares.len()).filter(|&index| shares[index].home == Home::With(worker)).chain([worker]).collect()
 }
 
-/// `offers` are in the order of their ids, and count what `tenants` have reserved. `tenants` are in
+/// `vacancies` are in the order of their ids, and count what `tenants` have reserved. `tenants` are in
 /// the order in which they are served. Those with nothing to change have no plan.
-pub fn plan(offers: Vec<Offer>, mut tenants: Vec<Tenant>) -> Vec<Option<Plan>> {
-    let (mut offers, mut plans, mut evicted) = (Offers(offers), Vec::new(), BTreeSet::new());
+pub fn plan(vacancies: Vec<Vacancy>, mut tenants: Vec<Tenant>) -> Vec<Option<Plan>> {
+    let (mut vacancies, mut plans, mut evicted) = (Vacancies(vacancies), Vec::new(), BTreeSet::new());
     for at in 0..tenants.len() {
         let tenant = &tenants[at];
         let is_drained =
-            |slot| offers.position(slot).is_some_and(|at| offers.0[at].welcome == Welcome::Drained);
+            |slot| vacancies.position(slot).is_some_and(|at| vacancies.0[at].welcome == Welcome::Drained);
         let settled =
             tenant.shares.iter().all(|share| share.home.own().is_some_and(|slot| !is_drained(slot)));
         if tenant.stopping
@@ -75,15 +75,15 @@ pub fn plan(offers: Vec<Offer>, mut tenants: Vec<Tenant>) -> Vec<Option<Plan>> {
         }
         // Nobody is evicted, and no drain is obeyed, for a topology that would still not run whole.
         let attempt =
-            |evict, leave_drained| Search::begin(offers.clone(), &tenants, at, evict).run(leave_drained);
+            |evict, leave_drained| Search::begin(vacancies.clone(), &tenants, at, evict).run(leave_drained);
         let is_whole = |search: &Search| search.shares.iter().all(|share| share.home != Home::Nowhere);
         let whole =
             [true, false].into_iter().map(|leave_drained| attempt(true, leave_drained)).find(is_whole);
-        let Search { offers: after, shares, victims, .. } = whole.unwrap_or_else(|| attempt(false, false));
+        let Search { vacancies: after, shares, victims, .. } = whole.unwrap_or_else(|| attempt(false, false));
         let homes = Vec::from_iter(shares.into_iter().map(|share| share.home));
         let same = tenant.resized.is_none() && tenant.shares.iter().map(|share| &share.home).eq(&homes);
         plans.push((!same || evicted.contains(&at)).then_some(Plan { homes, waits: !victims.is_empty() }));
-        offers.narrow_to(&after);
+        vacancies.narrow_to(&after);
         for (victim, worker) in victims {
             evicted.insert(victim);
             let shares = &mut tenants[victim].shares;
@@ -95,7 +95,7 @@ pub fn plan(offers: Vec<Offer>, mut tenants: Vec<Tenant>) -> Vec<Option<Plan>> {
 
 /// One attempt at one topology's plan.
 struct Search<'a> {
-    offers: Offers,
+    vacancies: Vacancies,
     tenant: &'a Tenant,
     /// Those after it, with their places among all the tenants.
     later: Vec<(usize, &'a Tenant)>,
@@ -108,13 +108,13 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn begin(mut offers: Offers, tenants: &'a [Tenant], at: usize, may_evict: bool) -> Self {
+    fn begin(mut vacancies: Vacancies, tenants: &'a [Tenant], at: usize, may_evict: bool) -> Self {
         let (tenant, old) = (&tenants[at], &tenants[at].shares);
         (0..old.len()).for_each(|index| {
-            slot_of(old, index).into_iter().for_each(|slot| offers.release(&old[index], slot))
+            slot_of(old, index).into_iter().for_each(|slot| vacancies.release(&old[index], slot))
         });
         let mut search = Self {
-            offers,
+            vacancies,
             tenant,
             later: tenants.iter().enumerate().skip(at + 1).collect(),
             may_evict,
@@ -126,7 +126,7 @@ impl<'a> Search<'a> {
         for (index, old) in old.iter().enumerate().take(search.shares.len()) {
             let fits = |slot| {
                 search
-                    .offer(slot)
+                    .vacancy(slot)
                     .is_some_and(|it| it.welcome >= Welcome::Fresh && it.has_room(search.shares[index].needs))
             };
             if tenant.resized.is_none() || old.home.own().is_some_and(fits) {
@@ -136,8 +136,8 @@ impl<'a> Search<'a> {
         search
     }
 
-    fn offer(&self, slot: &Slot) -> Option<&Offer> {
-        self.offers.position(slot).map(|at| &self.offers.0[at])
+    fn vacancy(&self, slot: &Slot) -> Option<&Vacancy> {
+        self.vacancies.position(slot).map(|at| &self.vacancies.0[at])
     }
 
     fn settle(&mut self, index: usize, home: Home) {
@@ -148,14 +148,14 @@ impl<'a> Search<'a> {
         self.shares[index].home = home;
         slot_of(&self.shares, index)
             .into_iter()
-            .for_each(|slot| self.offers.reserve(&self.shares[index], slot));
+            .for_each(|slot| self.vacancies.reserve(&self.shares[index], slot));
     }
 
     /// Returns the home that the share had.
     fn unsettle(&mut self, index: usize) -> Home {
         slot_of(&self.shares, index)
             .into_iter()
-            .for_each(|slot| self.offers.release(&self.shares[index], slot));
+            .for_each(|slot| self.vacancies.release(&self.shares[index], slot));
         let home = std::mem::replace(&mut self.shares[index].home, Home::Nowhere);
         if let Some(slot) = home.own() {
             self.by_host.entry(slot.host.clone()).and_modify(|workers| *workers -= 1);
@@ -176,7 +176,7 @@ impl<'a> Search<'a> {
 
     fn run(mut self, leave_drained: bool) -> Self {
         let is_drained = |home: &Home| {
-            home.own().and_then(|slot| self.offer(slot)).is_some_and(|it| it.welcome == Welcome::Drained)
+            home.own().and_then(|slot| self.vacancy(slot)).is_some_and(|it| it.welcome == Welcome::Drained)
         };
         for worker in self.indexes(|home| leave_drained && is_drained(home)) {
             household(&self.shares, worker).into_iter().for_each(|index| drop(self.unsettle(index)));
@@ -205,33 +205,33 @@ impl<'a> Search<'a> {
     }
 
     /// Whether the topology has kept crashing there, and no other port is left to try.
-    fn is_hopeless(&self, offer: &Offer) -> bool {
-        self.tenant.struck.contains(&offer.supervisor) && offer.sound_port().is_none()
+    fn is_hopeless(&self, vacancy: &Vacancy) -> bool {
+        self.tenant.struck.contains(&vacancy.supervisor) && vacancy.sound_port().is_none()
     }
 
     /// Lower is better.
-    fn crowding(&self, offer: &Offer) -> (bool, bool, usize, usize) {
+    fn crowding(&self, vacancy: &Vacancy) -> (bool, bool, usize, usize) {
         let count = |counts: &HashMap<String, usize>, key| counts.get(key).copied().unwrap_or(0);
-        let struck = self.tenant.struck.contains(&offer.supervisor);
+        let struck = self.tenant.struck.contains(&vacancy.supervisor);
         (
             struck,
-            offer.avoided,
-            count(&self.by_host, &offer.host),
-            count(&self.by_supervisor, &offer.supervisor),
+            vacancy.avoided,
+            count(&self.by_host, &vacancy.host),
+            count(&self.by_supervisor, &vacancy.supervisor),
         )
     }
 
-    fn free(&self, needs: Resources, welcome: Welcome) -> impl Iterator<Item = &Offer> {
-        self.offers.0.iter().filter(move |offer| offer.welcome >= welcome && offer.has_slot(needs))
+    fn free(&self, needs: Resources, welcome: Welcome) -> impl Iterator<Item = &Vacancy> {
+        self.vacancies.0.iter().filter(move |vacancy| vacancy.welcome >= welcome && vacancy.has_slot(needs))
     }
 
-    fn best_free(&self, needs: Resources, welcome: Welcome) -> Option<&Offer> {
-        self.free(needs, welcome).min_by_key(|offer| {
+    fn best_free(&self, needs: Resources, welcome: Welcome) -> Option<&Vacancy> {
+        self.free(needs, welcome).min_by_key(|vacancy| {
             (
-                self.is_hopeless(offer),
-                self.crowding(offer),
-                Reverse(offer.free_ports.len()),
-                offer.reserved.millicores,
+                self.is_hopeless(vacancy),
+                self.crowding(vacancy),
+                Reverse(vacancy.free_ports.len()),
+                vacancy.reserved.millicores,
             )
         })
     }
@@ -256,22 +256,22 @@ impl<'a> Search<'a> {
                 .for_each(|worker| *sizes.entry(worker).or_default() += share.executors.len());
         }
         let rank = |(worker, size): (usize, usize)| {
-            let offer = self.offer(self.shares[worker].home.own()?)?;
-            let usable = offer.welcome != Welcome::Closed && offer.has_room(self.shares[index].needs);
-            usable.then_some((offer.welcome == Welcome::Drained, size, worker))
+            let vacancy = self.vacancy(self.shares[worker].home.own()?)?;
+            let usable = vacancy.welcome != Welcome::Closed && vacancy.has_room(self.shares[index].needs);
+            usable.then_some((vacancy.welcome == Welcome::Drained, size, worker))
         };
         sizes.into_iter().filter_map(rank).min().map(|(_, _, worker)| worker)
     }
 
     /// Moves a worker and its guests to the best free slot, if that is `better` than where it is.
-    fn move_if(&mut self, worker: usize, better: impl Fn(&Self, &Offer, &Offer) -> bool) {
+    fn move_if(&mut self, worker: usize, better: impl Fn(&Self, &Vacancy, &Vacancy) -> bool) {
         let Some(slot) = self.shares[worker].home.own().cloned() else { return };
         let members = household(&self.shares, worker);
         let needs = members.iter().map(|&index| self.shares[index].needs).sum();
         members.iter().for_each(|&index| drop(self.unsettle(index)));
         let to = self
             .best_free(needs, Welcome::Fresh)
-            .filter(|to| self.offer(&slot).is_some_and(|from| better(self, from, to)));
+            .filter(|to| self.vacancy(&slot).is_some_and(|from| better(self, from, to)));
         self.settle(worker, to.and_then(first_slot).unwrap_or(Home::Own(slot)));
         members
             .iter()
@@ -295,12 +295,12 @@ impl<'a> Search<'a> {
                 }
             }
             for (&worker, &needs) in held.iter().rev() {
-                let Some((slot, offer)) =
-                    other.shares[worker].home.own().and_then(|it| Some((it, self.offers.position(it)?)))
+                let Some((slot, vacancy)) =
+                    other.shares[worker].home.own().and_then(|it| Some((it, self.vacancies.position(it)?)))
                 else {
                     continue;
                 };
-                candidates.entry(offer).or_default().push(Candidate {
+                candidates.entry(vacancy).or_default().push(Candidate {
                     cost: (other.priority, held.len() == 1),
                     victim: (at, worker),
                     port: slot.port,
@@ -309,27 +309,27 @@ impl<'a> Search<'a> {
             }
         }
         let clear = |(at, mut workers): (usize, Vec<Candidate>)| {
-            let (mut offer, mut victims, mut cost) = (self.offers.0[at].clone(), Vec::new(), None);
+            let (mut vacancy, mut victims, mut cost) = (self.vacancies.0[at].clone(), Vec::new(), None);
             workers.sort_by_key(|worker| Reverse(worker.cost));
-            while !offer.has_slot(needs) {
+            while !vacancy.has_slot(needs) {
                 let Candidate { cost: dearest, victim, port, holds } = workers.pop()?;
-                offer.free_ports.insert(port);
-                (offer.reserved, cost) = (offer.reserved - holds, Some(dearest));
+                vacancy.free_ports.insert(port);
+                (vacancy.reserved, cost) = (vacancy.reserved - holds, Some(dearest));
                 victims.push(victim);
             }
-            (offer.welcome >= welcome)
-                .then(|| ((cost, victims.len(), self.crowding(&offer)), at, offer, victims))
+            (vacancy.welcome >= welcome)
+                .then(|| ((cost, victims.len(), self.crowding(&vacancy)), at, vacancy, victims))
         };
-        if let Some((_, at, offer, victims)) =
+        if let Some((_, at, vacancy, victims)) =
             candidates.into_iter().filter_map(clear).min_by_key(|(cost, ..)| *cost)
         {
-            self.offers.0[at] = offer;
+            self.vacancies.0[at] = vacancy;
             self.victims.extend(victims);
         }
     }
 }
 
-fn first_slot(offer: &Offer) -> Option<Home> {
-    let port = offer.sound_port().or(offer.free_ports.first().copied())?;
-    Some(Home::Own(Slot { supervisor: offer.supervisor.clone(), host: offer.host.clone(), port }))
+fn first_slot(vacancy: &Vacancy) -> Option<Home> {
+    let port = vacancy.sound_port().or(vacancy.free_ports.first().copied())?;
+    Some(Home::Own(Slot { supervisor: vacancy.supervisor.clone(), host: vacancy.host.clone(), port }))
 }

@@ -1,10 +1,10 @@
 //! Decides where executors run, in two steps: `partition` splits a topology into shares, and
-//! `homes` finds each share a home on the `offers`.
+//! `homes` finds each share a home among the `vacancies`.
 
 mod homes;
-mod offers;
 mod partition;
+mod vacancies;
 
 pub use homes::{Plan, Tenant, plan};
-pub use offers::{Offer, Welcome};
 pub use partition::{crossing, partition};
+pub use vacancies::{Vacancy, Welcome};

@@ -17,7 +17,7 @@ pub enum Welcome {
 }
 
 #[derive(Debug, Clone)]
-pub struct Offer {
+pub struct Vacancy {
     pub supervisor: String,
     pub host: String,
     pub welcome: Welcome,
@@ -30,7 +30,7 @@ pub struct Offer {
     pub reserved: Resources,
 }
 
-impl Offer {
+impl Vacancy {
     pub fn has_room(&self, needs: Resources) -> bool {
         needs.fits_in(self.capacity - self.reserved)
     }
@@ -46,37 +46,37 @@ impl Offer {
 
 /// In the order of their supervisors' ids.
 #[derive(Debug, Clone)]
-pub struct Offers(pub Vec<Offer>);
+pub struct Vacancies(pub Vec<Vacancy>);
 
-impl Offers {
+impl Vacancies {
     pub fn position(&self, slot: &Slot) -> Option<usize> {
-        self.0.binary_search_by(|offer| offer.supervisor.cmp(&slot.supervisor)).ok()
+        self.0.binary_search_by(|vacancy| vacancy.supervisor.cmp(&slot.supervisor)).ok()
     }
 
-    fn of(&mut self, slot: &Slot) -> Option<&mut Offer> {
+    fn of(&mut self, slot: &Slot) -> Option<&mut Vacancy> {
         self.position(slot).map(|at| &mut self.0[at])
     }
 
     /// Counts a share that runs in `slot`, in its own worker or as a guest.
     pub fn reserve(&mut self, share: &Share, slot: &Slot) {
-        if let Some(offer) = self.of(slot) {
-            offer.reserved = offer.reserved + share.needs;
-            share.home.own().map(|slot| offer.free_ports.remove(&slot.port));
+        if let Some(vacancy) = self.of(slot) {
+            vacancy.reserved = vacancy.reserved + share.needs;
+            share.home.own().map(|slot| vacancy.free_ports.remove(&slot.port));
         }
     }
 
     pub fn release(&mut self, share: &Share, slot: &Slot) {
-        if let Some(offer) = self.of(slot) {
-            offer.reserved = offer.reserved - share.needs;
-            offer.free_ports.extend(share.home.own().map(|slot| slot.port));
+        if let Some(vacancy) = self.of(slot) {
+            vacancy.reserved = vacancy.reserved - share.needs;
+            vacancy.free_ports.extend(share.home.own().map(|slot| slot.port));
         }
     }
 
     /// Keeps as free only what is also free in `other`.
     pub fn narrow_to(&mut self, other: &Self) {
-        for (offer, other) in self.0.iter_mut().zip(&other.0) {
-            offer.free_ports.retain(|port| other.free_ports.contains(port));
-            offer.reserved = offer.reserved + (other.reserved - offer.reserved);
+        for (vacancy, other) in self.0.iter_mut().zip(&other.0) {
+            vacancy.free_ports.retain(|port| other.free_ports.contains(port));
+            vacancy.reserved = vacancy.reserved + (other.reserved - vacancy.reserved);
         }
     }
 }
