@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
+use walkdir::{DirEntry, WalkDir};
 
 const CRATES_FOR_USERS: [&str; 2] = ["pampero", "embedded"];
 
@@ -16,21 +17,22 @@ fn main() -> Result<(), Box<dyn Error>> {
         paths.extend(parts.into_iter().filter(|path| root.join(path).exists()));
     }
     let mut files = BTreeSet::new();
-    while let Some(path) = paths.pop() {
-        let whole = root.join(&path);
+    for whole in paths.iter().map(|path| root.join(path)) {
         println!("cargo::rerun-if-changed={}", whole.display());
-        if whole.is_dir() {
-            for entry in whole.read_dir()? {
-                let name = entry?.file_name().to_string_lossy().into_owned();
-                let is_an_editors = name.starts_with('.') || name.ends_with('~');
-                paths.extend((!is_an_editors).then(|| path.join(name)));
+        for entry in WalkDir::new(whole).into_iter().filter_entry(|entry| !is_an_editors(entry)) {
+            let file = entry?.into_path();
+            if file.is_file() {
+                files.insert(format!("({:?}, include_bytes!({file:?})),\n", file.strip_prefix(&root)?));
             }
-        } else {
-            files.insert(format!("({path:?}, include_bytes!({whole:?})),\n"));
         }
     }
     let list = Path::new(&std::env::var("OUT_DIR")?).join("library.rs");
     Ok(fs::write(list, format!("&[{}]", String::from_iter(files)))?)
+}
+
+fn is_an_editors(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    name.starts_with('.') || name.ends_with('~')
 }
 
 /// The names of their folders.
