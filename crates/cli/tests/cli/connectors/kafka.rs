@@ -159,7 +159,7 @@ fn a_saved_partition_that_is_gone_is_an_error_if_it_had_been_read() {
     new.produce(0, "b\n");
     read(&new, "").refused(2, &["partition 2, was read up to 1", "made anew", "lost_offsets: skip"]);
     read(&new, "lost_offsets: skip").ok();
-    assert!(values(&bench).starts_with("ab"));
+    assert_eq!(values(&bench), "ab");
 }
 
 #[test]
