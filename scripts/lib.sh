@@ -30,7 +30,7 @@ debian_package() {
     openssl.pc) echo libssl-dev ;;
     pip3) echo python3-pip ;;
     promtool) echo prometheus ;;
-    protoc) echo protobuf-compiler ;;
+    protoc) echo protobuf-compiler libprotobuf-dev ;;
     ps) echo procps ;;
     unshare) echo util-linux ;;
     venv.py) echo python3-venv ;;
@@ -131,7 +131,8 @@ need() {
         cargo-machete) install_from_conda cargo-machete 'cargo-machete=0.9' && continue ;;
         esac
         missing+=("$command")
-        is_unpacked "$command" || packages+=("$(debian_package "$command")")
+        # shellcheck disable=SC2207 # a command may need several packages
+        is_unpacked "$command" || packages+=($(debian_package "$command"))
     done
     ((${#missing[@]})) || return 0
     command -v apt-get >/dev/null || die "missing: ${missing[*]}. Install them and try again. protoc is in the" \
@@ -142,7 +143,7 @@ need() {
     ((${#packages[@]} == 0)) || say "installing with apt-get: ${packages[*]}"
     as_root apt-get update -qq >&2
     ((${#packages[@]} == 0)) ||
-        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}" >&2
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >&2
     for command in "${missing[@]}"; do
         if is_unpacked "$command"; then unpack "$command"; fi
     done
