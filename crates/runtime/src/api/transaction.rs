@@ -14,7 +14,7 @@ pub struct Transaction {
 
 impl Transaction {
     /// Puts output in the checkpoint, for [`publish`](crate::Bolt::publish) once that is committed.
-    /// The partition names where it goes, such as a file or a table.
+    /// The partition names where it goes, such as a file, or who writes it; see [`Staged::checkpoint`].
     pub fn stage(&mut self, partition: impl Into<String>, output: Vec<u8>) {
         self.staged.push(Staged {
             partition: partition.into(),
@@ -52,8 +52,9 @@ impl Staged {
         &self.partition
     }
 
-    /// The number of the checkpoint that it was staged for. Numbers rise, so a destination that stores
-    /// the last one with the output can tell a repeat.
+    /// The number of the checkpoint that it was staged for. Numbers rise while a task lives, but begin again
+    /// with `--fresh` and go back with `--from`. So to tell a repeat, stage for a partition whose name is new
+    /// at each [`open`](crate::Bolt::open), and store that name and this number with the output.
     pub fn checkpoint(&self) -> u64 {
         self.checkpoint
     }
