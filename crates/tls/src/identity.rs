@@ -126,3 +126,18 @@ pub fn date(time: SystemTime) -> String {
     )
     .to_string()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_certificate_from_the_first_release_names_its_holder() {
+        let stored = crate::credentials::certificates(include_str!("../stored/admin-1.crt"), "").unwrap();
+        let holder = Identity::claimed_by(&stored[0]).unwrap();
+        assert_eq!(
+            (holder.to_string(), date(holder.expires)),
+            ("the admin `ana`".into(), "2028-01-02T04:11:58Z".into())
+        );
+    }
+}
