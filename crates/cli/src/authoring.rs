@@ -1,6 +1,7 @@
 //! The commands that help to write a topology: `components` and `test`.
 
 use crate::inspect::Format;
+use crate::topologies::topology_path;
 use anyhow::{Result, ensure};
 use pampero_client::terminal::{plural, say};
 use pampero_spec::reference::{self, Description};
@@ -33,7 +34,8 @@ pub fn components(ComponentsArgs { name, schema, markdown, format }: ComponentsA
 
 #[derive(clap::Args)]
 pub struct TestArgs {
-    /// A file of cases, or a topology NAME.yaml that has them in NAME.test.yaml
+    /// A file of cases, a topology NAME.yaml that has them in NAME.test.yaml, or a project's folder
+    #[arg(value_parser = topology_path())]
     file: PathBuf,
     /// Run only the cases whose names have this in them
     #[arg(long, value_name = "TEXT")]

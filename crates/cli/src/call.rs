@@ -8,6 +8,7 @@ use std::io::{ErrorKind, Read, Write};
 
 #[derive(clap::Args)]
 pub struct CallArgs {
+    /// The name that its `drpc` spout gives it
     function: String,
     /// One string, or - for standard input
     #[arg(default_value = "", hide_default_value = true, allow_negative_numbers = true)]

@@ -65,7 +65,7 @@ struct Arguments {
 enum Command {
     /// Make a project to start from: in YAML, in Rust, or with Python
     New(new::NewArgs),
-    /// Find every mistake in a topology, without running it
+    /// Find the mistakes in a topology, without running it
     Check {
         #[command(flatten)]
         topology: TopologyArgs,
@@ -102,7 +102,10 @@ enum Command {
     /// Exit 0 if a daemon is ready
     Health(health::HealthArgs),
     /// Print a shell's completions for this command
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that is to load them
+        shell: clap_complete::Shell,
+    },
     #[command(hide = true)]
     ManPages { folder: PathBuf },
     #[command(hide = true)]
@@ -126,6 +129,7 @@ enum ClientCommand {
     List(Format),
     /// Show a topology's status, workers, figures and errors
     Describe {
+        /// The topology's name
         name: String,
         #[command(flatten)]
         format: Format,
@@ -138,6 +142,7 @@ enum ClientCommand {
     Top(top::TopArgs),
     /// Say what holds a topology back, and why its tuples fail
     Why {
+        /// The topology's name
         name: String,
         #[command(flatten)]
         format: Format,
@@ -151,6 +156,7 @@ enum ClientCommand {
     LogLevel(log_level::LogLevelArgs),
     /// Show a topology's faults and latest errors
     GetErrors {
+        /// The topology's name
         name: String,
         #[command(flatten)]
         format: Format,
@@ -165,13 +171,20 @@ enum ClientCommand {
     #[command(subcommand)]
     Sources(sources::SourcesCommand),
     /// Let a topology's spouts emit
-    Activate { name: String },
+    Activate {
+        /// The topology's name
+        name: String,
+    },
     /// Stop a topology's spouts; what is in flight carries on
-    Deactivate { name: String },
+    Deactivate {
+        /// The topology's name
+        name: String,
+    },
     /// Drain a topology, stop its workers and forget all but its last checkpoint
     Kill(KillArgs),
     /// Copy a running topology's state to a folder of its own, and print where that is
     Savepoint {
+        /// The topology's name
         name: String,
         #[command(flatten)]
         format: Format,

@@ -11,6 +11,7 @@ use serde_json::json;
 
 #[derive(clap::Args)]
 pub struct LogLevelArgs {
+    /// The topology's name
     name: String,
     /// Set a level, for good or for that long. A logger is ROOT, a component or a Rust module
     #[arg(short, long, value_name = "[LOGGER=]LEVEL[:SECS]", value_parser = parse_setting)]

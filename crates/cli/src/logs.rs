@@ -16,6 +16,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct LogsArgs {
+    /// The topology's name
     name: String,
     /// Only this worker, numbered from 0 as in `describe`
     #[arg(long, value_name = "N")]

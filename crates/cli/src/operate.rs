@@ -14,6 +14,7 @@ use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct KillArgs {
+    /// The topologies' names
     #[arg(value_name = "NAME", required = true)]
     names: Vec<String>,
     /// The longest to wait for tuples in flight [default: the topology's timeout]
@@ -29,6 +30,7 @@ pub struct KillArgs {
 
 #[derive(clap::Args)]
 pub struct RebalanceArgs {
+    /// The topology's name
     name: String,
     /// The number of worker processes
     #[arg(short = 'n', long, alias = "num-workers", value_name = "WORKERS", value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::TASKS)))]

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use clap::Command;
 use clap_complete::Shell;
+use clap_mangen::Man;
 use pampero_client::terminal::say;
 use std::path::Path;
 
@@ -16,7 +17,16 @@ pub fn completions(command: &Command, shell: Shell) -> Result<()> {
 }
 
 pub fn man_pages(command: Command, folder: &Path) -> Result<()> {
+    let manual = "The manual is share/pampero/README.md, where the package is installed.";
+    let mut command = command.after_long_help(manual).disable_help_subcommand(true);
+    command.build();
     std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(command, folder))
+        .and_then(|()| write_pages(&command, folder))
         .with_context(|| format!("cannot write to {}", folder.display()))
+}
+
+/// `clap_mangen::generate_to` would give a subcommand's own name as the page's source.
+fn write_pages(command: &Command, folder: &Path) -> std::io::Result<()> {
+    Man::new(command.clone()).source(concat!("pampero ", env!("CARGO_PKG_VERSION"))).generate_to(folder)?;
+    command.get_subcommands().filter(|it| !it.is_hide_set()).try_for_each(|it| write_pages(it, folder))
 }

@@ -18,7 +18,9 @@ const POLLS_BEFORE_A_HINT: u64 = 20;
 
 #[derive(clap::Args)]
 pub struct TapArgs {
+    /// The topology's name
     name: String,
+    /// One of its spouts or bolts
     component: String,
     /// Only this stream
     #[arg(long, value_name = "NAME")]

@@ -4,6 +4,7 @@ use crate::executable::Executable;
 use crate::inspect::Format;
 use crate::storm::StormArgs;
 use anyhow::Result;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use pampero_client::terminal::{plural, warn};
 use pampero_client::{Client, Submission};
 use pampero_local::{RunArgs, SubmitArgs, TopologyArgs};
@@ -17,7 +18,8 @@ use std::path::{Path, PathBuf};
 /// What `check`, `run` and `submit` are given to read.
 #[derive(clap::Args)]
 pub struct Source {
-    /// A YAML or Flux file, the folder of a streamparse project, or the executable of a Rust topology
+    /// A YAML or Flux file, a project's folder, or the executable of a Rust topology
+    #[arg(value_parser = topology_path())]
     file: PathBuf,
     #[command(flatten)]
     storm: StormArgs,
@@ -97,6 +99,14 @@ impl Source {
         warnings.iter().for_each(warn);
         Ok((Submission { binary, ..Submission::new(definition) }, warnings))
     }
+}
+
+/// A folder that has a `topology.yaml`, as those from `new` do, stands for that file.
+pub fn topology_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(|path| {
+        let inside = path.join("topology.yaml");
+        if inside.is_file() && !storm::is_a_project(&path) { inside } else { path }
+    })
 }
 
 fn refuse_source_code(file: &Path) -> Result<(), InvalidInput> {

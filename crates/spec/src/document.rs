@@ -234,9 +234,14 @@ impl<'a> Reader<'a> {
             node.entries().iter().filter(|it| keys.contains(&it.key.as_str())).collect::<Vec<_>>()
         };
         if let Some(misplaced) = among(&others).first() {
+            let twin = match misplaced.key.as_str() {
+                "file" => ", or use `write`",
+                "write" => ", or use `file`",
+                _ => "",
+            };
             self.mistakes.at(
                 misplaced.key_id,
-                format!("`{}` is not a {kind}; move `{name}` under `{section}`", misplaced.key),
+                format!("`{}` is not a {kind}; move `{name}` under `{section}`{twin}", misplaced.key),
             );
             return (None, true);
         }

@@ -14,6 +14,15 @@ fn a_new_project_runs_to_its_end_from_outside_its_folder() {
 }
 
 #[test]
+fn a_projects_folder_stands_for_its_topology() {
+    let bench = Bench::new();
+    bench.run(&["new", "demo"]).ok();
+    assert!(bench.run(&["run", "demo"]).ok().out.contains("\nroof,40,09:02,20.8\n"));
+    assert!(bench.run(&["test", "demo/"]).ok().out.starts_with("ok"));
+    bench.run(&["check", "."]).refused(2, &[". is not a topology"]);
+}
+
+#[test]
 fn nothing_is_written_over_and_a_bad_name_makes_no_folder() {
     let bench = Bench::new();
     bench.write("taken/README.md", "mine");
@@ -52,6 +61,7 @@ fn completions_and_man_pages_have_the_commands_that_help_shows() {
         assert!(script.contains("discard-state") && !script.contains("man-pages"), "{shell}");
     }
     bench.run(&["man-pages", "man"]).ok();
+    assert!(bench.read("man/pampero-submit.1").contains(concat!("pampero ", env!("CARGO_PKG_VERSION"))));
     assert!(
         bench.read("man/pampero-certs-issue.1").contains("role")
             && !bench.path("man/pampero-worker.1").exists()

@@ -80,7 +80,7 @@ fn one_mistake_gives_one_message_at_its_place() {
         (
             "split: {field: line, into: word}",
             "file: {path: x}",
-            "10:5: `file` is not a bolt; move `words` under `spouts`",
+            "10:5: `file` is not a bolt; move `words` under `spouts`, or use `write`",
         ),
         (
             "${rate}",
