@@ -16,6 +16,15 @@ TABLES = [
         r"static FUNCTIONS.*?\n\];",
         rf"function\({WORDS}, (\d+\.\.=[^,]+)",
     ),
+    ("histogram algorithm", "histogram/src/algorithm.rs", r"fn name.*?\n    }", WORDS),
+    (
+        "term of the catalogue",
+        "sources/src/knowledge/vocabulary.rs",
+        r'terms!\("urn:pampero:".*?\);',
+        rf"[A-Z] {WORDS}",
+    ),
+    ("variable", "local/src/logging.rs", r".+", rf"env::var\({WORDS}"),
+    ("message of the protos in --json", "proto/build.rs", r"let shown_as_json.*?\];", WORDS),
     ("role", "tls/src/identity.rs", r"Display for Role.*?\n}", WORDS),
     ("alias", "cli/src/*.rs", r"#\[(?:arg|command)\(.*?\)\]", f"alias = {WORDS}"),
     ("default of a topology", "topology/src/graph.rs", r"workers: 1,.*?conf:", r"(\w+): (.*),"),
@@ -39,8 +48,9 @@ PRINTED = [
     "topology/src/resources.rs",
     "topology/src/status.rs",
 ]
-SERIALIZED = re.compile(r"derive\([^)]*\bSerialize\b[^{]*?(struct|enum) (\w+)[^{;]*\{(.*?)\n}", re.DOTALL)
-MEMBER = re.compile(r"^    (?:pub )?(\w+)\b|^ *#\[serde\(((?:rename|flatten|skip\)).*)\]", re.MULTILINE)
+SERIALIZED = re.compile(r"derive\([^)]*\bSerialize\b([^{]*?)(?:struct|enum) (\w+)[^{;]*\{(.*?)\n}", re.DOTALL)
+MEMBER = re.compile(r"^(?:    #\[serde\((.*)\)\]\n)?    (?:pub )?(\w+)\b", re.MULTILINE)
+RENAMING = re.compile(r'rename(?:_all)? = "[^"]+"|flatten|^skip$')
 
 
 def source(files: str) -> str:
@@ -51,5 +61,7 @@ def lines() -> Iterator[str]:
     for title, files, part, one in TABLES:
         for found in re.finditer(one, "\n".join(re.findall(part, source(files), re.DOTALL))):
             yield f"{title}: {' '.join(found.groups())}"
-    for _, name, body in SERIALIZED.findall("\n".join(map(source, PRINTED))):
-        yield from (f"{name} in --json: {''.join(member).rstrip(')')}" for member in MEMBER.findall(body))
+    for of_type, name, body in SERIALIZED.findall("\n".join(map(source, PRINTED))):
+        for of_member, member in MEMBER.findall(body):
+            renamings = RENAMING.findall(of_type) + RENAMING.findall(of_member)
+            yield ", ".join([f"{name} in --json: {member}", *renamings])

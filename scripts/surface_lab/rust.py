@@ -75,6 +75,14 @@ def items_of(page: str) -> Iterator[str]:
     yield from filter(MARKERS.search, (plain(markup) for _, markup in SIGNATURE.findall(automatic)))
 
 
+def undocumented(page: str) -> Iterator[str]:
+    """The `missing_docs` lint does not see what a crate re-exports."""
+    if 'class="toggle top-doc"' not in page:
+        yield "the item"
+    own = re.split(r'id="(?:deref-methods|trait-impl|synthetic-impl|foreign-impls|implementors)', page)[0]
+    yield from re.findall(r'(?<!<summary>)<section id="(?:(?:ty)?method|associatedconstant)\.(\w+)"', own)
+
+
 def lines(libraries: dict[str, str], target: Path) -> Iterator[str]:
     for folder in CRATES:
         pages = document(folder, libraries, target)
@@ -83,6 +91,8 @@ def lines(libraries: dict[str, str], target: Path) -> Iterator[str]:
             if name.removeprefix("pampero::") in ANYHOWS:
                 yield f"{name}: anyhow's"
             elif 'http-equiv="refresh"' not in (page := path.read_text()):
+                if lacking := list(undocumented(page)):
+                    raise SystemExit(f"error: {name} has no documentation for {', '.join(lacking)}")
                 yield from (f"{name}: {item}" for item in items_of(page) if item)
     manifest = Path("crates/pampero/Cargo.toml").read_text().split("[features]")[1].split("\n[")[0]
     yield from (f"pampero: feature {it}" for it in re.findall(r"^\w+", manifest, re.MULTILINE))
