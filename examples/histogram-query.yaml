@@ -10,7 +10,7 @@ params:
   slide: 100
   resolution: 0.1
   deviation: 10
-  algorithm: range   # or `algorithm-2`; `equality` and `algorithm-1` keep the bound only for a range of one cell
+  algorithm: free-lines   # or `algorithm-2`; `midrange` and `algorithm-1` keep the bound only for a range of one cell
   low: 80            # included
   high: 100          # not included
   output: "-"

@@ -26,7 +26,7 @@ bolts:
     from:                                   # a query goes to the task that counts its word
       words: {fields: [word]}
       asked: {fields: [word]}
-    count: {by: [word], queries: asked}
+    count: {by: [word], calls: asked}
   reply:
     from: counts.answers
     return: {result: [word, count]}

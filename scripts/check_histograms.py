@@ -55,10 +55,10 @@ def check(pampero: str, path: Path, column: str, resolution: str, low: str, high
             sys.exit(f"{path.name}, {column}: {algorithm} is wrong by {error} at deviation {deviation}")
         return found
 
-    buckets("range", high, 0)
+    buckets("free-lines", high, 0)
     one_cell = Decimal(low) + Decimal(resolution)
-    first, equality = buckets("algorithm-1", one_cell), buckets("equality", one_cell)
-    second, ranges = buckets("algorithm-2", high), buckets("range", high)
+    first, equality = buckets("algorithm-1", one_cell), buckets("midrange", one_cell)
+    second, ranges = buckets("algorithm-2", high), buckets("free-lines", high)
     figures = " | ".join(f"{it:.1f}" for it in (first, equality, second, ranges))
     print(f"| `{path.name}`, {column} | {resolution} | {figures} |")
     if equality > first * share or ranges >= second:

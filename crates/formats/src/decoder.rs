@@ -21,7 +21,7 @@ const CLF_FIELDS: [&str; 8] = ["host", "user", "time", "method", "path", "protoc
 #[derive(Debug, Clone)]
 pub(crate) enum Shape {
     Json,
-    Plain,
+    Text,
     Table { delimiter: u8, header: Vec<String> },
     Pattern(Regex),
 }
@@ -76,7 +76,7 @@ impl Parsing {
             |usual| Shape::Table { delimiter: self.delimiter.map_or(usual, |it| it.0), header: Vec::new() };
         let shape = match format {
             Syntax::Auto | Syntax::Json => Shape::Json,
-            Syntax::Plain => Shape::Plain,
+            Syntax::Text => Shape::Text,
             Syntax::Csv => table(b','),
             Syntax::Tsv => table(b'\t'),
             Syntax::Clf => Shape::Pattern(compile(CLF)?),
@@ -93,7 +93,7 @@ impl Parsing {
         let own_names = match format {
             Syntax::Clf => Some(CLF_FIELDS.map(String::from).into()),
             Syntax::Regex => Some(groups.iter().filter(|name| !name.is_empty()).cloned().collect()),
-            Syntax::Plain => Some(vec!["value".to_owned()]),
+            Syntax::Text => Some(vec!["value".to_owned()]),
             _ => self.columns.clone(),
         };
         let fields = self.fields.clone().or(own_names.map(Fields::named));
@@ -118,8 +118,8 @@ impl Parsing {
                 return Err("the pattern has no named group, such as (?<id>\\d+)".to_owned());
             }
             Shape::Pattern(_) => decoder.find_columns("group", &groups)?,
-            Shape::Plain if decoder.columns.len() > 1 => return Err("`plain` gives one field".to_owned()),
-            Shape::Plain => decoder.columns.iter_mut().for_each(|column| column.positions = vec![0]),
+            Shape::Text if decoder.columns.len() > 1 => return Err("`text` gives one field".to_owned()),
+            Shape::Text => decoder.columns.iter_mut().for_each(|column| column.positions = vec![0]),
             Shape::Json | Shape::Table { .. } => {}
         }
         Ok(decoder)
@@ -304,7 +304,7 @@ impl Decoder {
 
     pub(crate) fn cells<'a>(&self, text: &'a str) -> Result<Option<Vec<Cow<'a, str>>>, String> {
         match &self.shape {
-            Shape::Json | Shape::Plain => Ok(Some(vec![text.trim().into()])),
+            Shape::Json | Shape::Text => Ok(Some(vec![text.trim().into()])),
             Shape::Pattern(pattern) => {
                 let mismatch = match self.parsing.format {
                     Syntax::Clf => "it is not in the Common Log Format",

@@ -40,7 +40,7 @@ macro_rules! with_parsing {
 
 with_parsing! {
     /// `auto` is JSON, or in a file also a table with a header. `clf` is the Common or Combined Log Format.
-    /// With `plain` the whole text is one value.
+    /// With `text` the whole text is one value.
     #[serde(default)]
     format: Syntax,
     /// The values to emit: names, or names and their types. Without it `clf`, `regex` and `columns` give
@@ -68,7 +68,7 @@ with_parsing! {
     pub field: String,
     /// Whether the input's other fields are passed on too.
     #[serde(default)]
-    pub keep: bool,
+    pub keep_all: bool,
 }
 
 impl ParseSettings {
@@ -87,7 +87,7 @@ pub enum Syntax {
     Tsv,
     Regex,
     Clf,
-    Plain,
+    Text,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -83,7 +83,7 @@ impl Decoder {
             Syntax::Json => return Ok((fitted, 0)),
             Syntax::Auto if is_json => return Ok((fitted, 0)),
             Syntax::Auto | Syntax::Csv | Syntax::Tsv => fitted.fit_table(lines, syntax)?,
-            Syntax::Regex | Syntax::Clf | Syntax::Plain => (0, lines.iter().cloned().enumerate().collect()),
+            Syntax::Regex | Syntax::Clf | Syntax::Text => (0, lines.iter().cloned().enumerate().collect()),
         };
         fitted.learn(&rows)?;
         Ok((fitted, skipped))

@@ -43,13 +43,13 @@ fn the_usual_spellings_of_a_time_are_the_same_time() {
     ];
     for text in spellings {
         assert_eq!(
-            cell(json!({"format": "plain", "fields": {"t": "time"}}), text),
+            cell(json!({"format": "text", "fields": {"t": "time"}}), text),
             Ok(1_769_864_700_000i64.into()),
             "{text}"
         );
     }
     let with =
-        |field, zone, text| cell(json!({"format": "plain", "fields": {"t": field}, "zone": zone}), text);
+        |field, zone, text| cell(json!({"format": "text", "fields": {"t": field}, "zone": zone}), text);
     assert_eq!(
         with(json!("time"), "Europe/Paris", "2026-07-01 02:00"),
         with(json!("time"), "UTC", "2026-07-01")
@@ -213,6 +213,6 @@ fn any_text_comes_back_from_a_table_and_no_input_panics() {
         );
         assert_eq!(read, Ok(json!([written])));
         file(json!({}), &text(30)).ok();
-        cell(json!({"format": "plain", "fields": {"t": "time"}}), &format!("1{}", text(12))).ok();
+        cell(json!({"format": "text", "fields": {"t": "time"}}), &format!("1{}", text(12))).ok();
     }
 }

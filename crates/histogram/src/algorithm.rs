@@ -12,18 +12,18 @@ pub enum Algorithm {
     FreeLines,
     /// For equality. The fewest buckets that have one estimate each.
     Midrange,
-    /// The paper's for equality: a bucket's counts differ by the deviation at most.
+    /// The paper's Algorithm 1, for equality: a bucket's counts differ by the deviation at most.
     Paper1,
-    /// The paper's for ranges: no run of a bucket's cells is more than half the deviation from the mean's
-    /// estimate. Its time is quadratic in a bucket's cells.
+    /// The paper's Algorithm 2, for ranges: no run of a bucket's cells is more than half the deviation from
+    /// the mean's estimate. Its time is quadratic in a bucket's cells.
     Paper2,
 }
 
 impl Algorithm {
-    /// Every one.
+    #[doc(hidden)]
     pub const ALL: &[Self] = &[Self::FreeLines, Self::Midrange, Self::Paper1, Self::Paper2];
 
-    /// What a histogram's tuple calls it.
+    /// What YAML and a histogram's tuple call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::FreeLines => "free-lines",
@@ -34,6 +34,7 @@ impl Algorithm {
     }
 
     /// Whether every range is answered within the deviation, and not only single cells.
+    #[doc(hidden)]
     pub fn bounds_ranges(self) -> bool {
         matches!(self, Self::FreeLines | Self::Paper2)
     }
@@ -45,15 +46,12 @@ impl fmt::Display for Algorithm {
     }
 }
 
-/// A name, or `range` or `equality` for the best at that.
 impl FromStr for Algorithm {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let defaults = [("range", Self::FreeLines), ("equality", Self::Midrange)];
-        let all = || defaults.into_iter().chain(Self::ALL.iter().map(|&it| (it.name(), it)));
-        all().find(|(known, _)| *known == name).map(|(_, it)| it).ok_or_else(|| {
-            let names = Vec::from_iter(all().map(|(name, _)| format!("`{name}`")));
+        Self::ALL.iter().copied().find(|it| it.name() == name).ok_or_else(|| {
+            let names = Vec::from_iter(Self::ALL.iter().map(|it| format!("`{it}`")));
             Error(format!("unknown algorithm `{name:.40}`; expected one of {}", names.join(", ")))
         })
     }

@@ -196,7 +196,10 @@ fn what_makes_no_sense_is_refused_by_name() {
         assert!(built.unwrap_err().to_string().contains(words));
     }
     assert_eq!(" -1.5 .. 2e1".parse(), Ok(Query::Range(-1.5, 20.0)));
-    assert_eq!(["range", "equality"].map(str::parse), [Ok(Algorithm::FreeLines), Ok(Algorithm::Midrange)]);
+    assert_eq!(
+        ["free-lines", "midrange"].map(str::parse),
+        [Ok(Algorithm::FreeLines), Ok(Algorithm::Midrange)]
+    );
 }
 
 #[test]

@@ -116,6 +116,7 @@ impl Submit {
 }
 
 /// The hidden subcommands with which the engine starts an executable: as a worker, or to learn its graph.
+/// They take the name `worker`, and names that begin with `pampero-`.
 pub struct EngineCall(Call);
 
 #[derive(Subcommand)]

@@ -16,4 +16,4 @@ pub use knowledge::serve as serve_knowledge;
 pub use service::mount;
 
 /// The argument with which nimbus starts its own executable, which then has to call [`serve_knowledge`].
-pub const HELPER_COMMAND: &str = "source-knowledge";
+pub const HELPER_COMMAND: &str = "pampero-source-knowledge";

@@ -204,7 +204,7 @@ fn connectors() -> Vec<Builtin> {
     #[cfg(feature = "mqtt")]
     all.extend({
         use connectors::mqtt::*;
-        let example = "\n  broker: localhost:1883\n  topics: sensors/+/celsius\n  parse: {format: plain, fields: {celsius: float}}\n  metadata: [topic]";
+        let example = "\n  broker: localhost:1883\n  topics: sensors/+/celsius\n  parse: {format: text, fields: {celsius: float}}\n  metadata: [topic]";
         [
             source!("mqtt", example, MqttSource, Inlet::from),
             outlet::<MqttSinkSettings, MqttSink>("mqtt", "{broker: \"localhost:1883\", topic: \"alerts/{device}\"}"),

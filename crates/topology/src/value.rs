@@ -4,6 +4,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 
 /// An owned value. Tuples are read as borrowed [`ValueRef`]s; convert one to keep it.
+///
+/// These are all the kinds there will be, since components in other languages read them too. A time is an
+/// `Int` of milliseconds since 1970.
 #[derive(Debug, Clone, PartialEq, Default)]
 pub enum Value {
     #[default]

@@ -7,7 +7,7 @@ const EXPIRY_NOTICE: Duration = Duration::from_secs(30 * 24 * 3600);
 #[derive(Serialize)]
 struct Finding {
     /// "ok", "warning" or "problem".
-    level: &'static str,
+    severity: &'static str,
     subject: String,
     message: String,
 }
@@ -16,8 +16,8 @@ struct Finding {
 pub struct Findings(Vec<Finding>);
 
 impl Findings {
-    fn add(&mut self, level: &'static str, subject: &str, message: impl ToString) {
-        self.0.push(Finding { level, subject: subject.to_owned(), message: message.to_string() });
+    fn add(&mut self, severity: &'static str, subject: &str, message: impl ToString) {
+        self.0.push(Finding { severity, subject: subject.to_owned(), message: message.to_string() });
     }
 
     pub fn ok(&mut self, subject: &str, message: impl ToString) {
@@ -51,11 +51,12 @@ impl Findings {
     }
 
     pub fn problems(&self) -> usize {
-        self.0.iter().filter(|finding| finding.level == "problem").count()
+        self.0.iter().filter(|finding| finding.severity == "problem").count()
     }
 
     pub fn table(&self) -> String {
-        let line = |Finding { level, subject, message }: &Finding| format!("{level:8} {subject}: {message}");
+        let line =
+            |Finding { severity, subject, message }: &Finding| format!("{severity:8} {subject}: {message}");
         Vec::from_iter(self.0.iter().map(line)).join("\n")
     }
 }

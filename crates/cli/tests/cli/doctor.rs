@@ -9,7 +9,7 @@ fn problems(bench: &Bench, flags: &[&str]) -> String {
     let findings: Vec<Value> = serde_json::from_str(&ended.out).unwrap();
     let line =
         |it: &Value| format!("{}: {}\n", it["subject"].as_str().unwrap(), it["message"].as_str().unwrap());
-    let problems = String::from_iter(findings.iter().filter(|it| it["level"] == "problem").map(line));
+    let problems = String::from_iter(findings.iter().filter(|it| it["severity"] == "problem").map(line));
     assert_eq!(ended.code, Some(i32::from(!problems.is_empty())));
     problems
 }

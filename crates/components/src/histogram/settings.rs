@@ -28,7 +28,7 @@ struct Written {
     resolution: Resolution,
     /// By how many readings an answer may be wrong. With 0 it is exact.
     deviation: Deviation,
-    /// `range` (the default), `equality`, or the paper's `algorithm-1` or `algorithm-2`.
+    /// `free-lines` (the default), `midrange` for equality alone, or the paper's `algorithm-1` or `algorithm-2`.
     algorithm: Option<Named>,
     /// The key's fields. With several tasks, group the input by them.
     #[serde(default)]

@@ -17,7 +17,7 @@ pub struct CountSettings {
     into: String,
     /// An input whose tuples are looked up and not counted. Each goes out on the stream `answers`, as its key, the
     /// count and its `return-info`.
-    queries: Option<String>,
+    calls: Option<String>,
 }
 
 const ANSWERS: &str = "answers";
@@ -35,12 +35,8 @@ pub struct Count {
 impl Count {
     /// Counts the tuples that have the same values in these fields.
     pub fn by<S: Into<String>>(fields: impl IntoIterator<Item = S>) -> Self {
-        CountSettings {
-            by: fields.into_iter().map(Into::into).collect(),
-            into: default_into(),
-            queries: None,
-        }
-        .into()
+        CountSettings { by: fields.into_iter().map(Into::into).collect(), into: default_into(), calls: None }
+            .into()
     }
 
     /// Names the count's field. The default is `count`.
@@ -51,8 +47,8 @@ impl Count {
 
     /// The tuples of this component are looked up and not counted. Each goes out on the stream `answers`, as
     /// its key, the count and its `return-info`.
-    pub fn queries(mut self, component: impl Into<String>) -> Self {
-        self.settings.queries = Some(component.into());
+    pub fn calls(mut self, component: impl Into<String>) -> Self {
+        self.settings.calls = Some(component.into());
         self
     }
 
@@ -66,10 +62,10 @@ impl Count {
     }
 
     #[inline(never)]
-    fn answer(&self, query: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
-        let mut values = key_of(query, &self.settings.by)?;
+    fn answer(&self, call: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
+        let mut values = key_of(call, &self.settings.by)?;
         let count = self.counts.get(values.as_slice()).copied().unwrap_or(0);
-        values.extend([ValueRef::Int(count), query.get(RETURN_INFO)?]);
+        values.extend([ValueRef::Int(count), call.get(RETURN_INFO)?]);
         out.emit_to(ANSWERS, values.as_slice())
     }
 }
@@ -82,10 +78,10 @@ impl From<CountSettings> for Count {
 
 impl BasicBolt for Count {
     fn declare(&self, declarer: &mut Declarer) {
-        let CountSettings { by, into, queries } = &self.settings;
+        let CountSettings { by, into, calls } = &self.settings;
         declarer.reads(by).fields(by.iter().chain([into])).keeps_state_by(by).never_blocks();
-        if let Some(queries) = queries {
-            declarer.input(queries.as_str()).reads([RETURN_INFO]);
+        if let Some(calls) = calls {
+            declarer.input(calls.as_str()).reads([RETURN_INFO]);
             declarer.stream(ANSWERS, by.iter().chain([into]).map(String::as_str).chain([RETURN_INFO]));
         }
     }
@@ -96,7 +92,7 @@ impl BasicBolt for Count {
 
     #[inline(always)]
     fn execute(&mut self, input: &Tuple<'_>, out: &mut BasicOutput<'_>) -> Result<()> {
-        if self.settings.queries.as_deref().is_some_and(|queries| queries == input.source()) {
+        if self.settings.calls.as_deref().is_some_and(|calls| calls == input.source()) {
             return self.answer(input, out);
         }
         // For the commonest key, the compiler knows the kinds of the values.

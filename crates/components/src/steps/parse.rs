@@ -26,10 +26,12 @@ impl From<ParseSettings> for Parse {
 
 impl BasicBolt for Parse {
     fn declare(&self, declarer: &mut Declarer) {
-        let ParseSettings { field, keep, .. } = &self.settings;
+        let ParseSettings { field, keep_all, .. } = &self.settings;
         declarer.reads([field]).sets_aside().never_blocks();
         match self.settings.parsing().for_messages() {
-            Ok(decoder) if *keep => declarer.stream_like_input(DEFAULT_STREAM, &[field], &decoder.fields()),
+            Ok(decoder) if *keep_all => {
+                declarer.stream_like_input(DEFAULT_STREAM, &[field], &decoder.fields())
+            }
             Ok(decoder) => declarer.fields(decoder.fields()),
             Err(why) => declarer.refuse(why),
         };
@@ -54,7 +56,7 @@ impl BasicBolt for Parse {
                 out.emit(self.reshape.values(input.fields(), input.values(), &values).as_slice())
             }
             // The other fields are still worth having.
-            Ok(None) if self.settings.keep => {
+            Ok(None) if self.settings.keep_all => {
                 let nulls = vec![Value::Null; decoder.fields().len()];
                 out.emit(self.reshape.values(input.fields(), input.values(), &nulls).as_slice())
             }

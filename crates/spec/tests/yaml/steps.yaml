@@ -18,6 +18,6 @@ bolts:
   quiet: {from: in, alert: {by: k, silent: 1m}}
   lookup: {from: in, lookup: {url: "postgres://none/d", query: q, by: k, into: [room], unmatched: drop}}
   flatten: {from: lists, flatten: {field: items, into: item}}
-  parse: {from: texts, parse: {field: value, format: csv, fields: {id: string, at: time}, keep: true}}
+  parse: {from: texts, parse: {field: value, format: csv, fields: {id: string, at: time}, keep_all: true}}
   alert: {from: timed, alert: {by: k, time: ts, when: v > 30, for: 2s, silent: 10s}}
   dead: {from: $dead-letters, log: {}}

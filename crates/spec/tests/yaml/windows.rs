@@ -111,7 +111,7 @@ fn a_mistake_in_a_window_gives_one_message() {
             (
                 "format: json,",
                 "format: xml,",
-                "14:34: unknown value `xml`; expected `auto`, `json`, `csv`, `tsv`, `regex`, `clf` or `plain`",
+                "14:34: unknown value `xml`; expected `auto`, `json`, `csv`, `tsv`, `regex`, `clf` or `text`",
             ),
             ("[ts, sensor, celsius]", "[]", "name at least one field to emit"),
         ],
