@@ -57,12 +57,26 @@ unpack() {
     rm -rf "$scratch"
 }
 
-# install_from_conda COMMAND PACKAGE: for what Debian lacks: SeaweedFS, which serves S3 to the tests, and some linters.
+# For what Debian lacks: SeaweedFS, which serves S3 to the tests, and some linters.
+conda_package() {
+    case $1 in
+    actionlint) echo actionlint=1.7 ;;
+    biome) echo biome=2.4 ;;
+    cargo-deny) echo cargo-deny=0.19 ;;
+    cargo-machete) echo cargo-machete=0.9 ;;
+    weed) echo seaweedfs ;;
+    esac
+}
+
 install_from_conda() {
+    local package said
+    package=$(conda_package "$1")
     command -v micromamba >/dev/null ||
         die "missing: $1. Install it, or micromamba so that it can be taken from conda-forge"
-    say "installing $2 from conda-forge into $target/tools"
-    micromamba create -q -y -p "$target/tools/conda-$1" -c conda-forge "$2" >&2
+    say "installing $package from conda-forge into $target/tools"
+    # Not `-q`, which hides errors too.
+    said=$(micromamba create -y -p "$target/tools/conda-$1" -c conda-forge "$package" 2>&1) ||
+        die "cannot install $package: $said"
     ln -sf "conda-$1/bin/$1" "$target/tools/$1"
 }
 
@@ -123,13 +137,10 @@ need() {
     command -v cargo >/dev/null || die "cargo is missing; install Rust from https://rustup.rs"
     for command in "$@"; do
         is_installed "$command" && continue
-        case $command in
-        weed) install_from_conda weed seaweedfs && continue ;;
-        biome) install_from_conda biome 'biome=2.4' && continue ;;
-        actionlint) install_from_conda actionlint 'actionlint=1.7' && continue ;;
-        cargo-deny) install_from_conda cargo-deny 'cargo-deny=0.19' && continue ;;
-        cargo-machete) install_from_conda cargo-machete 'cargo-machete=0.9' && continue ;;
-        esac
+        if [[ -n $(conda_package "$command") ]]; then
+            install_from_conda "$command"
+            continue
+        fi
         missing+=("$command")
         # shellcheck disable=SC2207 # a command may need several packages
         is_unpacked "$command" || packages+=($(debian_package "$command"))
