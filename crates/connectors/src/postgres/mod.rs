@@ -10,11 +10,12 @@ pub use sink::{PostgresSink, PostgresSinkSettings};
 
 use crate::net::{self, CONNECT_TIMEOUT, Tls};
 use crate::outlet::WRITE_TIMEOUT;
-use anyhow::anyhow;
+use anyhow::{Context as _, anyhow};
 use pampero_runtime::{Context, Error, Result, Secret};
 use pampero_topology::InvalidInput;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use std::net::IpAddr;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Client, Config};
 
@@ -74,21 +75,13 @@ impl Url {
 impl Database {
     async fn connect(&self) -> Result<Client> {
         let connect = async {
-            let client = match &self.tls {
-                Some(tls) => {
-                    let connector = tokio_postgres_rustls::MakeRustlsConnect::new(tls.config()?);
-                    self.config
-                        .connect(connector)
-                        .await
-                        .map(|(client, driver)| (client, tokio::spawn(driver)))
+            let client = match (self.config.get_hosts(), self.config.get_hostaddrs()) {
+                ([Host::Tcp(name)], []) => {
+                    let found = tokio::net::lookup_host((name.as_str(), 0)).await;
+                    self.log_in_at_any(found.context("cannot look up its name")?.map(|it| it.ip())).await?
                 }
-                None => self
-                    .config
-                    .connect(tokio_postgres::NoTls)
-                    .await
-                    .map(|(client, driver)| (client, tokio::spawn(driver))),
+                _ => self.log_in(&self.config).await?,
             };
-            let (client, _) = client.map_err(judge)?;
             // The server gives up with the client, so that no abandoned transaction keeps its locks.
             let limit = WRITE_TIMEOUT.as_millis();
             let setup = format!(
@@ -97,6 +90,32 @@ impl Database {
             client.batch_execute(&setup).await.map(|()| client).map_err(judge)
         };
         net::within(2 * CONNECT_TIMEOUT, connect).await
+    }
+
+    /// The library tells only of the last address, which would hide a refused login as an outage.
+    async fn log_in_at_any(&self, addresses: impl Iterator<Item = IpAddr>) -> Result<Client> {
+        let mut outcome = Err(anyhow!("its name has no address"));
+        for address in addresses {
+            outcome = self.log_in(self.config.clone().hostaddr(address)).await;
+            if outcome.as_ref().err().is_none_or(|why| why.is::<InvalidInput>()) {
+                break;
+            }
+        }
+        outcome
+    }
+
+    async fn log_in(&self, config: &Config) -> Result<Client> {
+        let connected = match &self.tls {
+            Some(tls) => {
+                let connector = tokio_postgres_rustls::MakeRustlsConnect::new(tls.config()?);
+                config.connect(connector).await.map(|(client, driver)| (client, tokio::spawn(driver)))
+            }
+            None => config
+                .connect(tokio_postgres::NoTls)
+                .await
+                .map(|(client, driver)| (client, tokio::spawn(driver))),
+        };
+        Ok(connected.map_err(judge)?.0)
     }
 }
 
@@ -129,5 +148,26 @@ fn judge(error: tokio_postgres::Error) -> Error {
             InvalidInput::new(format!("{:#}", Error::from(error))).into()
         }
         None => error.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    #[tokio::test]
+    async fn a_refused_login_is_not_hidden_by_an_address_that_is_down() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("postgres://ana@db:{}?sslmode=disable", listener.local_addr().unwrap().port());
+        tokio::spawn(async move {
+            let (mut client, _) = listener.accept().await.unwrap();
+            client.write_all(b"E\0\0\0\x1aSFATAL\0C28P01\0Mwrong\0\0").await.unwrap();
+            client.read_to_end(&mut Vec::new()).await.ok();
+        });
+        let database = Database { config: url.parse().unwrap(), tls: None };
+        let addresses = [2, 1, 3].map(|last| IpAddr::from([127, 0, 0, last]));
+        let refusal = database.log_in_at_any(addresses.into_iter()).await.err().unwrap();
+        assert_eq!(refusal.downcast_ref(), Some(&InvalidInput::new("wrong")), "{refusal:#}");
     }
 }
