@@ -71,7 +71,7 @@ pub struct Ended {
 impl Ended {
     #[track_caller]
     pub fn ok(self) -> Self {
-        assert_eq!(self.code, Some(0), "{}", self.err);
+        assert_eq!(self.code, Some(0), "{}\nIt had printed:\n{:.2000}", self.err, self.out);
         self
     }
 

@@ -34,12 +34,42 @@ pub fn copy(from: &Path, bench: &Bench, to: &str) {
     contents(from).into_iter().for_each(|(name, content)| bench.write(&format!("{to}/{name}"), content));
 }
 
-async fn fill(store: &dyn Store, records: &Path, folder: &Path) {
-    let folder = folder.to_str().unwrap().trim_end_matches('/');
-    let put = |(key, value): (String, Vec<u8>)| {
-        let value = String::from_utf8(value)
-            .map_or_else(|binary| binary.into_bytes(), |text| text.replace(RECORDED_IN, folder).into_bytes());
-        Write::Put { key: format!("/pampero/{key}"), value, lease: None }
+/// Pairs of a text and what is to stand in its place.
+type Renamings = [(String, String)];
+
+fn renamed(content: Vec<u8>, renamings: &Renamings) -> Vec<u8> {
+    let rename = |text| renamings.iter().fold(text, |text: String, (old, new)| text.replace(old, new));
+    String::from_utf8(content).map_or_else(|binary| binary.into_bytes(), |text| rename(text).into_bytes())
+}
+
+/// Copies a cluster's files as if they had been recorded in the bench. Returns what that changes in its records.
+fn move_in(recording: &Path, bench: &Bench) -> Vec<(String, String)> {
+    let folder = bench.path("").to_str().unwrap().trim_end_matches('/').to_owned();
+    let mut renamings = vec![(RECORDED_IN.to_owned(), folder)];
+    copy(&recording.join("archives"), bench, "archives");
+    for (name, mut content) in contents(&recording.join("store")) {
+        if name.ends_with(".manifest") {
+            let text = String::from_utf8(renamed(content, &renamings)).unwrap();
+            let (head, json) = text.split_once('\n').unwrap();
+            let checksum = xxhash_rust::xxh3::xxh3_64(json.as_bytes());
+            content = format!("{} {checksum:016x}\n{json}", head.rsplit_once(' ').unwrap().0).into_bytes();
+        }
+        bench.write(&format!("store/{name}"), content);
+    }
+    for (old_hash, content) in contents(&recording.join("uploads")) {
+        let content = renamed(content, &renamings);
+        let hash = blake3::hash(&content).to_string();
+        bench.write(&format!("nimbus/uploads/{hash}"), content);
+        renamings.push((old_hash, hash));
+    }
+    renamings
+}
+
+async fn fill(store: &dyn Store, records: &Path, renamings: &Renamings) {
+    let put = |(key, value)| Write::Put {
+        key: format!("/pampero/{key}"),
+        value: renamed(value, renamings),
+        lease: None,
     };
     store.commit(None, contents(records).into_iter().map(put).collect()).await.unwrap();
 }
@@ -82,17 +112,23 @@ fn a_cluster_comes_back_from_its_records_uploads_checkpoints_and_archives() {
         block_on(async {
             let store = Arc::new(EtcdStore::new(std::slice::from_ref(&url), &Default::default()).unwrap());
             ClusterState::open(store.clone(), "/pampero", Duration::from_secs(90)).await.unwrap();
-            fill(&*store, &recording.join("etcd"), &bench.path("")).await;
+            fill(&*store, &recording.join("etcd"), &move_in(&recording, &bench)).await;
         });
-        copy(&recording.join("store"), &bench, "store");
-        copy(&recording.join("archives"), &bench, "archives");
-        copy(&recording.join("uploads"), &bench, "nimbus/uploads");
         bench.write("supervisor-0/supervisor/id", fs::read(recording.join("supervisor-id")).unwrap());
         let cluster = Cluster::on(bench, etcd, url);
 
         assert_eq!(cluster.run(&["submit", &topology("reader"), "--wait"]).ok().out, "0\n1\n2\n3\n4\n");
         cluster.until("counter", |it| it["status"] == "finished");
         assert_counted_on(&cluster.run(&["logs", "counter"]).ok().out);
+        cluster.write(
+            "again.yaml",
+            fs::read_to_string(topology("reader"))
+                .unwrap()
+                .replace("reader", "again")
+                .replace("stream: numbers", "stream: counted"),
+        );
+        let archived = cluster.run(&["submit", "again.yaml", "--wait"]).ok().out;
+        assert_eq!(archived, String::from_iter((0..100).map(|n| format!("{n}\n"))));
         let followed = wait_for("the follower", || {
             let logs = cluster.run(&["logs", "follower", "-n10000"]).out;
             (logs.contains("{\"count\":100}") && logs.contains("{\"tick\":")).then_some(logs)
@@ -114,8 +150,8 @@ fn a_cluster_comes_back_from_its_records_uploads_checkpoints_and_archives() {
 async fn the_records_of_daemons_are_read() {
     for recording in recordings() {
         let store = Arc::new(MemoryStore::default());
-        fill(&*store, &recording.join("etcd"), Path::new(RECORDED_IN)).await;
-        fill(&*store, &recording.join("leased"), Path::new(RECORDED_IN)).await;
+        fill(&*store, &recording.join("etcd"), &[]).await;
+        fill(&*store, &recording.join("leased"), &[]).await;
         let state = ClusterState::open(store, "/pampero", Duration::ZERO).await.unwrap();
         let supervisors = state.supervisors().wait_for(Option::is_some).await.unwrap().clone().unwrap();
         let drained = state.drained().await.unwrap();
