@@ -80,11 +80,12 @@ impl Reader {
                 feed.clone(),
                 true,
             );
+            // The spout looks for a refusal whenever it has nothing to emit. `changed` tells only of later ones.
+            self.waker.wake();
             let outcome = tokio::select! {
                 outcome = self.attempt(feed.as_ref(), &mut memory, &mut told) => outcome,
                 () = changed => Ok(()),
             };
-            // The spout looks for a refusal whenever it has nothing to emit.
             self.waker.wake();
             if self.position != before || std::mem::take(&mut memory.connected) {
                 (wait, failing_since) = (RETRY_WAIT.start, None);
@@ -322,18 +323,21 @@ async fn ask<T: Send + 'static>(
 
 /// Returns when the orders say something else of the stream. With `patient`, only a refusal counts for one that has
 /// no archive.
-async fn until_changed(
+fn until_changed(
     commons: Arc<Commons>,
     component: String,
     stream: String,
     known: Option<Feed>,
     patient: bool,
-) {
+) -> impl Future<Output = ()> {
     let (mut orders, refusal) = (commons.orders.subscribe(), commons.refusal(&component));
     let is_awaited = patient && known.as_ref().is_some_and(|it| it.archive.is_empty());
-    while (is_awaited || commons.feed(&component, &stream) == known) && commons.refusal(&component) == refusal
-    {
-        orders.changed().await.ok();
+    async move {
+        while (is_awaited || commons.feed(&component, &stream) == known)
+            && commons.refusal(&component) == refusal
+        {
+            orders.changed().await.ok();
+        }
     }
 }
 

@@ -82,8 +82,14 @@ fn only_the_cleared_connect_and_only_an_authorised_downgrader_lets_others() {
     wait_for_fault(&cluster, "traffic", "is not authorised");
     downgrader("grant");
     wait_for_more(&cluster, "public");
+    // The reader hears of it only after the publisher has cut it off.
+    let has_the_reader = |slots: &[u16; 2]| slots.iter().any(|&port| cleared["workers"][0]["port"] == port);
+    let readers_supervisor =
+        cluster.supervisors[cluster.slots.iter().position(has_the_reader).unwrap()].pid();
+    signal(readers_supervisor, Signal::STOP);
     cluster.run(&["labels", "revoke", "uma", "privacy"]).ok();
     wait_for("the refusal", || follow(&cleared, &cleared).err());
+    signal(readers_supervisor, Signal::CONT);
     wait_for_fault(&cluster, "traffic", "uma is not cleared for the label `privacy`");
     assert!(cluster.nimbus.as_ref().unwrap().err().contains("action=\"revoke\""));
 }
