@@ -47,9 +47,9 @@ pub fn get(
         remove_unused(&root);
         fs::remove_dir_all(&folder).ok();
         build(&folder, wait).inspect_err(|_| _ = fs::remove_dir_all(&folder))?;
-        // So that a power cut cannot leave `ready` without the rest.
+        // So that a power cut cannot leave `ready` without the rest. Unlike std, rustix passes EINTR on.
         #[cfg(target_os = "linux")]
-        rustix::fs::syncfs(&lock).with_context(unusable)?;
+        rustix::io::retry_on_intr(|| rustix::fs::syncfs(&lock)).with_context(unusable)?;
     }
     let lease = File::options().create(true).append(true).open(ready);
     let lease =
