@@ -73,20 +73,14 @@ impl Reader {
             (Memory::default(), RETRY_WAIT.start, None, None);
         while !memory.has_finished || self.follows {
             let (feed, before) = (self.commons.feed(&self.component, &self.stream), self.position);
-            let changed = until_changed(
-                self.commons.clone(),
-                self.component.clone(),
-                self.stream.clone(),
-                feed.clone(),
-                true,
-            );
-            // The spout looks for a refusal whenever it has nothing to emit. `changed` tells only of later ones.
+            let (superseded, changed) =
+                (self.until_changed(feed.clone(), true), self.until_changed(feed.clone(), false));
+            // The spout looks for a refusal whenever it has nothing to emit. A later one ends this round.
             self.waker.wake();
             let outcome = tokio::select! {
                 outcome = self.attempt(feed.as_ref(), &mut memory, &mut told) => outcome,
-                () = changed => Ok(()),
+                () = superseded => Ok(()),
             };
-            self.waker.wake();
             if self.position != before || std::mem::take(&mut memory.connected) {
                 (wait, failing_since) = (RETRY_WAIT.start, None);
             }
@@ -98,8 +92,6 @@ impl Reader {
                 }
                 Err(why) => tracing::debug!("cannot read `{}`: {why:#}", self.stream),
             }
-            let changed =
-                until_changed(self.commons.clone(), self.component.clone(), self.stream.clone(), feed, false);
             wait = if tokio::time::timeout(wait, changed).await.is_ok() {
                 RETRY_WAIT.start
             } else {
@@ -107,6 +99,22 @@ impl Reader {
             };
         }
         self.send(Piece::End).await;
+    }
+
+    /// Returns when the orders say something else of the stream. With `patient`, only a refusal counts for one that
+    /// has no archive.
+    fn until_changed(&self, known: Option<Feed>, patient: bool) -> impl Future<Output = ()> + use<> {
+        let (commons, component, stream) =
+            (self.commons.clone(), self.component.clone(), self.stream.clone());
+        let (mut orders, refusal) = (commons.orders.subscribe(), commons.refusal(&component));
+        let is_awaited = patient && known.as_ref().is_some_and(|it| it.archive.is_empty());
+        async move {
+            while (is_awaited || commons.feed(&component, &stream) == known)
+                && commons.refusal(&component) == refusal
+            {
+                orders.changed().await.ok();
+            }
+        }
     }
 
     async fn send(&self, piece: Piece) {
@@ -184,6 +192,7 @@ impl Reader {
             let [one, other] = [self.pieces.reserve().await?, self.pieces.reserve().await?];
             one.send(Piece::Missed(missed, true));
             other.send(Piece::Place(place));
+            self.waker.wake();
             self.position.place = Some(place);
         }
         Ok(place)
@@ -266,13 +275,7 @@ impl Reader {
         let incoming =
             tokio::time::timeout(QUIET_OUTAGE, client.follow(request)).await?.map_err(failed)?.into_inner();
         let ((sender, mut news), mut fields) = (mpsc::channel(LAST_NEWS), Arc::default());
-        let leaving = until_changed(
-            self.commons.clone(),
-            self.component.clone(),
-            self.stream.clone(),
-            Some(feed.clone()),
-            false,
-        );
+        let leaving = self.until_changed(Some(feed.clone()), false);
         let _pump = self.commons.spawn(pump(incoming, sender, leaving));
         while let Some(StreamNews { header, blocks, committed, head, end }) =
             news.recv().await.unwrap_or(Ok(None)).map_err(failed)?
@@ -319,26 +322,6 @@ async fn ask<T: Send + 'static>(
 ) -> Result<T> {
     let archive = archive.clone();
     spawn_blocking(move || question(&archive)).await?
-}
-
-/// Returns when the orders say something else of the stream. With `patient`, only a refusal counts for one that has
-/// no archive.
-fn until_changed(
-    commons: Arc<Commons>,
-    component: String,
-    stream: String,
-    known: Option<Feed>,
-    patient: bool,
-) -> impl Future<Output = ()> {
-    let (mut orders, refusal) = (commons.orders.subscribe(), commons.refusal(&component));
-    let is_awaited = patient && known.as_ref().is_some_and(|it| it.archive.is_empty());
-    async move {
-        while (is_awaited || commons.feed(&component, &stream) == known)
-            && commons.refusal(&component) == refusal
-        {
-            orders.changed().await.ok();
-        }
-    }
 }
 
 /// Passes news on one at a time. Once the publisher is `leaving`, it takes all that it still can get.

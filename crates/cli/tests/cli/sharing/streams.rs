@@ -79,6 +79,14 @@ fn the_examples_copy_a_file_exactly_through_kills_of_publisher_subscriber_and_ni
         cluster.until("late", |it| it["status"] == "finished")["components"][0]["metrics"][0]["sum"],
         1.0
     );
+    // More emptied files in a row than its queue holds, for a subscriber that no checkpoint wakes.
+    let time = last.to_str().unwrap().rsplit_once('-').unwrap().1;
+    for first in 20_001..21_001 {
+        std::fs::write(last.with_file_name(format!("{first:020}-{:020}-{time}", first + 1)), "").unwrap();
+    }
+    submit(&cluster, "gappy", &subscriber("stream: lines, fields: line, since: start", "gappy"), &[]).ok();
+    cluster.until("gappy", |it| it["status"] == "finished");
+    assert_eq!(cluster.read("gappy-missed").lines().count(), 1001);
     assert!(
         cluster.run(&["streams", "forget", "lines"]).ok().out.contains("store/__streams/anonymous/lines")
     );
