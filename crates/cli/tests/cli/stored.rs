@@ -42,21 +42,27 @@ fn renamed(content: Vec<u8>, renamings: &Renamings) -> Vec<u8> {
     String::from_utf8(content).map_or_else(|binary| binary.into_bytes(), |text| rename(text).into_bytes())
 }
 
+fn with_its_checksum(manifest: &[u8]) -> Vec<u8> {
+    let (head, json) = str::from_utf8(manifest).unwrap().split_once('\n').unwrap();
+    let checksum = xxhash_rust::xxh3::xxh3_64(json.as_bytes());
+    format!("{} {checksum:016x}\n{json}", head.rsplit_once(' ').unwrap().0).into_bytes()
+}
+
 /// Copies a cluster's files as if they had been recorded in the bench. Returns what that changes in its records.
+/// Checksums and hashes are made anew, in a way that has to give the recorded ones too.
 fn move_in(recording: &Path, bench: &Bench) -> Vec<(String, String)> {
     let folder = bench.path("").to_str().unwrap().trim_end_matches('/').to_owned();
     let mut renamings = vec![(RECORDED_IN.to_owned(), folder)];
     copy(&recording.join("archives"), bench, "archives");
     for (name, mut content) in contents(&recording.join("store")) {
         if name.ends_with(".manifest") {
-            let text = String::from_utf8(renamed(content, &renamings)).unwrap();
-            let (head, json) = text.split_once('\n').unwrap();
-            let checksum = xxhash_rust::xxh3::xxh3_64(json.as_bytes());
-            content = format!("{} {checksum:016x}\n{json}", head.rsplit_once(' ').unwrap().0).into_bytes();
+            assert_eq!(with_its_checksum(&content), content, "{name}");
+            content = with_its_checksum(&renamed(content, &renamings));
         }
         bench.write(&format!("store/{name}"), content);
     }
     for (old_hash, content) in contents(&recording.join("uploads")) {
+        assert_eq!(blake3::hash(&content).to_string(), old_hash);
         let content = renamed(content, &renamings);
         let hash = blake3::hash(&content).to_string();
         bench.write(&format!("nimbus/uploads/{hash}"), content);
