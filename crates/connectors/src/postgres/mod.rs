@@ -1,5 +1,6 @@
 //! PostgreSQL. Values travel as parameters, and names are quoted by the server, so neither is ever SQL.
 
+mod hosts;
 mod lookup;
 mod rows;
 mod sink;
@@ -8,15 +9,14 @@ mod table;
 pub use lookup::LookupSettings;
 pub use sink::{PostgresSink, PostgresSinkSettings};
 
-use crate::net::{self, CONNECT_TIMEOUT, Tls};
+use crate::net::{CONNECT_TIMEOUT, Tls, within};
 use crate::outlet::WRITE_TIMEOUT;
-use anyhow::{Context as _, anyhow};
+use anyhow::anyhow;
 use pampero_runtime::{Context, Error, Result, Secret};
 use pampero_topology::InvalidInput;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use std::net::IpAddr;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config};
 
 /// `postgres://USER@HOST:PORT/DATABASE`, or libpq's `host=… user=…`.
@@ -40,7 +40,7 @@ impl TryFrom<String> for Url {
                     .to_owned())
             }
             config if config.get_hosts().is_empty() => Err(format!("{expected}, and it has no host")),
-            config => Ok(Self(config.into())),
+            config => hosts::check(&config).map(|()| Self(config.into())),
         }
     }
 }
@@ -52,19 +52,14 @@ struct Database {
 
 impl Url {
     fn peer(&self) -> String {
-        let host = match self.0.get_hosts().first() {
-            Some(Host::Tcp(name)) => name.clone(),
-            Some(Host::Unix(folder)) => folder.display().to_string(),
-            None => String::new(),
-        };
-        format!("PostgreSQL at {host}:{}", self.0.get_ports().first().unwrap_or(&5432))
+        format!("PostgreSQL at {}", hosts::names(&self.0))
     }
 
     fn database(&self, password: &Option<Secret>, tls: &Option<Tls>, context: &Context) -> Result<Database> {
         let mut config = (*self.0).clone();
         let tls = tls.clone().or((config.get_ssl_mode() == SslMode::Require).then(Tls::default));
         config.ssl_mode(if tls.is_some() { SslMode::Require } else { SslMode::Disable });
-        config.application_name(crate::stable_name(context)).connect_timeout(CONNECT_TIMEOUT);
+        config.application_name(crate::stable_name(context));
         if let Some(password) = password {
             config.password(context.secret(password)?);
         }
@@ -74,34 +69,30 @@ impl Url {
 
 impl Database {
     async fn connect(&self) -> Result<Client> {
-        let connect = async {
-            let client = match (self.config.get_hosts(), self.config.get_hostaddrs()) {
-                ([Host::Tcp(name)], []) => {
-                    let found = tokio::net::lookup_host((name.as_str(), 0)).await;
-                    self.log_in_at_any(found.context("cannot look up its name")?.map(|it| it.ip())).await?
-                }
-                _ => self.log_in(&self.config).await?,
-            };
-            // The server gives up with the client, so that no abandoned transaction keeps its locks.
-            let limit = WRITE_TIMEOUT.as_millis();
-            let setup = format!(
-                "SET TIME ZONE UTC; SET statement_timeout = {limit}; SET idle_in_transaction_session_timeout = {limit}"
-            );
-            client.batch_execute(&setup).await.map(|()| client).map_err(judge)
-        };
-        net::within(2 * CONNECT_TIMEOUT, connect).await
+        let client = self.log_in_anywhere().await?;
+        // The server gives up with the client, so that no abandoned transaction keeps its locks.
+        let limit = WRITE_TIMEOUT.as_millis();
+        let setup = format!(
+            "SET TIME ZONE UTC; SET statement_timeout = {limit}; SET idle_in_transaction_session_timeout = {limit}"
+        );
+        within(CONNECT_TIMEOUT, async { client.batch_execute(&setup).await.map_err(judge) }).await?;
+        Ok(client)
     }
 
     /// The library tells only of the last address, which would hide a refused login as an outage.
-    async fn log_in_at_any(&self, addresses: impl Iterator<Item = IpAddr>) -> Result<Client> {
-        let mut outcome = Err(anyhow!("its name has no address"));
-        for address in addresses {
-            outcome = self.log_in(self.config.clone().hostaddr(address)).await;
-            if outcome.as_ref().err().is_none_or(|why| why.is::<InvalidInput>()) {
-                break;
+    async fn log_in_anywhere(&self) -> Result<Client> {
+        let mut outage = anyhow!("its name has no address");
+        for host in hosts::each_host(&self.config) {
+            let addresses =
+                within(CONNECT_TIMEOUT, hosts::each_address(host)).await.map_err(|why| outage = why);
+            for address in addresses.unwrap_or_default() {
+                match within(CONNECT_TIMEOUT, self.log_in(&address)).await {
+                    Err(why) if !why.is::<InvalidInput>() => outage = why,
+                    outcome => return outcome,
+                }
             }
         }
-        outcome
+        Err(outage)
     }
 
     async fn log_in(&self, config: &Config) -> Result<Client> {
@@ -157,17 +148,26 @@ mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
     #[tokio::test]
-    async fn a_refused_login_is_not_hidden_by_an_address_that_is_down() {
+    async fn a_refused_login_is_not_hidden_by_a_host_or_an_address_that_is_down() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("postgres://ana@db:{}?sslmode=disable", listener.local_addr().unwrap().port());
+        let port = listener.local_addr().unwrap().port();
         tokio::spawn(async move {
-            let (mut client, _) = listener.accept().await.unwrap();
-            client.write_all(b"E\0\0\0\x1aSFATAL\0C28P01\0Mwrong\0\0").await.unwrap();
-            client.read_to_end(&mut Vec::new()).await.ok();
+            while let Ok((mut client, _)) = listener.accept().await {
+                client.write_all(b"E\0\0\0\x1aSFATAL\0C28P01\0Mwrong\0\0").await.unwrap();
+                client.read_to_end(&mut Vec::new()).await.ok();
+            }
         });
-        let database = Database { config: url.parse().unwrap(), tls: None };
-        let addresses = [2, 1, 3].map(|last| IpAddr::from([127, 0, 0, last]));
-        let refusal = database.log_in_at_any(addresses.into_iter()).await.err().unwrap();
-        assert_eq!(refusal.downcast_ref(), Some(&InvalidInput::new("wrong")), "{refusal:#}");
+        let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let addresses = "127.0.0.2,127.0.0.1,127.0.0.3";
+        for hosts in [
+            format!("localhost port={port}"),
+            format!("{addresses} port={port}"),
+            format!("a,b,c hostaddr={addresses} port={port}"),
+            format!("127.0.0.1,127.0.0.1 port={},{port}", silent.local_addr().unwrap().port()),
+        ] {
+            let config = format!("host={hosts} user=ana sslmode=disable").parse().unwrap();
+            let refusal = Database { config, tls: None }.connect().await.err().unwrap();
+            assert_eq!(refusal.downcast_ref(), Some(&InvalidInput::new("wrong")), "{hosts}: {refusal:#}");
+        }
     }
 }
