@@ -1,40 +1,16 @@
 """Types the commands of docs/install.md into clean containers."""
 
-import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from checks import require
 
 from . import pages, tools
-from .tools import attempt, run, step
+from .containers import machine
+from .tools import step
 
 PAGE = {title: pages.commands(text) for title, text in pages.sections(Path("docs/install.md")).items()}
-ADD_A_USER = """apt-get update -qq && apt-get install -y -qq sudo libssl3 && useradd -m user
-echo 'user ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/user"""
-BUILD_SECONDS = 3600
-
-
-@contextmanager
-def machine(image: str, mount: str) -> Iterator[Callable[[str], str]]:
-    """Gives a way to type into a shell of the user's, in their home."""
-    name = f"pampero-install-{os.getpid()}"
-
-    def type_in(script: str) -> str:
-        shell = ["bash", "-ec", f"export PATH=~/.cargo/bin:$PATH\n{script}"]
-        return run(
-            "docker", "exec", "--user=user", "--workdir=/home/user", name, *shell, timeout=BUILD_SECONDS
-        )
-
-    try:
-        flags = ["--detach", "--init", f"--name={name}", f"--volume={mount}:ro"]
-        run("docker", "run", *flags, f"pampero-stand-in/{image}", "sleep", "infinity")
-        run("docker", "exec", name, "sh", "-ec", ADD_A_USER)
-        yield type_in
-    finally:
-        attempt("docker", "rm", "--force", name)
 
 
 def try_it(type_in: Callable[[str], str]) -> None:
@@ -46,7 +22,7 @@ def try_it(type_in: Callable[[str], str]) -> None:
 def test(dist: Path) -> None:
     for title, prefix in [("From the `.deb`", "/usr"), ("From the tarball", "/usr/local")]:
         step(title)
-        with machine("base", f"{dist}:/dist") as type_in:
+        with machine("base", f"{dist}:/dist:ro") as type_in:
             type_in(f"cd /\n{PAGE[title]}")
             try_it(type_in)
             type_in(
@@ -62,7 +38,7 @@ def test(dist: Path) -> None:
             )
     if "--from-source" in sys.argv:
         step("With Cargo")
-        with machine("rust", f"{Path.cwd()}/.git:/repository") as type_in:
+        with machine("rust", f"{Path.cwd()}/.git:/repository:ro") as type_in:
             type_in(f"cp -r /repository .\nREPOSITORY=file://$PWD/repository\n{PAGE['With Cargo']}")
             type_in("rm -rf repository ~/.cargo/git")
             try_it(type_in)

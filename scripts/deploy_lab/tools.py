@@ -1,4 +1,4 @@
-"""What both tests use."""
+"""What the tests of deployments share."""
 
 import re
 import signal
@@ -62,7 +62,7 @@ def wait_for_every_record(read: Callable[[], str]) -> None:
 
 
 def main(test: Callable[[Path], None]) -> None:
-    """Runs a test on the executables or packages in the folder that is the first argument."""
+    """Runs a test on the first argument: a folder of executables or packages, or a bundle of commits."""
     # So that the containers are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
